@@ -1,0 +1,33 @@
+"""Expected failures. Each text is a sentence that names the file, the cause and what to do."""
+
+
+class SpliceError(Exception):
+    """A failure that is shown to the user as its text, without a traceback."""
+
+
+class SlideError(SpliceError):
+    """A slide cannot be opened, read or analysed."""
+
+
+class UncalibratedError(SlideError):
+    """Analysis needs the slide's µm/px, which is not known."""
+
+
+class NoTissueError(SlideError):
+    """A slide or region holds no tissue."""
+
+
+class ModelError(SpliceError):
+    """A network's weights are missing, damaged or not the ones expected."""
+
+
+class ArchiveError(SpliceError):
+    """An archive cannot be opened, written or searched."""
+
+
+class TableError(SpliceError):
+    """A case table cannot be read without guessing."""
+
+
+class OutputError(SpliceError):
+    """A result cannot be written where it was asked for."""
