@@ -31,3 +31,11 @@ class TableError(SpliceError):
 
 class OutputError(SpliceError):
     """A result cannot be written where it was asked for."""
+
+
+class SettingError(SpliceError, ValueError):
+    """A setting lies outside what the method allows."""
+
+
+class AnnotationError(SpliceError):
+    """A drawn region or painted mask cannot be read."""

@@ -1,0 +1,115 @@
+"""A user's painted mask and drawn region, kept in their data folder under the slide's identity."""
+
+import hashlib
+import threading
+import zipfile
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from napari_splice.errors import AnnotationError
+from napari_splice.files import data_folder, writing
+from napari_splice.patching.arrays import Mask, Polygon
+from napari_splice.slide import Slide
+
+VERSION = 1
+# Mask and region share a file, and may be saved from two threads.
+_lock = threading.Lock()
+
+
+@dataclass(frozen=True, eq=False)
+class Corrections:
+    mask: Mask | None = None
+    downsample: float = 1.0
+    region: Sequence[Polygon] = ()
+
+    @property
+    def digest(self) -> str:
+        """A hash of the content; empty if nothing is corrected."""
+        parts: list[ArrayLike] = [*self.region]
+        if self.mask is not None:
+            parts += [np.packbits(self.mask), (*self.mask.shape, self.downsample)]
+        hashes = b"".join(hashlib.sha256(np.asarray(part).tobytes()).digest() for part in parts)
+        return hashlib.sha256(hashes).hexdigest()[:16] if parts else ""
+
+
+def save_mask(slide: Slide, mask: ArrayLike, downsample: float) -> None:
+    """Use `mask` in place of the detected tissue. It covers the slide from its origin."""
+    painted = np.asarray(mask) != 0
+    if (
+        painted.ndim != 2
+        or not np.abs(np.multiply(painted.shape[::-1], downsample) - slide.size).max()
+        <= 2 * downsample
+    ):
+        raise AnnotationError(f"The painted mask does not have the extent of {slide.name}.")
+    with _lock:
+        _store(slide, replace(load_corrections(slide), mask=painted, downsample=float(downsample)))
+
+
+def save_region(slide: Slide, polygons: Sequence[ArrayLike]) -> None:
+    """Restrict the collage to (n, 2) polygons of level-0 x, y. An empty list lifts that."""
+    region = as_region(polygons)
+    with _lock:
+        _store(slide, replace(load_corrections(slide), region=region))
+
+
+def clear_corrections(slide: Slide) -> None:
+    """Forget the slide's painted mask and drawn region."""
+    with _lock:
+        _path(slide).unlink(missing_ok=True)
+
+
+def corrections_digest(slide: Slide) -> str:
+    """The `Tissue.digest` that a survey would give, without reading the slide."""
+    return load_corrections(slide).digest
+
+
+def as_region(polygons: Sequence[ArrayLike]) -> tuple[Polygon, ...]:
+    region = tuple(np.array(polygon, np.float64) for polygon in polygons)
+    for polygon in region:
+        if polygon.shape[1:] != (2,) or len(polygon) < 3 or not np.isfinite(polygon).all():
+            raise AnnotationError("A region needs three or more corners, each an x and a y.")
+    return region
+
+
+def load_corrections(slide: Slide) -> Corrections:
+    path = _path(slide)
+    try:
+        with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
+            if stored["version"] > VERSION:
+                raise AnnotationError(
+                    f"The corrections to {slide.name} in {path} were saved by a newer "
+                    "napari-splice. Update it to use them."
+                )
+            mask = stored["mask"]
+            region = np.split(stored["corners"], stored["corner_counts"].cumsum())[:-1]
+            return Corrections(
+                mask if mask.size else None, float(stored["downsample"]), tuple(region)
+            )
+    except FileNotFoundError:
+        return Corrections()
+    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise AnnotationError(
+            f"The corrections to {slide.name} in {path} cannot be read. "
+            "Restore that file, or clear the corrections."
+        ) from error
+
+
+def _store(slide: Slide, corrections: Corrections) -> None:
+    with writing(_path(slide), overwrite=True) as partial:
+        np.savez_compressed(
+            partial,
+            version=VERSION,
+            mask=np.empty((0, 0), bool) if corrections.mask is None else corrections.mask,
+            downsample=corrections.downsample,
+            corners=np.concatenate([np.empty((0, 2)), *corrections.region]),
+            corner_counts=np.array([len(polygon) for polygon in corrections.region], np.int64),
+        )
+
+
+def _path(slide: Slide) -> Path:
+    return data_folder("tissue") / f"{slide.identity}.npz"

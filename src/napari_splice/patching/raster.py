@@ -1,0 +1,60 @@
+"""Masks whose pixels are squares of level-0 pixels, with their corner at the slide's origin."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from napari_splice.patching.arrays import Floats, Mask, Polygon
+
+
+def covered_area(mask: Mask, downsample: float, boxes: Floats) -> Floats:
+    """The level-0 area that `mask` covers in each x, y, width, height row, part pixels included."""
+    import cv2
+
+    table = cv2.integral(np.ascontiguousarray(mask).view(np.uint8))
+
+    def up_to(corners: Floats) -> Floats:
+        # Between its entries, a summed-area table is bilinear.
+        size = np.array(mask.shape[::-1])
+        position = np.clip(corners / downsample, 0, size)
+        whole = np.minimum(position.astype(np.intp), size - 1)
+        (x, y), (across, down) = whole.T, (position - whole).T
+        above = table[y, x] * (1 - across) + table[y, x + 1] * across
+        below = table[y + 1, x] * (1 - across) + table[y + 1, x + 1] * across
+        return above * (1 - down) + below * down
+
+    start, size = boxes[:, :2], boxes[:, 2:]
+    area = up_to(start + size) - up_to(start + size * (1, 0))
+    area -= up_to(start + size * (0, 1)) - up_to(start)
+    return area.round(6) * downsample**2
+
+
+def resample(mask: Mask, downsample: float, shape: tuple[int, ...], new_downsample: float) -> Mask:
+    """The mask on another grid, by the value under each new pixel's centre."""
+    rows, columns = (
+        np.minimum((np.arange(new) + 0.5) * new_downsample / downsample, old - 1).astype(np.intp)
+        for new, old in zip(shape, mask.shape, strict=True)
+    )
+    return mask[rows][:, columns]
+
+
+def rasterise(polygons: Sequence[Polygon], shape: tuple[int, ...], downsample: float) -> Mask:
+    """The pixels whose centres lie in any of the polygons, each filled by the even-odd rule."""
+    inside = np.zeros(shape, bool)
+    for polygon in polygons:
+        x, y = (polygon / downsample - 0.5).T
+        next_x, next_y = np.roll(x, -1), np.roll(y, -1)
+        first, last = np.ceil(np.sort([y, next_y], axis=0).clip(0, shape[0])).astype(np.intp)
+        spans = last - first
+        if not spans.any():
+            continue
+        # One entry for each time that an edge crosses a row of centres.
+        edge = np.repeat(np.arange(len(x)), spans)
+        row = first[edge] + np.arange(len(edge)) - (spans.cumsum() - spans)[edge]
+        along = (row - y[edge]) / (next_y - y)[edge]
+        column = np.ceil(x[edge] + along * (next_x - x)[edge]).clip(0, shape[1]).astype(np.intp)
+        top, bottom, left, right = row.min(), row.max() + 1, column.min(), column.max()
+        crossed = np.zeros((bottom - top, right - left + 1), bool)
+        np.logical_xor.at(crossed, (row - top, column - left), True)
+        inside[top:bottom, left:right] |= np.logical_xor.accumulate(crossed, axis=1)[:, :-1]
+    return inside

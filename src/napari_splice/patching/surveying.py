@@ -1,0 +1,104 @@
+"""One look at a slide at 0.625×, which gives its tissue and its lattice."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from napari_splice.errors import NoTissueError, SlideError
+from napari_splice.patching.arrays import Polygon, Rgb
+from napari_splice.patching.corrections import Corrections, as_region, load_corrections
+from napari_splice.patching.descriptors import describe
+from napari_splice.patching.detection import detect
+from napari_splice.patching.lattice import Lattice, cell_boxes, grid_shape, tissue_cells
+from napari_splice.patching.raster import rasterise, resample
+from napari_splice.patching.settings import CollageSettings
+from napari_splice.patching.tissue import Tissue
+from napari_splice.progress import Progress, silent
+from napari_splice.slide import Box, Slide
+
+FIELD_PIXELS = 32
+"""The side of a field in the overview."""
+MAX_FIELDS = 200_000
+_STAGE = "Finding tissue"
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    tissue: Tissue
+    lattice: Lattice
+
+
+def survey(
+    slide: Slide,
+    settings: CollageSettings = CollageSettings(),
+    progress: Progress = silent,
+    *,
+    within: Sequence[ArrayLike] | None = None,
+) -> Survey:
+    """Find the tissue and lay the lattice over it, honouring the user's stored corrections.
+
+    `within` is polygons of level-0 x, y that take the place of the stored region this once.
+    """
+    mpp = slide.require_analysable()
+    size = round(settings.field_um / mpp)
+    shape = grid_shape(slide.size, size)
+    if math.prod(shape) > MAX_FIELDS:
+        width, height = (side * mpp / 1000 for side in slide.size)
+        raise SlideError(
+            f"At {mpp:g} µm/px {slide.name} measures {width:,.0f} × {height:,.0f} mm, which is "
+            f"more than {MAX_FIELDS:,} fields of {settings.field_um:g} µm. Check its µm/px."
+        )
+    corrections = load_corrections(slide)
+    if within is not None:
+        corrections = replace(corrections, region=as_region(within))
+
+    downsample = size / FIELD_PIXELS
+    overview = _read_overview(slide, downsample, progress)
+    tissue = _find_tissue(slide, overview, downsample, mpp, corrections)
+    cells = tissue_cells(tissue, slide.size, size)
+    if not len(cells):
+        raise NoTissueError(_why_no_tissue(slide, tissue, corrections))
+    fields = [
+        overview[y : y + FIELD_PIXELS, x : x + FIELD_PIXELS]
+        for y, x in (cells * FIELD_PIXELS).tolist()
+    ]
+    boxes = [Box(*box) for box in cell_boxes(cells, slide.size, size).tolist()]
+    return Survey(tissue, Lattice(size, shape, cells, boxes, describe(fields), tissue))
+
+
+def _read_overview(slide: Slide, downsample: float, progress: Progress) -> Rgb:
+    slide.prepare(progress)
+    progress(_STAGE, 0, 0)
+    return slide.read(0, 0, *slide.size, downsample=downsample)
+
+
+def _find_tissue(
+    slide: Slide, overview: Rgb, downsample: float, mpp: float, corrections: Corrections
+) -> Tissue:
+    mask, pen, dropped = detect(overview, mpp * downsample)
+    if corrections.mask is not None:
+        mask = resample(corrections.mask, corrections.downsample, mask.shape, downsample)
+    damaged = rasterise([_corners(box) for box in slide.damaged], mask.shape, downsample)
+    return Tissue(
+        mask=mask & ~damaged,
+        dropped=dropped & ~mask | damaged,
+        spoiled=pen & ~mask | damaged,
+        downsample=downsample,
+        region=corrections.region,
+        digest=corrections.digest,
+    )
+
+
+def _corners(box: Box) -> Polygon:
+    return np.array([(0, 0), (1, 0), (1, 1), (0, 1)], float) * box[2:] + box[:2]
+
+
+def _why_no_tissue(slide: Slide, tissue: Tissue, corrections: Corrections) -> str:
+    if tissue.mask.any():
+        return f"The region drawn on {slide.name} holds no tissue. Redraw or clear it."
+    if corrections.mask is not None:
+        return f"The mask painted on {slide.name} holds no tissue. Clear the corrections."
+    return f"No tissue was found on {slide.name}."

@@ -1,0 +1,96 @@
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+from napari_splice.errors import SettingError
+from napari_splice.patching import mosaic, splice
+from napari_splice.patching.selection import shares
+
+# Few distinct values, so that ties and duplicates are common.
+tables = arrays(float, st.tuples(st.integers(1, 60), st.just(3)), elements=st.integers(0, 4))
+
+
+def splice_as_written(rows, percentile):
+    pool, references, passes = list(range(len(rows))), [], {}
+    while pool:
+        reference = pool.pop(0)
+        passes[reference] = len(references)
+        distances = [np.linalg.norm(rows[row] - rows[reference]) for row in pool]
+        for row, distance in zip(pool, distances, strict=True):
+            if distance == 0 or distance < np.percentile(distances, percentile):
+                passes[row] = len(references)
+        pool = [row for row in pool if row not in passes]
+        references.append(reference)
+    return references, [passes[row] for row in range(len(rows))]
+
+
+def test_reproduces_the_selections_of_the_authors_code(data):
+    checked = 0
+    for case in json.loads((data / "splice-reference.json").read_text()):
+        for percentile, references in case["references_by_percentile"].items():
+            assert splice(case["descriptors"], int(percentile)).references.tolist() == references
+            checked += 1
+    assert checked == 16
+
+
+@given(tables, st.sampled_from([5, 30, 50, 95, 100]))
+def test_agrees_with_the_algorithm_written_plainly(rows, percentile):
+    selection = splice(rows, percentile)
+    assert (selection.references.tolist(), selection.passes.tolist()) == splice_as_written(
+        rows, percentile
+    )
+
+
+def test_720_fields_give_16_patches():
+    assert len(splice(np.random.default_rng(0).random((720, 6))).references) == 16
+
+
+def test_identical_fields_give_one_patch_and_no_fields_none():
+    assert splice(np.full((50, 6), 0.1)).references.tolist() == [0]
+    assert splice(np.empty((0, 6))).references.tolist() == []
+
+
+@pytest.mark.parametrize(
+    ("rows", "percentile"), [([[1], [np.nan]], 30), ([1, 2], 30), ([[1]], 101), ([[1]], np.nan)]
+)
+def test_refuses_what_has_no_selection(rows, percentile):
+    with pytest.raises(SettingError):
+        splice(rows, percentile)
+
+
+def test_shares_follow_the_tissue_not_the_passes():
+    rng = np.random.default_rng(0)
+    rows = np.concatenate([rng.normal(0, 1, (900, 3)), rng.normal(50, 1, (100, 3))])
+    references = splice(rows).references
+    assert shares(rows, references)[references >= 900].sum() == pytest.approx(0.1)
+
+
+@given(tables)
+def test_every_reference_has_a_share_and_they_sum_to_one(rows):
+    fractions = shares(rows, splice(rows).references)
+    assert fractions.min() > 0
+    assert fractions.sum() == pytest.approx(1)
+
+
+@pytest.mark.parametrize(("fraction", "each"), [(0, 1), (0.05, 5), (0.1, 10), (0.29, 29)])
+def test_mosaic_takes_its_fraction_of_each_colour(fraction, each):
+    colour = np.arange(900) % 9
+    positions = np.indices((30, 30)).reshape(2, -1).T
+    references, passes = mosaic(np.eye(9)[colour], positions, fraction)
+    assert np.bincount(colour[references]).tolist() == [each] * 9
+    assert (colour[references[passes]] == colour).all()
+    assert passes[references].tolist() == list(range(9 * each))
+
+
+def test_mosaic_picks_the_middle_of_each_place():
+    positions = [(0, x) for x in (0, 1, 2, 100, 101, 102)]
+    assert mosaic(np.ones((6, 3)), positions, 1 / 3).references.tolist() == [1, 4]
+
+
+def test_mosaic_is_seeded():
+    rows, positions = np.random.default_rng(0).random((2, 400, 2))
+    assert (mosaic(rows, positions).references == mosaic(rows, positions).references).all()
