@@ -1,0 +1,138 @@
+"""Any encoder in torch, in float32, on the CPU or a GPU."""
+
+import json
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from napari_splice.embedding.catalogue import Network
+from napari_splice.embedding.encoder import Encoder, FieldEncoder, Floats, TileEncoder
+from napari_splice.embedding.naming import TRANSFORMERS
+from napari_splice.embedding.texture import with_texture
+from napari_splice.embedding.weights import read_tensors
+from napari_splice.errors import ModelError, SpliceError
+from napari_splice.extras import require_extra
+
+Forward = Callable[[torch.Tensor], list[torch.Tensor]]
+"""From a batch of images to the readout, then the patch tokens of the texture blocks."""
+
+_GPU_BATCH = 16
+_HEADS = ("head", "fc", "classifier", "mask_token")
+
+
+def best_device() -> str:
+    if torch.cuda.is_available():
+        return "cuda"
+    return "mps" if torch.backends.mps.is_available() else "cpu"
+
+
+def torch_encoder(network: Network, file: Path, device: str) -> Encoder:
+    """Load `file` into the network. Nothing is left at its random start."""
+    load = {"timm": _timm, "transformers": _transformers}[network.library]
+    try:
+        model, forward = load(network, file)
+    except SpliceError:
+        raise
+    except Exception as error:  # Libraries meet foreign weights and settings with any error.
+        raise ModelError(
+            f"{file} does not hold the weights of a {network.architecture}."
+        ) from error
+    model.float().eval().to(device)
+    whole = network.readout.startswith("field")
+
+    def run(batch: Floats) -> Floats:
+        images = torch.from_numpy(batch).to(device).contiguous(memory_format=torch.channels_last)
+        with torch.inference_mode():
+            summary, *blocks = (output.cpu().numpy() for output in forward(images))
+        if not np.isfinite(summary).all():
+            raise ModelError(f"The weights in {file} give no usable result. They may be damaged.")
+        return summary if whole else with_texture(summary, blocks)
+
+    runs_as = f"float32 on the {'CPU' if device == 'cpu' else f'GPU ({device})'}"
+    if whole:
+        return FieldEncoder(network, run, runs_as)
+    return TileEncoder(network, run, runs_as, batch=1 if device == "cpu" else _GPU_BATCH)
+
+
+def build_timm(network: Network) -> Any:
+    """The architecture, untrained and without a classifier."""
+    import timm
+
+    arguments = json.loads(network.arguments) | {"num_classes": 0}
+    if arguments.get("mlp_layer") == "swiglu":
+        arguments["mlp_layer"] = timm.layers.SwiGLUPacked
+    # Not `create_model`, which would let a stored name or setting load files of its own.
+    return timm.models.model_entrypoint(network.architecture)(pretrained=False, **arguments)
+
+
+def _timm(network: Network, file: Path) -> tuple[Any, Forward]:
+    tensors = read_tensors(file)
+    model = build_timm(network)
+    if network.readout == "field before ReLU":
+        tensors = {key.replace("model.0.", "features.", 1): t for key, t in tensors.items()}
+        model.features.norm5.act = torch.nn.Identity()
+    # timm's own reader of older layouts, which also resizes position embeddings.
+    if modernise := getattr(sys.modules[type(model).__module__], "checkpoint_filter_fn", None):
+        tensors = modernise(tensors, model)
+    missing, spare = model.load_state_dict(tensors, strict=False)
+    heads = (*_HEADS, *np.ravel(model.pretrained_cfg.get("classifier") or []))
+    if missing or not all(key.startswith(heads) for key in spare):
+        raise KeyError(missing or spare)
+
+    def forward(images: torch.Tensor) -> list[torch.Tensor]:
+        if network.readout.startswith("field"):
+            return [model.forward_features(images)]
+        if network.readout == "pooled":
+            return [model(images)]
+        tokens, blocks = (
+            model.forward_intermediates(
+                images, indices=list(network.texture_blocks), output_fmt="NLC"
+            )
+            if network.texture_blocks
+            else (model.forward_features(images), [])
+        )
+        return [_read_tokens(tokens, model.num_prefix_tokens, network), *blocks]
+
+    return model.to(memory_format=torch.channels_last), forward
+
+
+def _transformers(network: Network, file: Path) -> tuple[Any, Forward]:
+    require_extra("transformers", "encoders", "This encoder")
+    import transformers
+
+    if network.architecture not in TRANSFORMERS:
+        raise KeyError(network.architecture)
+    # Only sizes and plain choices: other settings can name code to fetch.
+    config = transformers.AutoConfig.for_model(network.architecture)
+    sizes = {key for key in config.to_diff_dict() if not key.startswith("_")}
+    stored = json.loads(network.arguments)
+    config = type(config)(**{key: stored[key] for key in sizes & stored.keys()})
+    is_vit = network.architecture == "vit"
+    transformers.logging.disable_progress_bar()
+    transformers.logging.set_verbosity_error()
+    model, report = transformers.MODEL_MAPPING[type(config)].from_pretrained(
+        None,
+        config=config,
+        state_dict=read_tensors(file),
+        output_loading_info=True,
+        **({"add_pooling_layer": False} if is_vit else {}),
+    )
+    if report["missing_keys"]:
+        raise KeyError(report["missing_keys"])
+    options = {"interpolate_pos_encoding": True} if is_vit else {}
+    prefix = 1 + getattr(config, "num_register_tokens", 0)
+
+    def forward(images: torch.Tensor) -> list[torch.Tensor]:
+        return [_read_tokens(model(images, **options).last_hidden_state, prefix, network)]
+
+    return model, forward
+
+
+def _read_tokens(tokens: torch.Tensor, prefix: int, network: Network) -> torch.Tensor:
+    if network.readout == "class+mean":
+        return torch.cat([tokens[:, 0], tokens[:, prefix:].mean(dim=1)], dim=1)
+    return tokens[:, 0]

@@ -1,0 +1,181 @@
+"""Patches of a slide as vectors and barcodes."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from napari_splice.embedding.barcodes import minmax_barcodes
+from napari_splice.embedding.encoder import Floats, Pulse, Rgb
+from napari_splice.embedding.loading import load_encoder
+from napari_splice.embedding.recipe import Recipe
+from napari_splice.embedding.texture import without_texture
+from napari_splice.embedding.tiles import TILE, cover, in_image, spread, with_tissue
+from napari_splice.errors import NoTissueError, SlideError
+from napari_splice.patching import Collage, corrections_digest, survey, tissue_mask
+from napari_splice.progress import Progress, silent
+from napari_splice.slide import Box, Slide
+
+REGION_TILES = 32
+"""The most tiles that stand for a region."""
+_CLICK = 1 / 8
+_THUMBNAIL = 160
+_MASK_MPP = 4
+_MASK_SIDE = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class Patch:
+    """An embedded field or region. Boxes are in level-0 pixels; tiles hold tissue."""
+
+    box: Box
+    share: float
+    """The fraction of the slide's tissue that it stands for."""
+    vector: NDArray[np.float16]
+    barcode: NDArray[np.uint8]
+    tile_boxes: list[Box]
+    tile_vectors: NDArray[np.float16]
+    thumbnail: Rgb
+
+
+def tile_side(slide: Slide, recipe: Recipe) -> float:
+    """The side of a tile in the slide's level-0 pixels."""
+    return TILE * recipe.mpp / slide.require_analysable()
+
+
+def embed_collage(
+    slide: Slide, collage: Collage, recipe: Recipe, progress: Progress = silent
+) -> Iterator[Patch]:
+    """The collage's patches, largest share first. One that is wholly damaged is left out."""
+    side, boxes = tile_side(slide, recipe), collage.boxes
+    load_encoder(recipe, progress)
+    grids = [cover(box, side) for box in boxes]
+    coverage = collage.lattice.tissue.coverage([tile for grid in grids for tile in grid])
+    coverages = np.split(coverage, np.cumsum([len(grid) for grid in grids]))
+    found = False
+    for done, index in enumerate(np.argsort(-collage.shares, kind="stable")):
+        pulse = partial(progress, "Embedding the collage", done, len(boxes))
+        pulse()
+        tiles = with_tissue(grids[index], coverages[index])
+        if patch := _embed(slide, boxes[index], tiles, collage.shares[index], recipe, pulse):
+            found = True
+            yield patch
+    if not found:
+        raise SlideError(f"Every patch of {slide.name} is damaged. Copy or scan it again.")
+    progress("Embedding the collage", len(boxes), len(boxes))
+
+
+def embed_region(slide: Slide, box: Box, recipe: Recipe, progress: Progress = silent) -> Patch:
+    """The tissue in a box as one patch.
+
+    A box under 16 µm is a click, and grows to one tile. Of a large one, `REGION_TILES` tiles are
+    taken, spread over its tissue, so a lobe takes little longer than a field.
+    """
+    side = tile_side(slide, recipe)
+    box = _on_slide(slide, box, round(side))
+    load_encoder(recipe, progress)
+    pulse = partial(progress, "Embedding the region", 0, 0)
+    grid = cover(box, side)
+    coverage, thumbnail = _look_over(slide, box, grid, round(2 * side), progress)
+    if not coverage.any() and corrections_digest(slide):
+        coverage = survey(slide, recipe.collage, progress).tissue.coverage(grid)
+    if not coverage.any():
+        raise NoTissueError(f"That region of {slide.name} holds no tissue. Choose another.")
+    tiles = with_tissue(grid, coverage)
+    if len(grid) <= REGION_TILES:
+        patch = _embed(slide, box, tiles, 1, recipe, pulse)
+    else:
+        chosen = [tiles[index] for index in np.sort(spread(len(tiles))[:REGION_TILES])]
+        kept, vectors = embed_tiles(slide, chosen, recipe, pulse)
+        patch = (
+            _patch(box, 1, vectors.mean(axis=0), kept, vectors, thumbnail, recipe) if kept else None
+        )
+    if patch is None:
+        raise SlideError(f"That region of {slide.name} is damaged. Choose another.")
+    return patch
+
+
+def embed_tiles(
+    slide: Slide, tiles: Sequence[Box], recipe: Recipe, pulse: Pulse
+) -> tuple[list[Box], Floats]:
+    """Those of the scattered tiles that are undamaged, and their vectors."""
+    images = {}
+    for tile in tiles:
+        pulse()
+        image = slide.read(*tile, mpp=recipe.mpp)
+        if not slide.is_damaged(tile):
+            images[tile] = image
+    if not images:
+        return [], np.empty((0, 0), np.float32)
+    return list(images), load_encoder(recipe).encode_tiles(list(images.values()), pulse)
+
+
+def _embed(
+    slide: Slide, box: Box, tiles: list[Box], share: float, recipe: Recipe, pulse: Pulse
+) -> Patch | None:
+    image = slide.read(*box, mpp=recipe.mpp)
+    tiles = [tile for tile in tiles if not slide.is_damaged(tile)]
+    if not tiles:
+        return None
+    places = [in_image(tile, box, image.shape) for tile in tiles]
+    vector, tile_vectors = load_encoder(recipe).encode_patch(image, places, pulse)
+    return _patch(box, share, vector, tiles, tile_vectors, image, recipe)
+
+
+def _patch(
+    box: Box,
+    share: float,
+    vector: Floats,
+    tiles: list[Box],
+    tile_vectors: Floats,
+    image: Rgb,
+    recipe: Recipe,
+) -> Patch:
+    thumbnail = Image.fromarray(image)
+    thumbnail.thumbnail((_THUMBNAIL, _THUMBNAIL))
+    return Patch(
+        box,
+        float(share),
+        vector.astype(np.float16),
+        minmax_barcodes(without_texture(vector[None], recipe.network))[0],
+        tiles,
+        tile_vectors.astype(np.float16),
+        np.asarray(thumbnail),
+    )
+
+
+def _on_slide(slide: Slide, box: Box, side: int) -> Box:
+    if min(box.width, box.height) < 0:
+        raise SlideError("A region's width and height cannot be negative.")
+    asked = Box(box.x, box.y, max(1, box.width), max(1, box.height))
+    inside = asked.intersection(Box(0, 0, *slide.size))
+    if inside is None:
+        width, height = slide.size
+        raise SlideError(f"That region lies outside {slide.name}, which is {width} × {height} px.")
+    spans = []
+    for start, length, limit in zip(inside[:2], inside[2:], slide.size, strict=True):
+        grown = min(side, limit) if length < _CLICK * side else length
+        spans.append((max(0, min(start - (grown - length) // 2, limit - grown)), grown))
+    (x, width), (y, height) = spans
+    return Box(x, y, width, height)
+
+
+def _look_over(
+    slide: Slide, box: Box, tiles: list[Box], margin: int, progress: Progress
+) -> tuple[NDArray[np.float64], Rgb]:
+    """The fraction of tissue in each tile, judged with its surroundings, and a view of the box."""
+    grown = Box(box.x - margin, box.y - margin, box.width + 2 * margin, box.height + 2 * margin)
+    around = grown.intersection(Box(0, 0, *slide.size)) or box
+    slide_mpp = slide.require_analysable()
+    mpp = max(_MASK_MPP, slide_mpp * max(around[2:]) / _MASK_SIDE)
+    if mpp > _MASK_MPP:
+        slide.prepare(progress)
+    image = slide.read(*around, mpp=mpp)
+    mask = tissue_mask(image, mpp)
+    places = (in_image(tile, around, mask.shape) for tile in tiles)
+    coverage = np.array([mask[y : y + h, x : x + w].mean() for x, y, w, h in places])
+    x, y, width, height = in_image(box, around, image.shape)
+    return coverage, image[y : y + height, x : x + width]

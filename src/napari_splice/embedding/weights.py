@@ -1,0 +1,92 @@
+"""Files of weights: known by their digest, found again, and read without running code."""
+
+import hashlib
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from napari_splice.embedding import hub
+from napari_splice.errors import ModelError
+from napari_splice.files import cache_folder, data_folder, writing
+from napari_splice.progress import Progress, silent
+
+if TYPE_CHECKING:
+    from napari_splice.embedding.recipe import Recipe
+
+WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
+
+
+def digest_of(file: Path, progress: Progress = silent) -> str:
+    digest = hashlib.sha256()
+    try:
+        size = file.stat().st_size
+        with file.open("rb") as stream:
+            while piece := stream.read(1 << 23):
+                digest.update(piece)
+                progress("Checking the encoder", stream.tell(), size)
+    except OSError as error:
+        raise ModelError(f"Cannot read the weights {file}: {error.strerror}.") from error
+    return digest.hexdigest()
+
+
+def remember(digest: str, file: Path) -> None:
+    """Note where on this computer these weights lie. A recipe holds no path."""
+    with writing(data_folder("weights") / f"{digest}.path", overwrite=True) as note:
+        note.write_text(str(file), encoding="utf-8")
+
+
+def locate(recipe: "Recipe", progress: Progress = silent) -> Path:
+    """The file that holds exactly the recipe's weights."""
+    note = data_folder("weights") / f"{recipe.weights}.path"
+    known = [Path(note.read_text(encoding="utf-8"))] if note.is_file() else []
+    for file in [*known, _installed(recipe)]:
+        if file.is_file() and digest_of(file, progress) == recipe.weights:
+            return file
+    if recipe.repository:
+        fetched = hub.fetch(recipe.repository, WEIGHT_FILES, progress, recipe.revision or None)
+        if fetched and digest_of(fetched, progress) == recipe.weights:
+            return fetched
+        known += [fetched] if fetched else []
+    cause = f"{known[0]} has moved or holds other weights" if known else "they are not here"
+    raise ModelError(
+        f"These barcodes need the very weights of {recipe.encoder} that made them, and {cause}. "
+        f"Point at a copy with `napari-splice encoders --fetch {recipe.encoder}=FILE`, "
+        "or re-embed the archive."
+    )
+
+
+def portable_weights(recipe: "Recipe") -> bytes | None:
+    """Weights that an archive must keep, because a later napari-splice may ship others."""
+    return locate(recipe).read_bytes() if recipe.network.library == "vae" else None
+
+
+def install_weights(recipe: "Recipe", weights: bytes) -> None:
+    """Put an archive's own weights where `load_encoder` finds them."""
+    if hashlib.sha256(weights).hexdigest() != recipe.weights:
+        raise ModelError("The encoder stored in the archive is damaged. Re-embed the archive.")
+    file = _installed(recipe)
+    if not file.is_file() or digest_of(file) != recipe.weights:
+        with writing(file, overwrite=True) as partial:
+            partial.write_bytes(weights)
+
+
+def _installed(recipe: "Recipe") -> Path:
+    return cache_folder("encoders") / f"{recipe.weights}.safetensors"
+
+
+def read_tensors(file: Path) -> dict[str, Any]:
+    """A safetensors file, or a torch checkpoint that holds nothing but tensors."""
+    import torch
+    from safetensors.torch import load_file
+
+    try:
+        if file.suffix == ".safetensors":
+            return load_file(file)
+        stored = torch.load(file, map_location="cpu", weights_only=True)
+        for key in ("state_dict", "model"):
+            stored = stored.get(key, stored)
+        return {key.removeprefix("module."): tensor for key, tensor in stored.items()}
+    except Exception as error:  # A damaged pickle fails in any way at all.
+        raise ModelError(
+            f"{file} is damaged, or holds more than plain weights, which could run code. "
+            "Delete it and fetch it again, or save the weights as safetensors."
+        ) from error
