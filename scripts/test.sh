@@ -1,0 +1,12 @@
+#!/usr/bin/env bash
+# Installs everything, then checks lint, format, types, import rules, the manifest and the tests.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+bash scripts/install.sh dev
+PATH="$PWD/.venv/bin:$PATH"
+ruff check
+ruff format --check
+mypy
+lint-imports
+npe2 validate src/napari_splice/napari.yaml
+pytest "$@"

@@ -1,0 +1,4 @@
+from napari_splice.cli import app
+
+if __name__ == "__main__":
+    app(prog_name="napari-splice")

@@ -1,0 +1,101 @@
+"""The commands that open napari: `view` and `demo`."""
+
+import os
+import shutil
+import subprocess
+import sys
+from importlib.util import find_spec
+from itertools import count
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from napari_splice.cli import search
+from napari_splice.cli.options import JsonOption, MppOption, OverwriteOption, open_one_slide
+from napari_splice.cli.terminal import note, progress_bar
+from napari_splice.errors import SpliceError
+from napari_splice.extras import require_extra
+from napari_splice.files import refuse_existing
+
+
+def view(
+    slide: Annotated[Path | None, typer.Argument(help="A slide or an image file.")] = None,
+    archive: Annotated[Path | None, typer.Option(help="The archive to search.")] = None,
+    mpp: MppOption = None,
+) -> None:
+    """Open napari with the SPLICE dock, and a slide if one is named."""
+    from napari_splice.archive import Archive
+
+    # Bad files are refused here, before a window takes seconds to appear.
+    opened = open_one_slide(slide, mpp) if slide else None
+    if archive is not None:
+        Archive.open(archive).close()
+    _require_qt()
+    if not _has_display():
+        raise SpliceError("There is no display to open a window on.")
+    from napari_splice.gui import launch
+
+    launch.open_window(opened, archive)
+    launch.run()
+
+
+def demo(
+    real: Annotated[
+        bool, typer.Option("--real", help="Download and open OpenSlide's CC0 slide CMU-1 (178 MB).")
+    ] = False,
+    screenshot: Annotated[
+        Path | None, typer.Option(help="Save the window as a PNG and print the matches instead.")
+    ] = None,
+    overwrite: OverwriteOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Try it on a generated archive of synthetic slides.
+
+    Without a display, this saves a screenshot and prints the matches.
+    """
+    from napari_splice.demo import build_demo, fetch_cmu1
+
+    if screenshot is not None:
+        refuse_existing(screenshot, overwrite)
+    _require_qt()
+    with progress_bar() as progress:
+        built = build_demo(progress)
+        query = fetch_cmu1(progress) if real else built.query
+    if _has_display():
+        from napari_splice.gui import launch
+
+        dock = launch.open_demo(open_one_slide(query, None), built.archive)
+        if screenshot is None and not as_json:
+            launch.run()
+            return
+        if screenshot is not None:
+            launch.save_screenshot(dock, screenshot, overwrite=overwrite)
+            note(f"Saved the window as {screenshot}.")
+        dock.slide.workspace.viewer.close()
+    elif shutil.which("xvfb-run"):
+        flags = {"--real": real, "--overwrite": overwrite, "--json": as_json}
+        chosen = [flag for flag, on in flags.items() if on]
+        raise typer.Exit(_on_virtual_display("--screenshot", screenshot or _free_name(), *chosen))
+    else:
+        note("There is no display. Install Xvfb to get a screenshot of the window.")
+    search.search(query, built.archive, as_json=as_json)
+
+
+def _require_qt() -> None:
+    if find_spec("PyQt6") is None:
+        require_extra("PySide6", "all", "The window")
+
+
+def _has_display() -> bool:
+    return sys.platform != "linux" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY")))
+
+
+def _free_name() -> Path:
+    names = (Path("demo.png" if number == 1 else f"demo-{number}.png") for number in count(1))
+    return next(name for name in names if not name.exists())
+
+
+def _on_virtual_display(*arguments: str | Path) -> int:
+    screen = ["xvfb-run", "--auto-servernum", "--server-args=-screen 0 1366x768x24"]
+    return subprocess.call([*screen, sys.executable, "-m", "napari_splice", "demo", *arguments])

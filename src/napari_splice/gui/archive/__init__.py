@@ -1,0 +1,1 @@
+"""The Archive part: the lab's indexed slides and their diagnoses."""

@@ -1,0 +1,13 @@
+"""Choosing the archive, from any part that needs one."""
+
+from qtpy.QtWidgets import QWidget
+
+from napari_splice.gui.archive.model import ArchiveModel
+from napari_splice.gui.dialogs import choose_file
+
+ARCHIVES = "Archives (*.splice)"
+
+
+def open_archive(parent: QWidget, model: ArchiveModel) -> None:
+    if path := choose_file(parent, "Open an archive", ARCHIVES):
+        model.open(path)

@@ -1,0 +1,162 @@
+"""The Archive part's controls."""
+
+import napari
+from qtpy.QtCore import QModelIndex
+from qtpy.QtWidgets import QLineEdit, QPlainTextEdit
+
+from napari_splice.archive import Archive
+from napari_splice.gui.archive.adding import AddingForm, choose_case_table
+from napari_splice.gui.archive.choice import ARCHIVES, open_archive
+from napari_splice.gui.archive.model import ArchiveModel
+from napari_splice.gui.archive.table import CaseTable
+from napari_splice.gui.controls import (
+    Bold,
+    TaskBar,
+    Text,
+    button,
+    column,
+    folded,
+    row,
+    timer,
+    toggle,
+)
+from napari_splice.gui.dialogs import choose_folder, choose_output, confirm
+from napari_splice.gui.encoders import EncoderChoice
+from napari_splice.gui.part import Part
+from napari_splice.progress import Progress
+
+_MOST_REPORT_LINES = 4
+
+
+class ArchivePart(Part):
+    def __init__(self, napari_viewer: napari.Viewer) -> None:
+        super().__init__(napari_viewer)
+        model = self.model = self.workspace.model(ArchiveModel)
+        self.summary = Bold()
+        self.advice = Text(
+            "An archive is one file that indexes your diagnosed slides, so that Find similar can "
+            "search them. The slides stay where they are. Start a new one, or open yours."
+        )
+        self.new = button("New archive…", self._create)
+        self.open = button("Open archive…", lambda: open_archive(self, model))
+        self.form = AddingForm(model)
+        self.form.hide()
+        self.add = toggle("Add slides", self.form.setVisible)
+        self.label = button("Import diagnoses…", self._label, "From a CSV, TSV or Excel table")
+        self.bar = TaskBar(model.working)
+        self.report = QPlainTextEdit(readOnly=True)
+        self.report.hide()
+        self.table = CaseTable(model)
+        self.table.doubleClicked.connect(self._open_case)
+        self.filter = QLineEdit(placeholderText="Filter the cases", clearButtonEnabled=True)
+        typed = timer(self, 150, lambda: self.table.rows.filter(self.filter.text()))
+        self.filter.textChanged.connect(lambda: typed.start())
+        self.remove = button("Remove", self._remove, "From the archive; the files stay")
+        self.relink = button("Find moved slides…", self._relink)
+        self.encoder = EncoderChoice()
+        self.reembed = button("Index again with this encoder", self._reembed)
+        self._cases = column(
+            row(self.add, self.label),
+            self.form,
+            self.bar,
+            self.report,
+            self.filter,
+            self.table,
+            Text("Double-click a slide to open it, or another cell to correct it."),
+            row(self.remove, self.relink),
+            grow=self.table,
+        )
+        self.opening = TaskBar(model.opening)
+        self.lay_out(
+            self.summary,
+            self.advice,
+            row(self.new, self.open),
+            self.opening,
+            self._cases,
+            folded("Expert settings", self.encoder, self.reembed),
+            grow=self._cases,
+        )
+        for signal in (model.changed, model.working.changed):
+            signal.connect(self._refresh)
+        model.opened.connect(self._offer_adding)
+        model.reported.connect(self._show_report)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        archive, idle = self.model.archive, not self.model.working.running
+        encoder = "" if archive is None else f", encoder {archive.recipe.encoder}"
+        self.summary.setText(self.model.summary + encoder)
+        self.advice.setVisible(archive is None)
+        self._cases.setVisible(archive is not None)
+        for control in (self.new, self.open, self.form):
+            control.setEnabled(idle)
+        for control in (self.label, self.remove, self.relink, self.reembed):
+            control.setEnabled(idle and bool(self.model.cases))
+
+    def _offer_adding(self) -> None:
+        self.add.setChecked(not self.model.cases)
+        self.form.setVisible(not self.model.cases)
+
+    def _show_report(self, text: str) -> None:
+        self.report.setPlainText(text)
+        lines = min(_MOST_REPORT_LINES, 1 + text.count("\n") + len(text) // 45)
+        self.report.setFixedHeight(lines * self.report.fontMetrics().lineSpacing() + 14)
+        self.report.setVisible(bool(text))
+
+    def _create(self) -> None:
+        if path := choose_output(self, "New archive", "archive.splice", ARCHIVES):
+            self.model.create(
+                path if path.suffix else path.with_suffix(".splice"), self.encoder.name
+            )
+
+    def _open_case(self, index: QModelIndex) -> None:
+        if index.column() == 0 and (archive := self.model.archive) is not None:
+            case = self.table.rows.cases[index.row()]
+            self.workspace.open_with(lambda: archive.open_case(case))
+
+    def _label(self) -> None:
+        if (table := choose_case_table(self)) is None:
+            return
+
+        def work(archive: Archive, _: Progress) -> str:
+            report = archive.label(table)
+            return "\n".join([f"{report.labelled:,} slides labelled.", *report.problems])
+
+        self.model.change("Importing diagnoses", work)
+
+    def _remove(self) -> None:
+        cases = self.table.selected()
+        if not cases:
+            self._show_report("Select the slides to remove in the table first.")
+            return
+        which = cases[0].name if len(cases) == 1 else f"{len(cases):,} slides"
+
+        def work(archive: Archive, _: Progress) -> str:
+            archive.remove([case.id for case in cases])
+            return f"Removed {which}."
+
+        if confirm(
+            self, f"Remove {which} from the archive, with the diagnosis? No file is deleted."
+        ):
+            self.model.change("Removing", work)
+
+    def _relink(self) -> None:
+        if (folder := choose_folder(self, "Where are the slides now?")) is None:
+            return
+
+        def work(archive: Archive, progress: Progress) -> str:
+            report = archive.relink([folder], progress)
+            counts = f"{len(report.relinked):,} found again, {len(report.missing):,} still missing."
+            return "\n".join([counts, *(case.location for case in report.missing)])
+
+        self.model.change("Looking for moved slides", work)
+
+    def _reembed(self) -> None:
+        encoder = self.encoder.name
+
+        def work(archive: Archive, progress: Progress) -> str:
+            archive.reembed(encoder, progress)
+            return f"Indexed again with {encoder}. The diagnoses are kept."
+
+        if confirm(self, f"Index all {len(self.model.cases):,} slides again with {encoder}?"):
+            self.model.change("Indexing again", work)

@@ -1,0 +1,112 @@
+"""The layers that show the passes and the collage, and what hovering over them says."""
+
+from typing import Any
+
+import numpy as np
+from napari.layers import Labels
+from napari.utils.colormaps import CyclicLabelColormap
+from numpy.typing import NDArray
+from qtpy.QtCore import QObject
+
+from napari_splice.gui.collage.model import CollageModel
+from napari_splice.gui.controls import Text
+from napari_splice.gui.floating import Floating
+from napari_splice.gui.outline import Outline
+from napari_splice.gui.overlay import Overlay
+from napari_splice.gui.side_by_side import SideBySide
+from napari_splice.gui.workspace import Workspace
+from napari_splice.patching import Collage
+
+# Pink and purple come last: they are the tissue's own colours.
+PASS_COLOURS = (
+    "#1f8fff", "#ff9500", "#1fbf4b", "#ffe119", "#00d5d5", "#e6261f",
+    "#9a6324", "#a8f02a", "#16309b", "#0b7a6b", "#8a8a8a", "#b03cff",
+)  # fmt: skip
+COLLAGE_COLOUR = "#101010"
+
+
+def pass_colour(position: int) -> str:
+    return PASS_COLOURS[position % len(PASS_COLOURS)]
+
+
+class CollageLayers(QObject):
+    """One for a window: `workspace.model(CollageLayers)`."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        self.passes = Overlay(workspace)
+        self.patches = Outline(workspace, "Collage", COLLAGE_COLOUR)
+        self.hover = Text()
+        self._hover_box = Floating(
+            workspace.qt_viewer.canvas.native, self.hover, top=True, widest=400
+        )
+        self._workspace = workspace
+        self._model = workspace.model(CollageModel)
+        self._model.surveyed.connect(self._add)
+        self._model.changed.connect(self._update)
+        self._model.replayed.connect(self._update)
+        workspace.viewer.mouse_move_callbacks.append(self._name_pass)
+        workspace.viewer.events.mouse_over_canvas.connect(self._hide_hover)
+
+    def _add(self) -> None:
+        shown, found = self._workspace.current, self._model.survey
+        assert shown is not None and found is not None
+        empty, placement = shown.fit_grid(
+            np.zeros(found.lattice.shape, np.uint16), found.lattice.size
+        )
+        layer = self.passes.layer
+        if layer is None or tuple(layer.scale) != placement["scale"]:
+            layer = Labels(
+                empty,
+                name="Passes",
+                opacity=0.35,
+                colormap=CyclicLabelColormap(colors=["transparent", *PASS_COLOURS]),
+                **placement,
+            )
+            layer.editable = False
+            self.passes.show(layer)
+        self.patches.draw([])
+
+    def _update(self) -> None:
+        collage, shown = self._model.collage, self._model.passes_shown
+        self._hide_hover()
+        if (layer := self.passes.layer) is not None:
+            layer.data[:] = 0 if collage is None else self._pass_numbers(collage, shown)
+            layer.refresh(extent=False)
+            layer.metadata["collage"] = collage
+        if self.patches.layer is not None:
+            self.patches.draw([] if collage is None else collage.boxes[:shown], numbered=True)
+            self.patches.layer.metadata["collage"] = collage
+
+    def _pass_numbers(self, collage: Collage, passes_shown: int) -> NDArray[np.uint16]:
+        assert self._workspace.current is not None
+        lattice, numbers = collage.lattice, collage.passes + 1
+        grid = np.zeros(lattice.shape, np.uint16)
+        grid[tuple(lattice.cells.T)] = np.where(numbers <= passes_shown, numbers, 0)
+        return self._workspace.current.fit_grid(grid, lattice.size)[0]
+
+    def _name_pass(self, viewer: Any, event: Any) -> None:
+        collage, shown = self._model.collage, self._workspace.current
+        text = ""
+        if collage is not None and shown is not None and self.passes.visible:
+            text = self._describe(collage, shown.frame.to_slide(event.position))
+        self.hover.setText(text)
+        self._hover_box.setVisible(bool(text) and self._workspace.model(SideBySide).owner is None)
+
+    def _describe(self, collage: Collage, xy: Any) -> str:
+        lattice = collage.lattice
+        fields = np.flatnonzero((lattice.cells == xy[::-1] // lattice.size).all(axis=1))
+        if not len(fields):
+            return ""
+        position = collage.passes[fields[0]]
+        number, reference = position + 1, collage.fields[position]
+        if self._model.settings.method != "splice":
+            return f"Mosaic patch {number} stands for this field."
+        if fields[0] == reference:
+            return f"Pass {number}: this field is its reference, patch {number} of the collage."
+        if number > self._model.passes_shown:
+            return f"Still in the pool after pass {self._model.passes_shown}."
+        return f"Excluded in pass {number}: like its reference, patch {number}."
+
+    def _hide_hover(self) -> None:
+        self._hover_box.hide()

@@ -1,0 +1,213 @@
+"""The Collage part's controls."""
+
+from functools import partial
+
+import napari
+from qtpy.QtCore import QSignalBlocker, Qt
+from qtpy.QtGui import QShowEvent
+from qtpy.QtWidgets import QCheckBox, QComboBox, QLabel, QPushButton, QSlider, QSpinBox, QWidget
+
+from napari_splice.gui.calibration import CalibrationRequest
+from napari_splice.gui.collage.barcodes import Barcodes
+from napari_splice.gui.collage.layers import CollageLayers
+from napari_splice.gui.collage.model import CollageModel
+from napari_splice.gui.collage.strip import Strip
+from napari_splice.gui.collage.tissue import TissueEditor, Tool
+from napari_splice.gui.controls import Bold, TaskBar, Text, button, folded, row, toggle
+from napari_splice.gui.dialogs import choose_file, confirm
+from napari_splice.gui.encoders import EncoderChoice
+from napari_splice.gui.overlay import Overlay
+from napari_splice.gui.part import Part
+
+_METHODS = {
+    "SPLICE": {"method": "splice"},
+    "Yottixel mosaic, 5%": {"method": "mosaic", "mosaic_fraction": 0.05},
+    "Yottixel mosaic, 10%": {"method": "mosaic", "mosaic_fraction": 0.1},
+    "Yottixel mosaic, nine patches": {"method": "mosaic", "mosaic_fraction": 0},
+}
+_DESCRIPTORS = {
+    "Histogram (the paper)": {"descriptor": "histogram"},
+    "Mean and spread (its code)": {"descriptor": "moments"},
+}
+_TOOLS: dict[Tool, tuple[str, str]] = {
+    "paint": ("Add tissue", "Paint over tissue that was missed"),
+    "erase": ("Erase", "Paint over what should not count"),
+    "region": ("Draw region", "Draw around the only part that should count"),
+}
+
+
+class CollagePart(Part):
+    """Draws the current slide's collage whenever it is looked at."""
+
+    def __init__(self, napari_viewer: napari.Viewer) -> None:
+        super().__init__(napari_viewer)
+        workspace = self.workspace
+        self.model = workspace.model(CollageModel)
+        self.editor = workspace.model(TissueEditor)
+        self.layers = workspace.model(CollageLayers)
+        self.request = CalibrationRequest(workspace)
+        self.summary = Bold()
+        self.draw_button = button("Draw collage", self.model.draw)
+        self.bar = TaskBar(self.model.surveying)
+        self.shown = {
+            self._switch("Tissue", self.editor.mask): self.editor.mask,
+            self._switch("Passes", self.layers.passes): self.layers.passes,
+            self._switch("Patches", self.layers.patches): self.layers.patches,
+        }
+        self.legend = Text()
+        self.percentile, self._percentile_value = _slider(5, 95), _reading()
+        self.percentile.setToolTip("How much of the pool each pass excludes. Higher: fewer patches")
+        self.percentile.valueChanged.connect(self._set_percentile)
+        self.replay, self._replay_value = _slider(0, 0), _reading()
+        self.replay.setToolTip("Step through the passes")
+        self.replay.valueChanged.connect(self.model.replay)
+        self.strip = Strip(workspace)
+        self.tools: dict[Tool, QPushButton] = {
+            tool: toggle(text, partial(self._use, tool), tip)
+            for tool, (text, tip) in _TOOLS.items()
+        }
+        self.reset = button("Reset", self._reset, "Forget the painted mask and the region")
+        self.barcodes = Barcodes(workspace)
+        self.encoder = EncoderChoice()
+        self.embed = button("Show barcodes", self._embed, "The fingerprints that a search compares")
+        self.method = self._choice(_METHODS)
+        self.field = QSpinBox(minimum=64, maximum=2048, singleStep=64, suffix=" µm")
+        self.field.setKeyboardTracking(False)
+        self.field.setValue(round(self.model.settings.field_um))
+        self.field.valueChanged.connect(self._set_field)
+        self.lay_out_for_slide(
+            "to see which few patches stand for it",
+            self.request,
+            self.summary,
+            self.bar,
+            self.draw_button,
+            row("Show", *self.shown),
+            self.legend,
+            _slider_row("Percentile", self.percentile, self._percentile_value),
+            _slider_row("Replay", self.replay, self._replay_value),
+            self.strip,
+            row(*self.tools.values(), self.reset),
+            self.embed,
+            self.barcodes,
+            folded(
+                "Expert settings",
+                row("Method", self.method),
+                row("Colour", self._choice(_DESCRIPTORS)),
+                row("Field size", self.field),
+                self.encoder,
+                button("Take the region from QuPath…", self._import_region),
+            ),
+            grow=self.strip,
+        )
+        for signal in (self.model.changed, self.model.replayed, self.model.surveying.changed):
+            signal.connect(self._refresh)
+        self.editor.tool_changed.connect(self._refresh)
+        workspace.current_changed.connect(self._draw_if_looked_at)
+        self._refresh()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        self._draw_if_looked_at()
+
+    def _draw_if_looked_at(self) -> None:
+        shown, task = self.workspace.current, self.model.surveying
+        wanted = self.isVisible() and self.model.survey is None and not (task.running or task.error)
+        if wanted and shown is not None and (shown.slide.mpp or not shown.slide.brightfield):
+            self.model.draw()
+
+    def _switch(self, text: str, overlay: Overlay) -> QCheckBox:
+        box = QCheckBox(text)
+        box.clicked.connect(overlay.set_visible)
+        overlay.changed.connect(self._refresh)
+        return box
+
+    def _choice(self, options: dict[str, dict[str, object]]) -> QComboBox:
+        choice = QComboBox()
+        choice.addItems(list(options))
+        for text, changes in options.items():
+            if all(getattr(self.model.settings, name) == to for name, to in changes.items()):
+                choice.setCurrentText(text)
+        choice.currentTextChanged.connect(lambda text: self.model.configure(**options[text]))
+        return choice
+
+    def _set_percentile(self, percentile: int) -> None:
+        self._percentile_value.setText(str(percentile))
+        self.model.configure(percentile=percentile)
+
+    def _set_field(self, microns: int) -> None:
+        self.model.configure(field_um=microns)
+
+    def _use(self, tool: Tool, wanted: bool) -> None:
+        self.editor.use(tool if wanted else None)
+
+    def _reset(self) -> None:
+        if confirm(self, "Forget the painted mask and the drawn region of this slide?"):
+            self.editor.clear()
+
+    def _import_region(self) -> None:
+        if path := choose_file(self, "Open a QuPath annotation", "GeoJSON (*.geojson *.json)"):
+            self.editor.import_region(path)
+
+    def _embed(self) -> None:
+        self.barcodes.embed(self.encoder.name)
+
+    def _refresh(self) -> None:
+        model, collage = self.model, self.model.collage
+        count = 0 if collage is None else len(collage.fields)
+        self.summary.setText(self._summarise())
+        complete = all(overlay.layer is not None for overlay in self.shown.values())
+        settled = model.survey is not None and complete
+        self.draw_button.setVisible(not settled and not model.surveying.running)
+        for box, overlay in self.shown.items():
+            box.setEnabled(overlay.layer is not None)
+            box.setChecked(overlay.visible)
+        self.legend.setText(self._explain_tissue())
+        splice = model.settings.method == "splice"
+        with QSignalBlocker(self.percentile), QSignalBlocker(self.replay):
+            self.percentile.setValue(round(model.settings.percentile))
+            self.replay.setMaximum(count)
+            self.replay.setValue(model.passes_shown)
+        self.percentile.setEnabled(splice)
+        self.replay.setEnabled(splice and count > 0)
+        self._percentile_value.setText(f"{model.settings.percentile:g}")
+        self._replay_value.setText(f"{model.passes_shown} of {count}")
+        for tool, control in self.tools.items():
+            control.setEnabled(self.editor.mask.layer is not None)
+            control.setChecked(self.editor.tool == tool)
+        corrected = model.survey is not None and model.survey.tissue.corrected
+        self.reset.setEnabled(corrected or bool(model.surveying.error))
+        self.embed.setEnabled(count > 0)
+
+    def _explain_tissue(self) -> str:
+        if self.editor.mask.visible:
+            return "Green is tissue. Orange was dropped: pen, edges or dust."
+        if self.model.survey is not None and self.model.survey.tissue.dropped.any():
+            return "Pen, edges or dust were dropped: tick Tissue to see."
+        return ""
+
+    def _summarise(self) -> str:
+        if (collage := self.model.collage) is None:
+            return ""
+        patches, fields = len(collage.fields), len(collage.passes)
+        stand = "1 patch stands" if patches == 1 else f"{patches:,} patches stand"
+        yours = ", as you corrected it" if collage.lattice.tissue.corrected else ""
+        return f"{stand} for {fields:,} field{'s' * (fields > 1)} of tissue{yours}"
+
+
+def _slider(low: int, high: int) -> QSlider:
+    slider = QSlider(Qt.Orientation.Horizontal)
+    slider.setRange(low, high)
+    return slider
+
+
+def _reading() -> QLabel:
+    label = QLabel()
+    label.setMinimumWidth(64)
+    return label
+
+
+def _slider_row(caption: str, slider: QSlider, reading: QLabel) -> QWidget:
+    line = row(caption, slider, reading)
+    line.layout().itemAt(0).widget().setMinimumWidth(72)
+    line.layout().setStretch(2, 0)
+    return line

@@ -1,0 +1,161 @@
+"""Small controls that every part uses. All of them show users' text as plain text."""
+
+import html
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+from qtpy.QtCore import QObject, Qt, QTimer
+from qtpy.QtGui import QImage, QPixmap
+from qtpy.QtWidgets import (
+    QBoxLayout,
+    QHBoxLayout,
+    QLabel,
+    QProgressBar,
+    QPushButton,
+    QSizePolicy,
+    QVBoxLayout,
+    QWidget,
+)
+
+from napari_splice.gui.task import Task
+
+# Readable on both of napari's themes.
+WARNING_STYLE = "background: #ffe9a8; color: #3d2c00; border-radius: 3px; padding: 4px;"
+ACCENT = "#00b8d9"
+
+
+class Text(QLabel):
+    """Wrapped plain text that takes no room while it is empty."""
+
+    def __init__(self, text: str = "", style: str = "") -> None:
+        super().__init__()
+        self.setTextFormat(Qt.TextFormat.PlainText)
+        self.setWordWrap(True)
+        self.setStyleSheet(f"QLabel {{ {style} }}")
+        # A long file name must not widen the dock.
+        policy = self.sizePolicy()
+        policy.setHorizontalPolicy(QSizePolicy.Policy.Ignored)
+        self.setSizePolicy(policy)
+        super().setText(text)
+        if not text:
+            self.hide()
+
+    def setText(self, text: str) -> None:
+        super().setText(text)
+        self.setVisible(bool(text))
+
+
+class Bold(Text):
+    def __init__(self, text: str = "") -> None:
+        super().__init__(text, "font-weight: bold;")
+
+
+def plain_tip(text: str) -> str:
+    """A tooltip that shows `text` literally: Qt would otherwise guess that it is HTML."""
+    return f"<p style='white-space: pre-wrap'>{html.escape(text)}</p>" if text else ""
+
+
+def button(text: str, action: Callable[[], object], tip: str = "") -> QPushButton:
+    control = QPushButton(text)
+    control.setToolTip(plain_tip(tip))
+    control.clicked.connect(lambda: action())
+    return control
+
+
+def toggle(text: str, action: Callable[[bool], object], tip: str = "") -> QPushButton:
+    """A button that stays down. `action` hears of the user's clicks only."""
+    control = button(text, lambda: action(control.isChecked()), tip)
+    control.setCheckable(True)
+    return control
+
+
+def timer(owner: QObject, milliseconds: int, action: Callable[[], object]) -> QTimer:
+    """Calls `action` once, that long after its last `start()`, unless `owner` is gone."""
+    clock = QTimer(owner)
+    clock.setSingleShot(True)
+    clock.setInterval(milliseconds)
+    clock.timeout.connect(action)
+    return clock
+
+
+def row(*items: QWidget | str) -> QWidget:
+    """Controls side by side. A string is a caption, and the rest share the spare width."""
+    box = QWidget()
+    layout = _tight(QHBoxLayout(box))
+    for item in items:
+        if isinstance(item, str):
+            layout.addWidget(QLabel(item))
+        else:
+            layout.addWidget(item, 1)
+    return box
+
+
+def column(*items: QWidget, on: QWidget | None = None, grow: QWidget | None = None) -> QWidget:
+    """Controls one above another, laid out `on` a widget or a new one. `grow` takes spare room."""
+    box = on or QWidget()
+    layout = _tight(QVBoxLayout(box))
+    for item in items:
+        layout.addWidget(item, 100 if item is grow else 0)
+    layout.addStretch(1 if grow else 0)
+    return box
+
+
+def folded(title: str, *items: QWidget) -> QWidget:
+    """Settings that most users never need."""
+    content = column(*items)
+    content.hide()
+
+    def unfold(opened: bool) -> None:
+        content.setVisible(opened)
+        heading.setText(f"{'▾' if opened else '▸'} {title}")
+
+    heading = toggle(f"▸ {title}", unfold)
+    heading.setStyleSheet("QPushButton { text-align: left; background: transparent; }")
+    return column(heading, content)
+
+
+def _tight(layout: QBoxLayout) -> QBoxLayout:
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(4)
+    return layout
+
+
+def pixmap(rgb: NDArray[np.uint8], side: int | None = None) -> QPixmap:
+    """An RGB array as a pixmap, fitted into a square of `side` px if that is given."""
+    pixels = np.ascontiguousarray(rgb)
+    height, width = pixels.shape[:2]
+    image = QImage(pixels.data, width, height, 3 * width, QImage.Format.Format_RGB888).copy()
+    if side is not None:
+        smooth = Qt.TransformationMode.SmoothTransformation
+        image = image.scaled(side, side, Qt.AspectRatioMode.KeepAspectRatio, smooth)
+    return QPixmap.fromImage(image)
+
+
+class TaskBar(QWidget):
+    """A task's progress with a Cancel button, or its error; nothing while it rests."""
+
+    def __init__(self, task: Task) -> None:
+        super().__init__()
+        self._task = task
+        self.stage = Text()
+        self.error = Text(style=WARNING_STYLE)
+        self.error.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self._bar = QProgressBar()
+        self._bar.setTextVisible(False)
+        self.cancel = button("Cancel", task.cancel)
+        self._busy = row(self._bar, self.cancel)
+        self._busy.layout().setStretch(0, 4)
+        column(self.stage, self._busy, self.error, on=self)
+        task.changed.connect(self._show)
+        self._show()
+
+    def _show(self) -> None:
+        task = self._task
+        done, total = task.steps
+        self.stage.setText(f"{task.stage}…" if task.running else "")
+        # Steps may be bytes, which overflow a Qt integer.
+        self._bar.setRange(0, 1000 if total or not task.running else 0)
+        self._bar.setValue(1000 * done // (total or 1))
+        self._busy.setVisible(task.running)
+        self.error.setText(task.error)

@@ -1,0 +1,39 @@
+"""Questions that need a dialog."""
+
+from pathlib import Path
+
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QFileDialog, QMessageBox, QWidget
+
+from napari_splice.slide import SLIDE_SUFFIXES
+
+
+def choose_file(parent: QWidget, title: str, kinds: str) -> Path | None:
+    name, _ = QFileDialog.getOpenFileName(parent, title, "", f"{kinds};;All files (*)")
+    return Path(name) if name else None
+
+
+def choose_slide(parent: QWidget) -> Path | None:
+    patterns = " ".join(f"*{suffix}" for suffix in sorted(SLIDE_SUFFIXES))
+    return choose_file(parent, "Open a slide", f"Slides ({patterns})")
+
+
+def choose_folder(parent: QWidget, title: str) -> Path | None:
+    name = QFileDialog.getExistingDirectory(parent, title)
+    return Path(name) if name else None
+
+
+def choose_output(parent: QWidget, title: str, suggestion: str, kinds: str) -> Path | None:
+    """Where to save. The dialog has already asked before an existing file is returned."""
+    name, _ = QFileDialog.getSaveFileName(parent, title, suggestion, kinds)
+    return Path(name) if name else None
+
+
+def confirm(parent: QWidget, question: str) -> bool:
+    answers = QMessageBox.StandardButton
+    box = QMessageBox(
+        QMessageBox.Icon.Question, "SPLICE", question, answers.Yes | answers.No, parent
+    )
+    box.setTextFormat(Qt.TextFormat.PlainText)
+    box.setDefaultButton(answers.No)
+    return box.exec() == answers.Yes

@@ -1,0 +1,24 @@
+"""The one dock that holds every part, in the order of the work."""
+
+import napari
+from qtpy.QtWidgets import QSizePolicy, QTabWidget
+
+from napari_splice.gui.archive.part import ArchivePart
+from napari_splice.gui.collage.part import CollagePart
+from napari_splice.gui.similar.part import SimilarPart
+from napari_splice.gui.slide.part import SlidePart
+
+
+class Dock(QTabWidget):
+    def __init__(self, napari_viewer: napari.Viewer) -> None:
+        super().__init__()
+        self.slide = SlidePart(napari_viewer)
+        self.collage = CollagePart(napari_viewer)
+        self.similar = SimilarPart(napari_viewer)
+        self.archive = ArchivePart(napari_viewer)
+        self.addTab(self.slide, "Slide")
+        self.addTab(self.collage, "Collage")
+        self.addTab(self.similar, "Find similar")
+        self.addTab(self.archive, "Archive")
+        self.setUsesScrollButtons(False)
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)

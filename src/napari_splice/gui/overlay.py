@@ -1,0 +1,76 @@
+"""A layer of ours on top of the current slide."""
+
+from typing import Any
+
+from napari.layers import Layer
+from qtpy.QtCore import QObject, Signal
+
+from napari_splice.gui.controls import timer
+from napari_splice.gui.workspace import Workspace
+
+
+class Overlay(QObject):
+    """Holds at most one layer, which goes when the slide changes. The user may delete it."""
+
+    changed = Signal()
+    """The layer came, went, or was shown or hidden."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        self.layer: Any = None
+        self._workspace = workspace
+        self._layers = workspace.viewer.layers
+        self._stale: list[Layer] = []
+        self._soon = timer(self, 0, self._sweep)
+        self._layers.events.removed.connect(self._forget)
+        workspace.current_changed.connect(self.clear)
+
+    @property
+    def visible(self) -> bool:
+        return self.layer is not None and self.layer.visible
+
+    def set_visible(self, visible: bool) -> None:
+        if self.layer is not None:
+            self.layer.visible = visible
+
+    def show(self, layer: Layer) -> None:
+        """Add `layer` in place of the one before, leaving the user's active layer active."""
+        self.clear()
+        self._sweep()
+        active = self._layers.selection.active
+        self.layer = layer
+        self._layers.append(layer)
+        if active is not None and "slide" not in active.metadata:
+            self._layers.selection.active = active
+        else:
+            self._workspace.select_slide_layer()
+        layer.events.visible.connect(self._announce)
+        self.changed.emit()
+
+    def clear(self) -> None:
+        if self.layer is None:
+            return
+        layer, self.layer = self.layer, None
+        layer.visible = False
+        if (shown := self._workspace.current) is not None:
+            layer.units = shown.frame.units
+        # napari may be in the middle of changing its layer list, so the removal waits.
+        self._stale.append(layer)
+        self._soon.start()
+        self.changed.emit()
+
+    def _sweep(self) -> None:
+        while self._stale:
+            if (layer := self._stale.pop()) in self._layers:
+                # Else napari selects a neighbour, which may be another slide.
+                if layer in self._layers.selection:
+                    self._workspace.select_slide_layer()
+                self._layers.remove(layer)
+
+    def _forget(self, event: Any) -> None:
+        if event.value is self.layer:
+            self.layer = None
+            self.changed.emit()
+
+    def _announce(self) -> None:
+        self.changed.emit()

@@ -1,0 +1,78 @@
+"""An open slide with the layer that shows it."""
+
+import math
+from typing import Any
+
+from napari.layers import Image
+from napari.qt import QtViewer
+from numpy.typing import NDArray
+from qtpy.QtCore import QObject, Signal
+
+from napari_splice.gui.frame import Frame
+from napari_splice.gui.streaming import Stream
+from napari_splice.gui.task import Task
+from napari_splice.slide import Slide
+
+_GRID_ELEMENTS = 100_000
+
+
+class ShownSlide(QObject):
+    """Owns the slide: closing this frees its handles and cache."""
+
+    warned = Signal(str)
+    prepared = Signal()
+
+    def __init__(self, canvas: QtViewer, layer: Image, parent: QObject) -> None:
+        super().__init__(parent)
+        self.layer = layer
+        self.slide: Slide = layer.metadata["slide"]
+        self.stream = Stream(canvas, layer, self)
+        self.preparing = Task(self)
+        self.view: tuple[tuple[float, ...], float] | None = None  # Camera centre and zoom.
+        self._damaged = 0
+        self.stream.sliced.connect(self._count_damage)
+        self.stream.task.changed.connect(self._pass_on_error)
+
+    @property
+    def frame(self) -> Frame:
+        return Frame(self.slide.mpp)
+
+    def fit_grid(self, grid: NDArray[Any], cell: float) -> tuple[NDArray[Any], dict[str, Any]]:
+        """Layer data and arguments for a grid of `cell` level-0 px, cut off where the slide ends.
+
+        napari cannot clip a flat layer, so a coarse grid's cells are split before it is cropped.
+        """
+        parts = max(1, math.isqrt(_GRID_ELEMENTS // grid.size))
+        width, height = (max(1, round(side * parts / cell)) for side in self.slide.size)
+        fine = grid.repeat(parts, axis=0).repeat(parts, axis=1)
+        return fine[:height, :width], self.frame.placement(cell / parts)
+
+    def reveal(self) -> None:
+        """Make the layer visible, once a slide without a pyramid has been given one."""
+        if self.slide.prepared:
+            if not self.layer.visible:
+                self.layer.visible = True
+        elif not self.preparing.running:
+            self.preparing.start(
+                f"Building zoom levels for {self.slide.name}",
+                self.slide.prepare,
+                lambda _: self.prepared.emit(),
+            )
+
+    def close(self) -> None:
+        self.preparing.reset()
+        self.stream.close()
+        self.slide.close()
+        self.deleteLater()
+
+    def _pass_on_error(self) -> None:
+        if self.stream.task.error:
+            self.warned.emit(self.stream.task.error)
+
+    def _count_damage(self) -> None:
+        if (count := len(self.slide.damaged)) > self._damaged:
+            self._damaged = count
+            tiles = "1 tile" if count == 1 else f"{count} tiles"
+            self.warned.emit(
+                f"{tiles} of {self.slide.name} cannot be read: marked, and never analysed."
+            )

@@ -1,0 +1,120 @@
+"""The matches as cards."""
+
+from functools import partial
+
+from qtpy.QtCore import QSize, Qt, Signal
+from qtpy.QtGui import QIcon, QMouseEvent, QPainter, QPixmap
+from qtpy.QtWidgets import QFrame, QLabel, QPushButton, QWidget
+
+from napari_splice.archive import Case, Match, Pair
+from napari_splice.gui.archive.table import heading
+from napari_splice.gui.controls import ACCENT, Bold, Text, button, column, pixmap, plain_tip, row
+
+_SIDE = 52
+_MOST_PAIRS = 3
+_STYLE = f"""
+Card {{ border: 1px solid rgba(128, 128, 128, 110); border-radius: 4px; }}
+Card:hover, Card[chosen="true"] {{ border-color: {ACCENT}; }}
+Card QPushButton {{ padding: 1px; }}
+"""
+
+
+def diagnosis_of(case: Case) -> str:
+    return case.diagnosis or "No diagnosis"
+
+
+class Card(QFrame):
+    """One match. Cards are refilled, not rebuilt, as a search refines its answer."""
+
+    chosen = Signal(object, object)
+    """The match, and the pair of patches at which to open it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setCursor(Qt.CursorShape.PointingHandCursor)
+        self.match: Match | None = None
+        self.diagnosis, self.details, self.closeness = Bold(), Text(), Text()
+        self.votes = QLabel("votes")
+        self.votes.setToolTip("This case counts in the vote")
+        self.pairs: list[QPushButton] = []
+        for position in range(_MOST_PAIRS):
+            pair = button(
+                "", partial(self._choose, position), "Yours on the left. Click to compare"
+            )
+            pair.setIconSize(QSize(2 * _SIDE + 1, _SIDE))
+            pair.setFixedSize(pair.iconSize() + QSize(3, 3))
+            self.pairs.append(pair)
+        title, pairs = row(self.diagnosis, self.votes), row(*self.pairs)
+        title.layout().setStretch(1, 0)
+        pairs.layout().setSpacing(2)
+        pairs.layout().addStretch(1)
+        column(title, self.details, self.closeness, pairs, on=self)
+        self.layout().setContentsMargins(3, 1, 3, 3)
+        self.layout().setSpacing(0)
+
+    def fill(self, rank: int, match: Match) -> None:
+        self.match, case = match, match.case
+        self.diagnosis.setText(f"{rank}. {diagnosis_of(case)}")
+        self.votes.setVisible(match.votes)
+        known = {"patient": case.patient, "site": case.site, "lab": case.lab, **case.extra}
+        facts = [f"{heading(name).lower()} {value}" for name, value in known.items() if value]
+        self.details.setText(" · ".join([case.name, *facts[:4]]))
+        self.closeness.setText(f"Distance {match.distance:.3g}: {match.closeness}")
+        self.setToolTip(plain_tip("\n".join([case.location, *facts])))
+        for position, control in enumerate(self.pairs):
+            control.setVisible(position < len(match.pairs))
+            if position < len(match.pairs):
+                control.setIcon(QIcon(_joined(match.pairs[position])))
+
+    def mark(self, chosen: bool) -> None:
+        self.setProperty("chosen", chosen)
+        self.style().polish(self)
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        if event.button() == Qt.MouseButton.LeftButton:
+            self._choose(0)
+
+    def _choose(self, position: int) -> None:
+        if self.match is not None:
+            self.chosen.emit(self.match, self.match.pairs[position])
+
+
+def _joined(pair: Pair) -> QPixmap:
+    picture = QPixmap(2 * _SIDE + 1, _SIDE)
+    picture.fill(Qt.GlobalColor.transparent)
+    painter = QPainter(picture)
+    for left, rgb in ((0, pair.query_thumbnail), (_SIDE + 1, pair.match_thumbnail)):
+        half = pixmap(rgb, _SIDE)
+        painter.drawPixmap(left + (_SIDE - half.width()) // 2, (_SIDE - half.height()) // 2, half)
+    painter.end()
+    return picture
+
+
+class Gallery(QWidget):
+    chosen = Signal(object, object)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setStyleSheet(_STYLE)
+        self._cards: list[Card] = []
+        column(on=self)
+
+    @property
+    def cards(self) -> list[Card]:
+        return [card for card in self._cards if not card.isHidden()]
+
+    def show_matches(self, matches: list[Match]) -> None:
+        while len(self._cards) < len(matches):
+            card = Card()
+            card.chosen.connect(self.chosen)
+            self.layout().insertWidget(len(self._cards), card)
+            self._cards.append(card)
+        for position, card in enumerate(self._cards):
+            if position < len(matches):
+                card.fill(position + 1, matches[position])
+            card.setVisible(position < len(matches))
+
+    def mark(self, case: Case | None) -> None:
+        """Frame the card of the case that is open beside the query."""
+        for card in self.cards:
+            card.mark(card.match is not None and card.match.case == case)

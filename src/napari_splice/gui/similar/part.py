@@ -1,0 +1,163 @@
+"""The Find similar part's controls."""
+
+import napari
+from qtpy.QtWidgets import QCheckBox, QComboBox, QLineEdit, QSpinBox
+
+from napari_splice.gui.archive.choice import open_archive
+from napari_splice.gui.archive.model import ArchiveModel
+from napari_splice.gui.calibration import CalibrationRequest
+from napari_splice.gui.controls import (
+    ACCENT,
+    Bold,
+    TaskBar,
+    Text,
+    button,
+    column,
+    folded,
+    row,
+    toggle,
+)
+from napari_splice.gui.part import Part
+from napari_splice.gui.picker import Picker
+from napari_splice.gui.similar.comparison import Comparison
+from napari_splice.gui.similar.filters import Filters
+from napari_splice.gui.similar.gallery import Gallery
+from napari_splice.gui.similar.heat_map import LikeTissue
+from napari_splice.gui.similar.model import SearchModel
+from napari_splice.gui.similar.pasting import Pasting
+
+_RANKINGS = {"Refined": "refined", "Barcodes only (the paper's)": "barcode"}
+_SPOT = 2  # Level-0 px. A search grows a click to the smallest region that it can judge.
+
+
+class SimilarPart(Part):
+    def __init__(self, napari_viewer: napari.Viewer) -> None:
+        super().__init__(napari_viewer)
+        workspace = self.workspace
+        self.archives = workspace.model(ArchiveModel)
+        self.model = workspace.model(SearchModel)
+        self.comparison = workspace.model(Comparison)
+        self.like_tissue = workspace.model(LikeTissue)
+        self._picker = workspace.model(Picker)
+        self.no_archive = column(
+            Text("Open your archive of diagnosed cases, or start one under Archive."),
+            button("Open archive…", lambda: open_archive(self, self.archives)),
+        )
+        self.request = CalibrationRequest(workspace)
+        self.find_button = button("Find similar", self._find, "Search with the whole slide")
+        self.find_button.setStyleSheet(
+            f"QPushButton:enabled {{ background: {ACCENT}; color: black; font-weight: bold; }}"
+        )
+        self.pick = toggle("Search a region", self._pick, "Click a spot, or drag a box")
+        self.paste = button("Paste image", self._paste, "A photomicrograph from the clipboard")
+        self.hint = Text()
+        self.patient = QLineEdit(placeholderText="to leave out their own slides")
+        self.patient.editingFinished.connect(self._name_patient)
+        self.filters = Filters(self.archives, self.model)
+        self.ranking = QComboBox()
+        self.ranking.addItems(list(_RANKINGS))
+        self.ranking.activated.connect(self._set_options)
+        self.top = QSpinBox(minimum=1, maximum=50, keyboardTracking=False)
+        self.top.valueChanged.connect(self._set_options)
+        self.bar, self.match_bar = TaskBar(self.model.task), TaskBar(self.comparison.task)
+        self.verdict, self.notes = Bold(), Text(style="font-size: 8pt;")
+        self.heat = QCheckBox("Map like tissue in this slide")
+        self.heat.setToolTip("Yellow is most alike, then green, then blue")
+        self.heat.clicked.connect(self.like_tissue.show)
+        self.linked = QCheckBox("Move both slides together")
+        self.linked.clicked.connect(self.comparison.link)
+        self.gallery = Gallery()
+        self.gallery.chosen.connect(self.comparison.open)
+        self.lay_out_for_slide(
+            "to find cases like it",
+            self.no_archive,
+            TaskBar(self.archives.opening),
+            self.request,
+            row(self.find_button, self.pick, self.paste),
+            row("Patient", self.patient),
+            folded(
+                "Filters and options",
+                self.filters,
+                row("Ranking", self.ranking),
+                row("Cases shown", self.top),
+            ),
+            self.hint,
+            self.bar,
+            self.verdict,
+            self.notes,
+            self.heat,
+            TaskBar(self.like_tissue.task),
+            self.linked,
+            self.match_bar,
+            self.gallery,
+            grow=self.gallery,
+        )
+        self.advice.layout().insertWidget(2, button("Paste a photomicrograph", self._paste))
+        self.model.changed.connect(self._show_result)
+        self.comparison.changed.connect(self._show_comparison)
+        for signal in (
+            self.archives.changed,
+            self.model.task.changed,
+            self._picker.changed,
+            self.like_tissue.overlay.changed,
+            self.like_tissue.task.changed,
+        ):
+            signal.connect(self._refresh)
+        self._show_result()
+
+    def _find(self) -> None:
+        self._picker.stop()
+        self._name_patient()
+        self.model.find()
+
+    def _pick(self, wanted: bool) -> None:
+        self._name_patient()
+        if wanted:
+            self._picker.pick(self.model.find, _SPOT)
+        else:
+            self._picker.stop()
+
+    def _paste(self) -> None:
+        self.workspace.model(Pasting).paste()
+
+    def _name_patient(self) -> None:
+        self.model.refine(patient=self.patient.text().strip())
+
+    def _set_options(self) -> None:
+        self.model.refine(top=self.top.value(), ranking=_RANKINGS[self.ranking.currentText()])
+
+    def _show_result(self) -> None:
+        result, question = self.model.result, self.model.question
+        self.verdict.setText(result.verdict if result else "")
+        self.notes.setText(" ".join([*result.notes, "For research only."]) if result else "")
+        self.gallery.show_matches(result.matches if result else [])
+        if result is None:
+            self.patient.setText(question.patient)
+        known = result.patient if result else None
+        self.patient.setPlaceholderText(known or "to leave out their own slides")
+        self.ranking.setCurrentIndex(list(_RANKINGS.values()).index(question.ranking))
+        self.top.setValue(question.top)
+        self._show_comparison()
+        self._refresh()
+
+    def _show_comparison(self) -> None:
+        self.gallery.mark(self.comparison.case)
+        self.linked.setVisible(self.comparison.case is not None)
+        self.linked.setChecked(self.comparison.linked)
+
+    def _refresh(self) -> None:
+        ready, result = self.archives.archive is not None, self.model.result
+        picking = self._picker.receiver == self.model.find
+        self.no_archive.setVisible(not ready)
+        self.find_button.setEnabled(ready)
+        self.pick.setEnabled(ready)
+        self.pick.setChecked(picking)
+        if picking:
+            self.hint.setText("Click a spot on the slide, or drag a box around the region.")
+        else:
+            waiting = ready and result is None and not self.model.task.running
+            self.hint.setText(f"Searches {self.archives.summary}." if waiting else "")
+        self.heat.setVisible(result is not None and self.model.question.region is not None)
+        self.heat.setChecked(
+            self.like_tissue.task.running or self.like_tissue.overlay.layer is not None
+        )

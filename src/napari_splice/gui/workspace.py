@@ -1,0 +1,234 @@
+"""The slides open in one napari window, and which of them is current."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+import napari
+from napari.layers import Image, Layer
+from qtpy.QtCore import QObject, Signal
+from qtpy.QtWidgets import QApplication
+
+from napari_splice.errors import SlideError
+from napari_splice.gui.notice import Notice, ProgressNotice
+from napari_splice.gui.shown_slide import ShownSlide
+from napari_splice.gui.streaming import slide_layer_arguments
+from napari_splice.gui.task import Task
+from napari_splice.slide import Box, Slide, neighbour, open_slide
+
+MAGNIFICATIONS = (1, 2, 5, 10, 20, 40)
+Model = TypeVar("Model")
+
+
+class Workspace(QObject):
+    """Only the current slide is visible, and every part follows it."""
+
+    leaving = Signal()
+    """The current slide is about to be left: the last moment to store the user's edits."""
+    current_changed = Signal()
+    """Another slide, or none, is current, or the current one has a new calibration."""
+    corrected = Signal()
+    """The user has changed the current slide's tissue mask or region."""
+    slides_changed = Signal()
+    prepared = Signal()
+    """A slide that had no pyramid has its zoom levels now."""
+    view_changed = Signal()
+
+    @classmethod
+    def of(cls, viewer: napari.Viewer) -> "Workspace":
+        """The window's one workspace."""
+        viewer = getattr(viewer, "__wrapped__", viewer)  # Plugin widgets are given a proxy.
+        return viewer.window._qt_window.findChild(cls) or cls(viewer)
+
+    def __init__(self, viewer: napari.Viewer) -> None:
+        super().__init__(viewer.window._qt_window)
+        self.viewer = viewer
+        self.window = viewer.window._qt_window
+        self.qt_viewer = viewer.window._qt_viewer
+        self.slides: list[ShownSlide] = []
+        self.current: ShownSlide | None = None
+        self.notice = Notice(self.qt_viewer.canvas.native)
+        self.opening = Task(self)
+        ProgressNotice(self.opening, self.notice)
+        self._stepped_to: Path | None = None
+        self._models: dict[Any, Any] = {}
+        camera = viewer.scene.camera
+        viewer.layers.events.inserted.connect(self._adopt_new, position="last")
+        viewer.layers.events.removed.connect(self._release, position="last")
+        viewer.layers.selection.events.active.connect(self._follow_selection)
+        for event in (camera.events.center, camera.events.zoom, viewer.canvas.events.size):
+            event.connect(self._announce_view)
+        self.prepared.connect(self._reveal)
+        self.qt_viewer.destroyed.connect(self._shut_down)
+        QApplication.instance().aboutToQuit.connect(self._shut_down)
+        self._adopt_new()
+
+    def model(self, kind: Callable[["Workspace"], Model]) -> Model:
+        """The window's one `kind`, so that a part in the dock and on its own agree."""
+        if kind not in self._models:
+            self._models[kind] = kind(self)
+        return self._models[kind]
+
+    @property
+    def busy(self) -> bool:
+        return any(task.running for task in self.findChildren(Task))
+
+    def open(self, path: Path, mpp: float | None = None) -> None:
+        """Open a slide in the background and make it current."""
+        self.open_with(lambda: open_slide(path, mpp=mpp))
+
+    def open_with(
+        self,
+        opener: Callable[[], Slide],
+        *,
+        replacing: ShownSlide | None = None,
+        then: Callable[[], object] = lambda: None,
+    ) -> None:
+        def show(slide: Slide) -> None:
+            self.add(slide)
+            # Only now: napari crashes if an image arrives just after its last layers left.
+            if replacing is not None and replacing is not self.current and replacing in self.slides:
+                self.viewer.layers.remove(replacing.layer)
+            then()
+
+        self.opening.start("Opening the slide", lambda _: opener(), show)
+
+    def step(self, by: int) -> None:
+        """Replace the current slide by the next (1) or the previous (-1) in its folder."""
+        if (shown := self.current) is None:
+            return
+
+        def open_neighbour() -> Slide:
+            here = self._stepped_to or shown.slide.path
+            if (path := neighbour(here, by)) is None:
+                end = "last" if by > 0 else "first"
+                raise SlideError(f"{here.name} is the {end} slide in its folder.")
+            # Remembered, so that one unreadable file does not bar the way past it.
+            self._stepped_to = path
+            return open_slide(path)
+
+        self.open_with(open_neighbour, replacing=shown)
+
+    def add(self, slide: Slide) -> None:
+        """Show `slide` as the current one, and own it from now on."""
+        for shown in self.slides:
+            if (shown.slide.path, shown.slide.mpp) == (slide.path, slide.mpp):
+                slide.close()
+                self.make_current(shown)
+                return
+        self.viewer.add_image(slide.padded_levels, visible=False, **slide_layer_arguments(slide))
+
+    def make_current(self, shown: ShownSlide | None) -> None:
+        if shown is self.current:
+            return
+        camera = self.viewer.scene.camera
+        if self.current is not None:
+            self.leaving.emit()
+            self.current.view = (camera.center, camera.zoom)
+        self.current, self._stepped_to = shown, None
+        self.notice.say("")
+        for other in self.slides:
+            if other is not shown:
+                other.layer.visible = False
+        self._announce_current()
+
+    def close_current(self) -> None:
+        if self.current is not None:
+            self.viewer.layers.remove(self.current.layer)
+
+    def calibrate(self, mpp: float) -> None:
+        """Set and remember the current slide's µm/px."""
+        if (shown := self.current) is None:
+            return
+        view = shown.frame.visible_box(self.viewer)
+        self.leaving.emit()
+        shown.slide.calibrate(mpp)
+        shown.layer.scale = shown.frame.placement()["scale"]
+        self._announce_current()
+        shown.frame.fit(self.viewer, view)
+
+    def go_to(self, box: Box | None = None) -> None:
+        """Fill the canvas with `box` of the current slide, or with all of it."""
+        if self.current is not None:
+            self.current.frame.fit(self.viewer, box or self.current.slide.bounds)
+
+    def magnify(self, magnification: float) -> None:
+        if self.current is not None:
+            self.current.frame.magnify(self.viewer, magnification)
+
+    def select_slide_layer(self) -> None:
+        """Give mouse and keys back to the slide, after a tool or a new layer took them."""
+        if self.current is not None and self.current.layer in self.viewer.layers:
+            self.viewer.layers.selection.active = self.current.layer
+
+    def _announce_current(self) -> None:
+        if (shown := self.current) is not None:
+            # One layer in other units, even hidden, strips the scale bar of its unit.
+            for other in self.slides:
+                other.layer.units = shown.frame.units
+            self.viewer.canvas.overlays["scale_bar"].visible = True
+            self._reveal()
+            if shown.view is None:
+                self.go_to()
+            else:
+                self.viewer.scene.camera.center, self.viewer.scene.camera.zoom = shown.view
+        self.current_changed.emit()
+
+    def _announce_view(self) -> None:
+        self.view_changed.emit()
+
+    def _reveal(self) -> None:
+        if self.current is not None:
+            self.current.reveal()
+
+    def _adopt_new(self) -> None:
+        for layer in list(self.viewer.layers):
+            slide = layer.metadata.get("slide")
+            known = any(shown.slide is slide for shown in self.slides)
+            if isinstance(slide, Slide) and isinstance(layer, Image) and not known:
+                self._adopt(layer)
+
+    def _adopt(self, layer: Image) -> None:
+        shown = ShownSlide(self.qt_viewer, layer, self)
+        shown.warned.connect(self.notice.say)
+        shown.prepared.connect(self.prepared)
+        ProgressNotice(shown.preparing, self.notice)
+        layer.events.visible.connect(self._follow_visibility)
+        keys: dict[str, Callable[[], None]] = {
+            "0": self.go_to,
+            "PageUp": partial(self.step, -1),
+            "PageDown": partial(self.step, 1),
+        }
+        for number, magnification in enumerate(MAGNIFICATIONS, 1):
+            keys[str(number)] = partial(self.magnify, magnification)
+        for key, action in keys.items():
+            layer.bind_key(key, lambda _, action=action: action(), overwrite=True)
+        layer.help = self.viewer.help = "keys 1 to 6: 1× to 40×, 0: whole slide"
+        self.slides.append(shown)
+        self.make_current(shown)
+
+    def _shown_as(self, layer: Layer | None) -> ShownSlide | None:
+        return next((shown for shown in self.slides if shown.layer is layer), None)
+
+    def _follow_selection(self, event: Any) -> None:
+        if shown := self._shown_as(event.value):
+            self.make_current(shown)
+
+    def _follow_visibility(self, event: Any) -> None:
+        if event.source.visible and (shown := self._shown_as(event.source)):
+            self.make_current(shown)
+
+    def _release(self, event: Any) -> None:
+        if (shown := self._shown_as(event.value)) is None:
+            return
+        self.slides.remove(shown)
+        if shown is self.current:
+            self.make_current(self.slides[-1] if self.slides else None)
+        shown.close()
+        self.slides_changed.emit()
+
+    def _shut_down(self) -> None:
+        self.leaving.emit()
+        for task in self.findChildren(Task):
+            task.abandon()

@@ -1,0 +1,42 @@
+name: napari-splice
+display_name: napari-splice
+categories: [IO, Visualization]
+contributions:
+  commands:
+    - id: napari-splice.read
+      title: Open a slide
+      python_name: napari_splice.gui.reader:get_reader
+    - id: napari-splice.synthetic_sample
+      title: Open a synthetic slide
+      python_name: napari_splice.gui.reader:synthetic_sample
+    - id: napari-splice.dock
+      title: Open every part in one dock
+      python_name: napari_splice.gui.dock:Dock
+    - id: napari-splice.slide
+      title: Browse the slide
+      python_name: napari_splice.gui.slide.part:SlidePart
+    - id: napari-splice.collage
+      title: Draw the collage
+      python_name: napari_splice.gui.collage.part:CollagePart
+    - id: napari-splice.similar
+      title: Find similar cases
+      python_name: napari_splice.gui.similar.part:SimilarPart
+    - id: napari-splice.archive
+      title: Keep the archive
+      python_name: napari_splice.gui.archive.part:ArchivePart
+  readers:
+    - command: napari-splice.read
+      accepts_directories: true
+      filename_patterns:
+        ["*.svs", "*.tif", "*.tiff", "*.ndpi", "*.mrxs", "*.scn", "*.bif", "*.vms", "*.vmu",
+         "*.svslide", "*.czi", "*.dcm", "*.qptiff", "*.btf", "*.png", "*.jpg", "*.jpeg"]
+  sample_data:
+    - key: synthetic
+      display_name: Synthetic slide
+      command: napari-splice.synthetic_sample
+  widgets:
+    - {command: napari-splice.dock, display_name: SPLICE}
+    - {command: napari-splice.slide, display_name: Slide}
+    - {command: napari-splice.collage, display_name: Collage}
+    - {command: napari-splice.similar, display_name: Find similar}
+    - {command: napari-splice.archive, display_name: Archive}
