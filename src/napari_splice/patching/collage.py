@@ -7,7 +7,7 @@ import numpy as np
 from napari_splice.patching.arrays import Floats, Indices
 from napari_splice.patching.lattice import Lattice
 from napari_splice.patching.selection import mosaic, shares, splice
-from napari_splice.patching.settings import CollageSettings
+from napari_splice.patching.settings import DEFAULT_SETTINGS, CollageSettings
 from napari_splice.slide import Box
 
 
@@ -26,7 +26,7 @@ class Collage:
         return [self.lattice.boxes[field] for field in self.fields]
 
 
-def select(lattice: Lattice, settings: CollageSettings = CollageSettings()) -> Collage:
+def select(lattice: Lattice, settings: CollageSettings = DEFAULT_SETTINGS) -> Collage:
     """Choose the collage. Reads no pixels; the field size is the lattice's."""
     count = len(lattice.cells)
     if settings.method == "lattice":

@@ -47,19 +47,19 @@ def cell_boxes(cells: Indices, slide_size: tuple[int, int], size: int) -> Indice
 def tissue_cells(tissue: Tissue, slide_size: tuple[int, int], size: int) -> Indices:
     """The clean cells with a quarter of tissue, and the best of each fragment that has none.
 
-    The quarter is of a whole field, so a sliver at the slide's edge never qualifies.
+    The quarter is of a whole field, and a sliver at the slide's edge is only a last resort.
     """
     shape = grid_shape(slide_size, size)
     cells = np.indices(shape).reshape(2, -1).T
     boxes = cell_boxes(cells, slide_size, size).astype(float)
     whole = boxes[0, 2:]  # Less than a field only where the image is.
     amount = covered_area(tissue.analysed, tissue.downsample, boxes) / whole.prod()
-    spoiled = covered_area(tissue.spoiled, tissue.downsample, boxes) / whole.prod()
-    usable = (spoiled <= MAX_SPOILED) & (boxes[:, 2:] >= MIN_TISSUE * whole).all(axis=1)
+    clean = covered_area(tissue.spoiled, tissue.downsample, boxes) / whole.prod() <= MAX_SPOILED
+    usable = clean & (boxes[:, 2:] >= MIN_TISSUE * whole).all(axis=1)
     kept = usable & (amount >= MIN_TISSUE)
     kept[_best_of_small_fragments(tissue, shape, size, usable, kept)] = True
-    if not kept.any() and amount.any():
-        kept[np.where(amount > 0, amount - spoiled, -np.inf).argmax()] = True
+    if not kept.any() and amount[clean].any():
+        kept[(amount * clean).argmax()] = True
     return cells[kept]
 
 

@@ -24,7 +24,7 @@ class CollageSettings:
         _require_choice("colour descriptor", self.descriptor, get_args(Descriptor))
         _require_range("percentile", self.percentile, 1, 100)
         _require_range("mosaic's fraction", self.mosaic_fraction, 0, 1)
-        _require_range("field size in µm", self.field_um, 64, 2048)
+        _require_range("field size in µm", self.field_um, 64, 1024)
 
 
 def _require_choice(name: str, value: str, choices: tuple[str, ...]) -> None:
@@ -35,3 +35,6 @@ def _require_choice(name: str, value: str, choices: tuple[str, ...]) -> None:
 def _require_range(name: str, value: float, low: float, high: float) -> None:
     if not low <= value <= high:
         raise SettingError(f"The {name} must be from {low} to {high}, not {value:g}.")
+
+
+DEFAULT_SETTINGS = CollageSettings()

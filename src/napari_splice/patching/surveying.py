@@ -14,7 +14,7 @@ from napari_splice.patching.descriptors import describe
 from napari_splice.patching.detection import detect
 from napari_splice.patching.lattice import Lattice, cell_boxes, grid_shape, tissue_cells
 from napari_splice.patching.raster import rasterise, resample
-from napari_splice.patching.settings import CollageSettings
+from napari_splice.patching.settings import DEFAULT_SETTINGS, CollageSettings
 from napari_splice.patching.tissue import Tissue
 from napari_splice.progress import Progress, silent
 from napari_splice.slide import Box, Slide
@@ -22,6 +22,7 @@ from napari_splice.slide import Box, Slide
 FIELD_PIXELS = 32
 """The side of a field in the overview."""
 MAX_FIELDS = 200_000
+_FIELDS_IN_BAND = 32
 _STAGE = "Finding tissue"
 
 
@@ -33,7 +34,7 @@ class Survey:
 
 def survey(
     slide: Slide,
-    settings: CollageSettings = CollageSettings(),
+    settings: CollageSettings = DEFAULT_SETTINGS,
     progress: Progress = silent,
     *,
     within: Sequence[ArrayLike] | None = None,
@@ -56,7 +57,7 @@ def survey(
         corrections = replace(corrections, region=as_region(within))
 
     downsample = size / FIELD_PIXELS
-    overview = _read_overview(slide, downsample, progress)
+    overview = _read_overview(slide, size, progress)
     tissue = _find_tissue(slide, overview, downsample, mpp, corrections)
     cells = tissue_cells(tissue, slide.size, size)
     if not len(cells):
@@ -69,16 +70,24 @@ def survey(
     return Survey(tissue, Lattice(size, shape, cells, boxes, describe(fields), tissue))
 
 
-def _read_overview(slide: Slide, downsample: float, progress: Progress) -> Rgb:
+def _read_overview(slide: Slide, size: int, progress: Progress) -> Rgb:
+    """Read in bands of whole fields, so that a slow file shows progress and can be left."""
     slide.prepare(progress)
-    progress(_STAGE, 0, 0)
-    return slide.read(0, 0, *slide.size, downsample=downsample)
+    (width, height), downsample = slide.size, size / FIELD_PIXELS
+    tops = range(0, height, _FIELDS_IN_BAND * size)
+    bands = []
+    for done, top in enumerate(tops):
+        progress(_STAGE, done, len(tops) + 1)
+        bands.append(slide.read(0, top, width, min(tops.step, height - top), downsample=downsample))
+    progress(_STAGE, len(tops), len(tops) + 1)
+    return np.concatenate(bands)
 
 
 def _find_tissue(
     slide: Slide, overview: Rgb, downsample: float, mpp: float, corrections: Corrections
 ) -> Tissue:
-    mask, pen, dropped = detect(overview, mpp * downsample)
+    mask, pen, dropped, step = detect(overview, mpp * downsample)
+    downsample *= step
     if corrections.mask is not None:
         mask = resample(corrections.mask, corrections.downsample, mask.shape, downsample)
     damaged = rasterise([_corners(box) for box in slide.damaged], mask.shape, downsample)
@@ -97,8 +106,15 @@ def _corners(box: Box) -> Polygon:
 
 
 def _why_no_tissue(slide: Slide, tissue: Tissue, corrections: Corrections) -> str:
+    if tissue.analysed.any():
+        return (
+            f"All the tissue of {slide.name} lies under or beside pen or damaged tiles. "
+            "If that is wrong, paint it into the tissue mask."
+        )
     if tissue.mask.any():
         return f"The region drawn on {slide.name} holds no tissue. Redraw or clear it."
     if corrections.mask is not None:
         return f"The mask painted on {slide.name} holds no tissue. Clear the corrections."
+    if slide.damaged:
+        return f"No tissue was found in what can be read of {slide.name}, which is damaged."
     return f"No tissue was found on {slide.name}."

@@ -1,0 +1,152 @@
+"""Finding pen, which lies on the coverslip: out of focus, it darkens and adds no detail.
+
+Stain, pigment and blood lie in the section, so the more they absorb, the more detail they show.
+That, not colour, tells red pen from blood and black pen from melanin. Colour only decides how
+much evidence is asked for.
+"""
+
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from napari_splice.patching.appearance import Appearance, Plane, greatest
+from napari_splice.patching.arrays import Mask
+from napari_splice.patching.morphology import Pieces, closed, grown, opened
+
+NARROWEST_UM = 150
+"""Anything thinner is left alone, as the ink on a margin must be."""
+WIDEST_UM = 2400
+SHORTEST_STROKE_UM = 2000
+FLAT = 0.06
+"""Detail, for each level absorbed, that only the smoothest tissue falls below."""
+
+# Levels of absorption, out of 255.
+_GLASS = 10
+_VISIBLE = 40
+_STEP = 25
+_STRONG = 190
+_OPAQUE = 215
+
+_BEND = np.array([1, -2, 1], np.float32)
+
+
+def find_pen(look: Appearance) -> Mask:
+    """Strokes and dots of any colour, with a margin for their blur."""
+    visible = look.depth > _VISIBLE
+    if not visible.any():
+        return visible
+    evidence = _Evidence(look, visible)
+    pen = evidence.foreign_ink()
+    pen |= evidence.flat_ink(beside=pen)
+    if not pen.any():
+        return pen
+    pen |= evidence.thin_ink(pen)
+    return grown(evidence.with_blends(pen), evidence.radius)
+
+
+class _Evidence:
+    def __init__(self, look: Appearance, visible: Mask) -> None:
+        self.look = look
+        self.visible = visible
+        self.radius = max(1, look.pixels(NARROWEST_UM / 2))
+        self.detail = _detail(look)
+        broad = [_broad(plane, look.pixels(WIDEST_UM)) for plane in look.absorbed]
+        lifts = [cv2.subtract(*pair) for pair in zip(look.absorbed, broad, strict=True)]
+        self.raised = visible & (greatest(lifts) > _STEP)
+        """What absorbs more than its surroundings, and is no wider than a stroke."""
+        self.beneath = greatest(broad)
+        # A blurred scan has little detail anywhere, so ink is measured against its own tissue.
+        sample = self.detail[::3, ::3][(visible & ~look.foreign)[::3, ::3]]
+        self.usual_detail = float(np.percentile(sample, 70)) if len(sample) else 0
+        red, green, blue = (plane[visible] for plane in look.absorbed)
+        self._colours = (red >> 4).astype(np.intp) << 8 | green & 0xF0 | blue >> 4
+        self._colour_counts = np.bincount(self._colours)
+
+    def foreign_ink(self) -> Mask:
+        """Pieces in a hue that routine stains lack. A flat part tells them from special stains."""
+        pieces = Pieces(closed(self.visible & self.look.foreign, 1))
+        wide = opened(pieces.mask, self.radius)
+        flat = wide & (self.raised & (self.detail < 1.5 * FLAT) | (self.detail < FLAT / 3))
+        smooth = wide & self.raised & (self.detail < 3 * FLAT)
+        stroke = self._long(pieces) & (pieces.fraction(smooth) > 0.3)
+        return pieces.where(stroke | (pieces.fraction(flat) > 0.1))
+
+    def flat_ink(self, beside: Mask) -> Mask:
+        """Ink of any hue that is flatter than tissue gets, with a pen's outline and shape."""
+        depth = self.look.depth
+        limit = min(FLAT, 0.4 * self.usual_detail)
+        # This much holds on a slide with no tissue to compare with.
+        stark = ((depth > _STRONG) | (self.look.chroma < depth // 8)) & (self.detail < FLAT / 3)
+        flat, flattest = stark | (self.detail < limit), stark | (self.detail < limit / 2)
+        pieces = self._pieces(self.raised & (flattest | self._mostly(flat, 0.4)))
+        if not pieces.mask.any():
+            return pieces.mask
+        stroke = self._long(pieces) & (pieces.fraction(flat) > 0.4)
+        # Colloid and a vessel full of blood are flat and round too, but not opaque or on glass.
+        dot = (pieces.fraction((depth > _OPAQUE) | (self.beneath < _GLASS)) > 0.3) & (
+            pieces.fraction(flattest) > 0.4
+        )
+        continues = pieces.fraction(grown(beside, 2)) > 0.1
+        return pieces.where(self._outlined(pieces) & (stroke | dot | continues))
+
+    def thin_ink(self, pen: Mask) -> Mask:
+        """Where tissue shows through a pen found elsewhere, which then only dims the detail.
+
+        Alone, such a stroke cannot be told from a vessel or a band of lymphocytes.
+        """
+        dimmed = self._mostly(self.detail < 0.6 * self.usual_detail, 0.6)
+        pieces = self._pieces(pen | self.raised & dimmed & (self.beneath > _GLASS))
+        strokes = self._outlined(pieces) & self._long(pieces)
+        continued = pieces.where(strokes & (pieces.fraction(pen) > 0.2))
+        same_ink = pieces.fraction(self._mostly(continued, 0.3)) > 0.7
+        return continued | pieces.where(strokes & same_ink)
+
+    def with_blends(self, pen: Mask) -> Mask:
+        """Add where thin ink and tissue mix: colours that the slide shows only beside pen."""
+        near = grown(pen, self.look.pixels(300))
+        blends = self.raised & self._mostly(near, 0.8) & (self.detail < 3 * FLAT)
+        pieces = Pieces(pen | opened(closed(blends, 1), 1))
+        return pieces.where(pieces.area(pen) > 0) & grown(near, self.look.pixels(700))
+
+    def _pieces(self, ink: Mask) -> Pieces:
+        return Pieces(opened(closed(ink, 1), self.radius))
+
+    def _outlined(self, pieces: Pieces) -> Mask:
+        return pieces.area(pieces.rim & self._steps) > 0.7 * pieces.area(pieces.rim)
+
+    @cached_property
+    def _steps(self) -> Mask:
+        """Where colour changes abruptly."""
+        window = np.ones((5, 5), np.uint8)
+        planes = self.look.absorbed
+        return greatest(cv2.morphologyEx(p, cv2.MORPH_GRADIENT, window) for p in planes) > _STEP
+
+    def _long(self, pieces: Pieces) -> Mask:
+        width = pieces.width()
+        return pieces.area() > width * np.maximum(4 * width, self.look.pixels(SHORTEST_STROKE_UM))
+
+    def _mostly(self, mask: Mask, fraction: float) -> Mask:
+        """The pixels of each colour of which more than `fraction` lies in `mask`.
+
+        Pooling over a colour steadies noisy evidence and keeps outlines sharp.
+        """
+        counts = self._colour_counts
+        inside = np.bincount(self._colours[mask[self.visible]], minlength=len(counts))
+        result = np.zeros_like(mask)
+        result[self.visible] = (inside > fraction * counts).take(self._colours)
+        return result
+
+
+def _detail(look: Appearance) -> Plane:
+    """The finest ripple in the most absorbed channel, for each level that is absorbed."""
+    ripple = cv2.convertScaleAbs(cv2.sepFilter2D(look.darkest, cv2.CV_16S, _BEND, _BEND))
+    typical = cv2.boxFilter(cv2.medianBlur(ripple, 5), cv2.CV_32F, (3, 3))
+    return typical / np.maximum(look.depth, 1)
+
+
+def _broad(plane: Plane, width: int) -> Plane:
+    """The plane without whatever is narrower than `width`."""
+    window = np.ones((width // 4 | 1,) * 2, np.uint8)
+    small = cv2.medianBlur(plane[::4, ::4], 5)
+    return cv2.resize(cv2.morphologyEx(small, cv2.MORPH_OPEN, window), plane.shape[::-1])
