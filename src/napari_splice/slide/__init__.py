@@ -1,0 +1,17 @@
+"""From a file to a calibrated RGB pyramid. Positions are level-0 pixels, x right, y down."""
+
+from napari_splice.slide.box import Box
+from napari_splice.slide.calibration import Calibration, check_mpp
+from napari_splice.slide.finding import SLIDE_SUFFIXES, find_slides, neighbour
+from napari_splice.slide.slide import Slide, open_slide
+
+__all__ = [
+    "SLIDE_SUFFIXES",
+    "Box",
+    "Calibration",
+    "Slide",
+    "check_mpp",
+    "find_slides",
+    "neighbour",
+    "open_slide",
+]

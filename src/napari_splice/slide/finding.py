@@ -1,0 +1,84 @@
+"""Which files in a folder are slides."""
+
+import os
+import re
+import stat
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from napari_splice.slide.readers import dicom
+from napari_splice.slide.readers.file import reaching
+
+SLIDE_SUFFIXES = (
+    *(".svs", ".ndpi", ".mrxs", ".scn", ".bif", ".svslide", ".vms", ".vmu", ".czi", ".dcm"),
+    *(".qptiff", ".tif", ".tiff", ".btf", ".tf2", ".tf8", ".png", ".jpg", ".jpeg"),
+)
+
+
+def find_slides(paths: Iterable[str | os.PathLike[str]]) -> list[Path]:
+    """The slides among files and, recursively and in natural order, folders; each once.
+
+    A file that is named outright is listed even if it is no slide, so that opening it gives the
+    reason. So is a folder that cannot be listed. A path that does not exist is refused.
+    """
+    found: dict[str, Path] = {}
+    for path in map(Path, paths):
+        with reaching(path):
+            is_folder = stat.S_ISDIR(path.stat().st_mode)
+        for slide in _walk(path, set()) if is_folder else [dicom.slide_path(path)]:
+            found.setdefault(os.path.realpath(slide), slide)
+    return list(found.values())
+
+
+def neighbour(path: str | os.PathLike[str], step: int) -> Path | None:
+    """The slide `step` places on in the same folder (back, if negative), or None past its end."""
+    current = dicom.slide_path(Path(path).absolute())
+    try:
+        slides, folders = _contents(current.parent)
+    except OSError:
+        return None
+    slides += [folder for folder in folders if dicom.is_slide_folder(folder)]
+    slides = sorted({*slides, current}, key=_natural)
+    position = slides.index(current) + step
+    return slides[position] if 0 <= position < len(slides) else None
+
+
+def _walk(folder: Path, visited: set[Path]) -> Iterator[Path]:
+    if folder.resolve() in visited:  # A link back to a folder above.
+        return
+    visited.add(folder.resolve())
+    try:
+        slides, folders = _contents(folder)
+    except OSError:
+        yield folder
+        return
+    inner = set(folders)
+    for path in sorted(slides + folders, key=_natural):
+        yield from _walk(path, visited) if path in inner else [path]
+
+
+def _contents(folder: Path) -> tuple[list[Path], list[Path]]:
+    """A folder's slides and its subfolders, less hidden files and the parts of other slides."""
+    files, folders = [], []
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            if not entry.name.startswith("."):
+                (folders if entry.is_dir() else files).append(folder / entry.name)
+    slides = [path for path in files if path.suffix.lower() in SLIDE_SUFFIXES]
+    # MIRAX keeps its data in a folder of the slide's name; VMS in JPEGs that start with it.
+    mirax = {path.stem for path in slides if path.suffix.lower() == ".mrxs"}
+    hamamatsu = tuple(path.stem for path in slides if path.suffix.lower() in (".vms", ".vmu"))
+    slides = [
+        path
+        for path in slides
+        if path.suffix.lower() != ".dcm"
+        and not (path.suffix.lower() == ".jpg" and path.name.startswith(hamamatsu))
+    ]
+    slides += dicom.slides_among(files)
+    return slides, [path for path in folders if path.name not in mirax]
+
+
+def _natural(path: Path) -> tuple[list[int | str], str]:
+    """Sorts slide2 before slide10."""
+    parts = re.split(r"(\d+)", path.name.casefold())
+    return [int(part) if position % 2 else part for position, part in enumerate(parts)], path.name

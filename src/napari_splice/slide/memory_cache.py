@@ -1,0 +1,45 @@
+"""The one cache of decoded pixels, shared by all open slides."""
+
+import threading
+from collections import OrderedDict
+
+from napari_splice.slide.pixels import Pixels
+
+Key = tuple[object, int, int, int]
+"""The owner, then level, column and row."""
+
+
+class MemoryCache:
+    """Keeps the most recently used blocks of pixels, up to `capacity` bytes."""
+
+    def __init__(self, capacity: int) -> None:
+        self.capacity = capacity
+        self.used = 0
+        self._blocks: OrderedDict[Key, Pixels] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def get(self, key: Key) -> Pixels | None:
+        with self._lock:
+            block = self._blocks.get(key)
+            if block is not None:
+                self._blocks.move_to_end(key)
+            return block
+
+    def put(self, key: Key, block: Pixels) -> None:
+        # A view would keep a larger array alive, uncounted.
+        if getattr(block.base, "nbytes", 0) > block.nbytes:
+            block = block.copy()
+        with self._lock:
+            if key not in self._blocks:
+                self._blocks[key] = block
+                self.used += block.nbytes
+            while self.used > self.capacity:
+                self.used -= self._blocks.popitem(last=False)[1].nbytes
+
+    def forget(self, owner: object) -> None:
+        with self._lock:
+            for key in [key for key in self._blocks if key[0] is owner]:
+                self.used -= self._blocks.pop(key).nbytes
+
+
+CACHE = MemoryCache(200_000_000)

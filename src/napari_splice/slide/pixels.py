@@ -1,0 +1,87 @@
+"""Operations on arrays of 8-bit RGB pixels."""
+
+import math
+from collections.abc import Callable
+from io import BytesIO
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageCms
+
+from napari_splice.slide.box import Box
+
+Pixels = NDArray[np.uint8]
+"""Rows, columns, RGB."""
+
+GLASS = 255
+
+
+def filled(width: int, height: int, value: int) -> Pixels:
+    return np.full((height, width, 3), value, np.uint8)
+
+
+def hatched(width: int, height: int) -> Pixels:
+    """The mark of a damaged tile: pale grey stripes, unlike any tissue."""
+    block = filled(width, height, GLASS)
+    block[np.add.outer(np.arange(height), np.arange(width)) % 32 < 4] = 200
+    return block
+
+
+def halve(pixels: Pixels) -> Pixels:
+    """The mean of every 2×2 pixels."""
+    return np.asarray(Image.fromarray(pixels).reduce(2))
+
+
+def resample(
+    read: Callable[[Box], Pixels],
+    extent: Box,
+    origin: tuple[float, float],
+    step: tuple[float, float],
+    size: tuple[int, int],
+) -> Pixels:
+    """Draw `size` (width, height) pixels, each `step` pixels of an image, from `origin` (x, y).
+
+    `read` gives boxes of the image, which covers `extent`; beyond that its edge is repeated.
+    """
+    (left, top), (width, height) = origin, size
+    right, bottom = left + width * step[0], top + height * step[1]
+    exact = step == (1, 1) and left % 1 == top % 1 == 0
+    margin = 0 if exact else math.ceil(2 * max(*step, 1))
+    x = min(math.floor(left) - margin, extent.right - 1)
+    y = min(math.floor(top) - margin, extent.bottom - 1)
+    wanted = Box(
+        x, y, max(math.ceil(right) + margin, 1) - x, max(math.ceil(bottom) + margin, 1) - y
+    )
+    present = wanted.intersection(extent)
+    assert present is not None
+    pixels = read(present)
+    if present != wanted:
+        rows = (present.y - y, wanted.bottom - present.bottom)
+        columns = (present.x - x, wanted.right - present.right)
+        pixels = np.pad(pixels, (rows, columns, (0, 0)), mode="edge")
+    if exact:
+        return pixels[Box(int(left), int(top), width, height).within(wanted)]
+    window = (left - x, top - y, right - x, bottom - y)
+    return np.array(Image.fromarray(pixels).resize(size, Image.Resampling.BICUBIC, window))
+
+
+def to_srgb(profile: bytes | None) -> Callable[[Pixels], Pixels] | None:
+    """The conversion that an ICC profile asks for; None if it changes nothing or is unusable."""
+    if not profile:
+        return None
+    try:
+        source = ImageCms.ImageCmsProfile(BytesIO(profile))
+        intent = ImageCms.Intent(ImageCms.getDefaultIntent(source))
+        transform = ImageCms.buildTransform(
+            source, ImageCms.createProfile("sRGB"), "RGB", "RGB", intent
+        )
+    except (OSError, ValueError, ImageCms.PyCMSError):
+        return None
+
+    def convert(pixels: Pixels) -> Pixels:
+        image = Image.fromarray(pixels)
+        return np.asarray(transform.apply_in_place(image))
+
+    colours = np.mgrid[0:256:17, 0:256:17, 0:256:17].T.reshape(64, 64, 3)
+    unchanged = np.abs(convert(colours.astype(np.uint8)) - colours).max() <= 1
+    return None if unchanged else convert

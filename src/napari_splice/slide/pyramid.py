@@ -1,0 +1,211 @@
+"""Every 2× level of a slide, made block by block from the cheapest level that the file stores."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from napari_splice.progress import Progress
+from napari_splice.slide import pixels
+from napari_splice.slide.box import Box
+from napari_splice.slide.memory_cache import CACHE
+from napari_splice.slide.parallel import THREADS, for_each
+from napari_splice.slide.pixels import Pixels
+from napari_splice.slide.readers.source import DamagedTile, Grid, Source, StoredLevel
+
+BLOCK = 512
+TOP_SIDE = 1024
+"""Levels are offered down to the first whose sides are no longer than this."""
+_QUICK_PIXELS = 25_000_000  # A stored level up to this size is shrunk anew whenever needed.
+
+
+@dataclass(frozen=True)
+class Level:
+    """A level that is exactly 2**index down, and how a block of it is made."""
+
+    index: int
+    grid: Grid
+    make: Callable[[Box], Pixels]
+    on_disk: bool
+
+
+class Pyramid:
+    """Thread-safe. Boxes are in the pixels of the level that they are given with."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self.size = source.levels[0].grid.width, source.levels[0].grid.height
+        self.background = pixels.GLASS if source.brightfield else 0
+        self.damaged: dict[Box, None] = {}  # An ordered set.
+        self._owner = object()
+        self._built = False
+        self.levels: list[Level] = []
+        for index in range(min(self.size).bit_length()):
+            self.levels.append(self._plan(index))
+        small = (level.index for level in self.levels if max(level.grid.extent) <= TOP_SIDE)
+        self.top = next(small, self.levels[-1].index)
+
+    def region(self, index: int, box: Box, *, keep: bool = True) -> Pixels:
+        """A new array of a box of one level; `keep` says whether to cache what it decodes."""
+        self._source.file.require_open()
+        level = self.levels[index]
+        inside = box.intersection(level.grid.extent)
+        if inside == box:
+            region = np.empty((box.height, box.width, 3), np.uint8)
+        else:
+            region = pixels.filled(box.width, box.height, self.background)
+        missing = []
+        for cell in level.grid.cells(box):
+            block = CACHE.get((self._owner, index, cell.x, cell.y))
+            if block is None:
+                missing.append(cell)
+            else:
+                _paste(block, cell, region, box)
+
+        def fetch(cell: Box) -> None:
+            block = self._block(level, cell)
+            _paste(block, cell, region, box)
+            if keep and not self._source.file.closed:
+                CACHE.put((self._owner, index, cell.x, cell.y), block)
+
+        if missing:
+            self._source.file.require_unchanged()
+            for_each(fetch, missing)
+        return region
+
+    @property
+    def prepared(self) -> bool:
+        self._built = self._built or next(self._unbuilt(), None) is None
+        return self._built
+
+    def prepare(self, progress: Progress) -> None:
+        """Put on disk, finest first, the levels that are too slow to make on demand."""
+        if self.prepared:
+            return
+        work = list(self._unbuilt())
+        for done in range(0, len(work), THREADS):
+            progress("Building the low-power views", done, len(work))
+            self._source.file.require_unchanged()
+            for_each(lambda job: self._block(*job), work[done : done + THREADS])
+        self._built = True
+
+    def close(self) -> None:
+        self._source.close()
+        CACHE.forget(self._owner)
+
+    def _unbuilt(self) -> Iterator[tuple[Level, Box]]:
+        for level in self.levels[: self.top + 1]:
+            if level.on_disk:
+                for cell in level.grid.cells(level.grid.extent):
+                    if not self._source.file.disk_cache.has(_name(level, cell)):
+                        yield level, cell
+
+    def _plan(self, index: int) -> Level:
+        width, height = (side >> index for side in self.size)
+        position = max(
+            position
+            for position, stored in enumerate(self._source.levels)
+            if max(stored.downsample) <= 2**index * 1.01
+        )
+        stored = self._source.levels[position]
+        shrink = 2**index / stored.downsample[0]
+        tile_width, tile_height = stored.grid.tile_width, stored.grid.tile_height
+        aligned = stored.downsample[0] == stored.downsample[1] and shrink in stored.shrinks
+        if aligned:
+            make = partial(self._assemble, position, int(shrink))
+            tile_width, tile_height = tile_width // int(shrink), tile_height // int(shrink)
+            if shrink > 1:  # Small tiles are cached in groups.
+                tile_width *= max(1, BLOCK // tile_width)
+                tile_height *= max(1, BLOCK // tile_height)
+        else:
+            make = partial(self._halve, index - 1)
+            if shrink < 1.98:
+                make = partial(self._resample, position, 2**index)
+            # Strips give blocks as wide as they are, so that none is decoded twice.
+            tile_width = max(BLOCK, math.ceil(tile_width / shrink))
+            tile_height = max(16, BLOCK >> (tile_width // BLOCK).bit_length() - 1)
+        slow = shrink > 3 and stored.grid.width * stored.grid.height > _QUICK_PIXELS
+        return Level(index, Grid(width, height, tile_width, tile_height), make, slow)
+
+    def _block(self, level: Level, cell: Box) -> Pixels:
+        if not level.on_disk:
+            return level.make(cell)
+        disk = self._source.file.disk_cache
+        block = disk.get(_name(level, cell), cell.width, cell.height)
+        if block is None:
+            block = level.make(cell)
+            # Damage has to be met again, and so be known, whenever the slide is opened.
+            if not self.is_damaged(Box(*(value << level.index for value in cell))):
+                disk.put(_name(level, cell), block)
+        return block
+
+    def is_damaged(self, box: Box) -> bool:
+        return any(box.intersection(tile) for tile in list(self.damaged))
+
+    def _halve(self, finer: int, box: Box) -> Pixels:
+        doubled = Box(*(2 * value for value in box))
+        return pixels.halve(self.region(finer, doubled, keep=False))
+
+    def _resample(self, position: int, downsample: int, box: Box) -> Pixels:
+        stored = self._source.levels[position]
+        step = downsample / stored.downsample[0], downsample / stored.downsample[1]
+        read = partial(self._assemble, position, 1)
+        origin = box.x * step[0], box.y * step[1]
+        return pixels.resample(read, stored.grid.extent, origin, step, (box.width, box.height))
+
+    def _assemble(self, position: int, shrink: int, box: Box) -> Pixels:
+        """A box of a stored level that is decoded `shrink` times smaller."""
+        grid = self._source.levels[position].grid.shrunk(shrink)
+        cells = grid.cells(box)
+        if cells == [box]:
+            return self._tile(position, shrink, box)
+        region = pixels.filled(box.width, box.height, self.background)
+        for cell in cells:
+            _paste(self._tile(position, shrink, cell), cell, region, box)
+        return region
+
+    def _tile(self, position: int, shrink: int, cell: Box) -> Pixels:
+        stored = self._source.levels[position]
+        column = cell.x * shrink // stored.grid.tile_width
+        row = cell.y * shrink // stored.grid.tile_height
+        try:
+            tile = stored.tile(column, row, shrink)
+            if tile is None:
+                return pixels.filled(cell.width, cell.height, self.background)
+            if tile.shape[0] < cell.height or tile.shape[1] < cell.width:
+                raise DamagedTile
+        except DamagedTile:
+            self._source.require_unchanged()
+            return self._replace(stored, shrink, cell)
+        if tile.shape[:2] != (cell.height, cell.width):
+            tile = tile[: cell.height, : cell.width]
+        return self._to_srgb(tile) if self._to_srgb else tile
+
+    def _replace(self, stored: StoredLevel, shrink: int, cell: Box) -> Pixels:
+        """Redraw a damaged tile from a finer level or, where there is none, mark it."""
+        across, down = (shrink * factor for factor in stored.downsample)
+        if stored is self._source.levels[0]:
+            self.damaged[Box(*(value * shrink for value in cell))] = None
+            return pixels.hatched(cell.width, cell.height)
+        finer = max(0, math.floor(math.log2(min(stored.downsample) / 1.02)))
+        step = across / 2**finer, down / 2**finer
+        read = partial(self.region, finer, keep=False)
+        origin = cell.x * step[0], cell.y * step[1]
+        extent = self.levels[finer].grid.extent
+        return pixels.resample(read, extent, origin, step, (cell.width, cell.height))
+
+    @cached_property
+    def _to_srgb(self) -> Callable[[Pixels], Pixels] | None:
+        return pixels.to_srgb(self._source.profile)
+
+
+def _name(level: Level, cell: Box) -> str:
+    return f"{level.index}-{cell.x}-{cell.y}"
+
+
+def _paste(block: Pixels, cell: Box, region: Pixels, box: Box) -> None:
+    shared = cell.intersection(box)
+    if shared is not None:
+        region[shared.within(box)] = block[shared.within(cell)]

@@ -1,0 +1,48 @@
+"""One module for each family of formats.
+
+A reader is a function `read(file: SlideFile) -> Source | None` that returns None for files that
+are not its own. To add a format, write its module and name it in `_READERS`.
+"""
+
+from importlib import import_module
+from pathlib import Path
+
+from napari_splice.errors import SlideError
+from napari_splice.slide.readers import dicom
+from napari_splice.slide.readers.file import SlideFile, reaching
+from napari_splice.slide.readers.source import Source
+
+# In the order in which they are asked. A MIRAX file is also a JPEG, and many vendors' are TIFFs.
+_READERS = ("dicom", "vendor", "tiff", "image")
+
+
+def open_source(path: Path) -> Source:
+    """Open a file, or the folder of a DICOM slide, with the first reader that knows it."""
+    path = path.absolute()
+    with reaching(path):
+        file = SlideFile(dicom.main_file(path))
+    try:
+        return _ask_readers(file)
+    except BaseException:
+        file.close()
+        raise
+
+
+def _ask_readers(file: SlideFile) -> Source:
+    if file.size == 0:
+        raise SlideError(f"{file.name} is empty (0 bytes). Copy or export it again.")
+    for name in _READERS:
+        reader = import_module(f"{__name__}.{name}")
+        try:
+            source = reader.read(file)
+        except SlideError:
+            raise
+        except Exception as error:  # A damaged header makes parsers raise almost anything.
+            file.require_unchanged()
+            raise file.unreadable(str(error) or type(error).__name__) from error
+        if source is not None:
+            return source
+    raise SlideError(
+        f"{file.name} is not a slide or an image in a known format (SVS, NDPI, MRXS, SCN, BIF, "
+        "DICOM, TIFF, OME-TIFF, PNG or JPEG), or its header is damaged."
+    )

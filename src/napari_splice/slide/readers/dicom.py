@@ -1,0 +1,143 @@
+"""DICOM slides: which files belong together. OpenSlide decodes them."""
+
+import os
+import warnings
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from napari_splice.errors import SlideError
+from napari_splice.slide.readers.file import SlideFile, Stamp
+from napari_splice.slide.readers.source import Source
+
+_WHOLE_SLIDE_CLASS = "1.2.840.10008.5.1.4.1.1.77.1.6"
+_SERIES_TAG = 0x0020000E
+
+
+class _Header(NamedTuple):
+    is_slide: bool
+    series: str
+    has_image_type: bool
+
+
+def read(file: SlideFile) -> Source | None:
+    if not _is_candidate(file.path) and file.read(128, 4) != b"DICM":
+        return None
+    header = _header(file.path)
+    if header is None:
+        return None
+    if not header.is_slide:
+        raise SlideError(
+            f"{file.name} is a DICOM file but not a whole-slide image: it may be a radiology "
+            "image or a report. Open it in a DICOM viewer."
+        )
+    if not header.has_image_type:
+        raise SlideError(
+            f"{file.name} lacks the Image Type that DICOM requires to tell a scan from its label. "
+            "Export the slide again with current software."
+        )
+    from napari_splice.slide.readers.vendor import read_with_openslide
+
+    source = read_with_openslide(file, "dicom")
+    source.parts = [Stamp(path) for path in _series_of(file.path)]
+    source.path = slide_path(file.path)
+    return source
+
+
+def main_file(path: Path) -> Path:
+    """The file to open for `path`: for a DICOM slide always the same one, its largest."""
+    if not path.is_dir():
+        return _series_of(path)[0]
+    series = _series(_files_in(path))
+    if len(series) != 1:
+        holds = f"{len(series)} DICOM slides" if series else "no DICOM slide"
+        raise SlideError(f"{path} is a folder that holds {holds}. Choose a slide file in it.")
+    return series[0][0]
+
+
+def slide_path(path: Path) -> Path:
+    """The one path by which the slide that `path` is part of is known."""
+    with suppress(OSError):
+        if (header := _is_candidate(path) and _header(path)) and header.is_slide:
+            folder = path.absolute().parent
+            return folder if is_slide_folder(folder) else _series_of(path)[0]
+    return path
+
+
+def is_slide_folder(folder: Path) -> bool:
+    """Whether a folder holds one DICOM slide and no other slide, so that its name is the slide's."""
+    with suppress(OSError):
+        return slides_among(_files_in(folder)) == [folder]
+    return False
+
+
+def slides_among(files: list[Path]) -> list[Path]:
+    """A path for each DICOM slide among all files of a folder, and each .dcm that is no slide."""
+    from napari_splice.slide.finding import SLIDE_SUFFIXES
+
+    series = _series(files)
+    members = {path for paths in series for path in paths}
+    others = [
+        path for path in files if path not in members and path.suffix.lower() in SLIDE_SUFFIXES
+    ]
+    if len(series) == 1 and not others:
+        return [files[0].parent]
+    return [paths[0] for paths in series] + [
+        path for path in others if path.suffix.lower() == ".dcm"
+    ]
+
+
+def _files_in(folder: Path) -> list[Path]:
+    with os.scandir(folder) as entries:
+        return [folder / e.name for e in entries if e.is_file() and not e.name.startswith(".")]
+
+
+def _is_candidate(path: Path) -> bool:
+    """Exports are often named by their UID, or by a number alone."""
+    suffix = path.suffix.lower()
+    return suffix in ("", ".dcm") or suffix[1:].isdigit()
+
+
+def _series_of(path: Path) -> list[Path]:
+    if _is_candidate(path) and (header := _header(path)) and header.is_slide:
+        for paths in _series(_files_in(path.parent)):
+            if path in paths:
+                return paths
+    return [path]
+
+
+def _series(files: Iterable[Path]) -> list[list[Path]]:
+    """The files of each whole-slide series, largest first."""
+    series = defaultdict(list)
+    for path in filter(_is_candidate, files):
+        if (header := _header(path)) and header.is_slide:
+            series[header.series].append(path)
+    return [sorted(paths, key=lambda p: (-p.stat().st_size, p.name)) for paths in series.values()]
+
+
+def _header(path: Path) -> _Header | None:
+    try:
+        stamp = Stamp(path)
+        return _parse(path, stamp.size, stamp.changed)
+    except Exception:  # Whatever keeps it from parsing, it is not known to be DICOM.
+        return None
+
+
+@lru_cache(maxsize=4096)
+def _parse(path: Path, size: int, changed: int) -> _Header | None:
+    """`size` and `changed` only key the cache."""
+    with path.open("rb") as stream:
+        start = stream.read(132)
+        # Old files have no preamble, and start with an element of group 8.
+        if start[128:] != b"DICM" and start[:2] != b"\x08\x00":
+            return None
+        from pydicom.filereader import read_partial
+
+        stream.seek(0)
+        with warnings.catch_warnings(action="ignore"):
+            data = read_partial(stream, lambda tag, *_: tag > _SERIES_TAG, force=True)
+            series = str(data.get("SeriesInstanceUID", path))
+            return _Header(data.SOPClassUID == _WHOLE_SLIDE_CLASS, series, "ImageType" in data)

@@ -1,0 +1,81 @@
+"""PNG and JPEG."""
+
+from functools import partial
+from io import BytesIO
+from typing import IO
+
+import numpy as np
+from PIL import ExifTags, Image, ImageFile
+from PIL.JpegImagePlugin import JpegImageFile
+from PIL.PngImagePlugin import PngImageFile
+
+from napari_splice.slide.box import Box
+from napari_splice.slide.limits import refuse_absurd_size
+from napari_splice.slide.pixels import Pixels
+from napari_splice.slide.readers import samples
+from napari_splice.slide.readers.file import SlideFile
+from napari_splice.slide.readers.source import Source
+from napari_splice.slide.readers.untiled import Decoded, untiled_level
+
+# By first bytes: Pillow's class (`Image.open` would refuse large images) and the end marker.
+_KINDS: dict[bytes, tuple[type[ImageFile.ImageFile], bytes]] = {
+    b"\xff\xd8\xff": (JpegImageFile, b"\xff\xd9"),
+    b"\x89PN": (PngImageFile, b"IEND"),
+}
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+
+
+def read(file: SlideFile) -> Source | None:
+    if (known := _KINDS.get(file.read(0, 3))) is None:
+        return None
+    kind, end = known
+    with file.path.open("rb") as stream:
+        image = kind(stream)
+        start = stream.tell()
+    refuse_absurd_size(file.name, *image.size)
+    # A PNG's own method would decode the image in search of EXIF data behind it.
+    orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
+    width, height = image.size[::-1] if orientation in (5, 6, 7, 8) else image.size
+    level = untiled_level(file, (width, height), partial(_decode, file, kind, orientation))
+    tail = max(start, file.size - 4096)
+    if end not in file.read(tail, file.size) and end not in file.read(start, file.size):
+        raise file.truncated()
+    dpi = [float(value) for value in image.info.get("dpi", ())]
+    return Source(
+        file,
+        str(image.format),
+        [level],
+        spacing=(25_400 / dpi[0], 25_400 / dpi[1]) if len(dpi) == 2 and all(dpi) else None,
+        profile=image.info.get("icc_profile"),
+    )
+
+
+def _decode(file: SlideFile, kind: type[ImageFile.ImageFile], orientation: int) -> Decoded:
+    stream: IO[bytes] = BytesIO(file.read(0, file.size))
+    try:
+        image: Image.Image = kind(stream)
+        image.load()
+    except (OSError, SyntaxError, ValueError) as error:
+        raise file.unreadable(error) from error
+    if orientation in _TURNS:
+        image = image.transpose(_TURNS[orientation])
+    deep = image.mode.startswith("I")
+    white = samples.white_level(np.asarray(image)) if deep else 255
+
+    def crop(box: Box) -> Pixels:
+        part = image if box[2:] == image.size else image.crop((*box[:2], box.right, box.bottom))
+        if deep:
+            return samples.to_rgb(samples.to_bytes(np.asarray(part)[..., None], white), alpha=False)
+        if part.has_transparency_data:
+            return samples.to_rgb(np.asarray(part.convert("RGBA")), alpha=True)
+        return np.asarray(part if part.mode == "RGB" else part.convert("RGB"))
+
+    return crop

@@ -1,0 +1,128 @@
+"""What a reader makes of a file."""
+
+import hashlib
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from napari_splice.slide.box import Box
+from napari_splice.slide.pixels import Pixels
+from napari_splice.slide.readers.file import SlideFile, Stamp
+
+
+class DamagedTile(Exception):
+    """A tile's bytes were read but do not decode."""
+
+
+class Grid(NamedTuple):
+    """An image cut into tiles, in that image's pixels."""
+
+    width: int
+    height: int
+    tile_width: int
+    tile_height: int
+
+    @property
+    def extent(self) -> Box:
+        return Box(0, 0, self.width, self.height)
+
+    @property
+    def columns(self) -> int:
+        return math.ceil(self.width / self.tile_width)
+
+    @property
+    def rows(self) -> int:
+        return math.ceil(self.height / self.tile_height)
+
+    def cell(self, column: int, row: int) -> Box:
+        """A tile, clipped to the image."""
+        x, y = column * self.tile_width, row * self.tile_height
+        return Box(
+            x, y, min(self.tile_width, self.width - x), min(self.tile_height, self.height - y)
+        )
+
+    def cells(self, box: Box) -> list[Box]:
+        """The tiles that `box` touches, in row order."""
+        inside = box.intersection(self.extent)
+        if inside is None:
+            return []
+        rows = range(inside.y // self.tile_height, (inside.bottom - 1) // self.tile_height + 1)
+        columns = range(inside.x // self.tile_width, (inside.right - 1) // self.tile_width + 1)
+        return [self.cell(column, row) for row in rows for column in columns]
+
+    def shrunk(self, factor: int) -> "Grid":
+        return self if factor == 1 else Grid(*(side // factor for side in self))
+
+
+@dataclass(frozen=True)
+class StoredLevel:
+    """One resolution in a file.
+
+    `tile(column, row, shrink)` is thread-safe and gives at least the pixels of `grid.cell`, made
+    `shrink` times smaller, or None where nothing was scanned. It raises DamagedTile, or SlideError
+    if the file is out of reach. `shrinks` are the factors that the codec offers cheaply.
+    """
+
+    grid: Grid
+    downsample: tuple[float, float]
+    tile: Callable[[int, int, int], Pixels | None]
+    shrinks: tuple[int, ...] = (1,)
+
+
+@dataclass
+class Source:
+    """An open file: its levels, finest first, and what it says of itself.
+
+    `spacing` is a pixel's width and height in µm, plausible or not. `signature` is whatever tells
+    this slide from others beyond a sample of the file's bytes. `parts` are its further files.
+    """
+
+    file: SlideFile
+    format: str
+    levels: Sequence[StoredLevel]
+    spacing: tuple[float, float] | None = None
+    objective: float | None = None
+    bounds: Box | None = None
+    brightfield: bool = True
+    profile: bytes | None = None
+    label: Callable[[], Pixels] | None = None
+    signature: bytes = b""
+    parts: Sequence[Stamp] = ()
+    release: Callable[[], None] | None = None
+    path: Path = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.path = self.file.path
+
+    @property
+    def identity(self) -> str:
+        return hashlib.sha256(self.file.digest + self.signature).hexdigest()[:32]
+
+    def require_unchanged(self) -> None:
+        """Raise SlideError unless every file of the slide is still there, as it was."""
+        self.file.require_unchanged()
+        for part in self.parts:
+            part.require_unchanged()
+
+    def close(self) -> None:
+        self.file.close()
+        if self.release is not None:
+            self.release()
+
+
+def downsample_of(
+    level: tuple[int, int], base: tuple[int, int], stated: float | None = None
+) -> tuple[float, float]:
+    """A level's factors across and down, from its size and level 0's, unless the file states one.
+
+    Sizes are rounded, so a level that seems 4.0002 times down is 4 times down.
+    """
+    factors = (stated, stated) if stated else (base[0] / level[0], base[1] / level[1])
+    nominal = 2.0 ** round(math.log2(max(factors)))
+    drift = max(
+        abs(side / nominal - side / factor) for side, factor in zip(base, factors, strict=True)
+    )
+    covered = all(side >= full // nominal for side, full in zip(level, base, strict=True))
+    return (nominal, nominal) if drift <= 1 and covered else factors

@@ -1,0 +1,169 @@
+"""Scanners' own formats, through OpenSlide."""
+
+import threading
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
+
+import numpy as np
+import openslide
+from PIL import Image
+
+from napari_splice.errors import SlideError
+from napari_splice.slide.box import Box
+from napari_splice.slide.limits import refuse_absurd_size
+from napari_splice.slide.pixels import Pixels
+from napari_splice.slide.readers.file import SlideFile, Stamp, out_of_reach
+from napari_splice.slide.readers.source import (
+    DamagedTile,
+    Grid,
+    Source,
+    StoredLevel,
+    downsample_of,
+)
+
+_FORMATS = {
+    "aperio": "Aperio SVS",
+    "dicom": "DICOM",
+    "hamamatsu": "Hamamatsu",
+    "leica": "Leica SCN",
+    "mirax": "MIRAX",
+    "philips": "Philips TIFF",
+    "ventana": "Ventana BIF",
+}
+_TILE = 512
+# OpenSlide's own cache would be 32 MB a slide. It only has to hold tiles that ours straddle.
+_CACHE = openslide.OpenSlideCache(24_000_000)
+_SYSTEM_FAILURES = ("Couldn't open", "I/O error", "Input/output error")
+
+
+def read(file: SlideFile) -> Source | None:
+    vendor = openslide.OpenSlide.detect_format(file.path)
+    if vendor is None and file.path.suffix.lower() == ".mrxs":
+        raise SlideError(
+            f"{file.name} is only the cover of a MIRAX slide: "
+            f"its folder {file.path.stem}, with Slidedat.ini in it, must lie beside it."
+        )
+    if vendor in (None, "aperio", "generic-tiff"):  # Our own TIFF reader is faster.
+        return None
+    return read_with_openslide(file, vendor)
+
+
+def read_with_openslide(file: SlideFile, vendor: str) -> Source:
+    handle = _Handle(file)
+    slide = handle.current()
+    refuse_absurd_size(file.name, *slide.dimensions)
+    properties = dict(slide.properties)
+    levels = []
+    for index, size in enumerate(slide.level_dimensions):
+        tile = [_number(properties, f"level[{index}].tile-{side}") for side in ("width", "height")]
+        # The file's own tiles, if handy, so that a damaged one spoils no neighbour.
+        handy = [int(side) for side in tile if side and 128 <= side <= 1024]
+        grid = Grid(*size, *(handy if len(handy) == 2 else (_TILE, _TILE)))
+        stated = slide.level_downsamples[index]
+        downsample = downsample_of(size, slide.dimensions, stated)
+        levels.append(StoredLevel(grid, downsample, partial(handle.tile, index, grid, stated)))
+    across, down = _number(properties, "mpp-x"), _number(properties, "mpp-y")
+    bounds = [_number(properties, f"bounds-{side}") for side in Box._fields]
+    # Where there is no label, the photograph of the whole glass slide shows it.
+    label = next((name for name in ("label", "macro") if name in slide.associated_images), None)
+    folder = file.path.with_suffix("")
+    return Source(
+        file,
+        _FORMATS.get(vendor, vendor.title()),
+        levels,
+        spacing=(across, down or across) if across else None,
+        objective=_number(properties, "objective-power"),
+        bounds=None if None in bounds else Box(*(int(side or 0) for side in bounds)),
+        brightfield=not _is_fluorescence(file, vendor, properties),
+        profile=slide.color_profile.tobytes() if slide.color_profile else None,
+        label=partial(handle.photograph, label) if label else None,
+        signature=properties.get("openslide.quickhash-1", "").encode(),
+        parts=[Stamp(path) for path in folder.glob("*.dat")] if vendor == "mirax" else [],
+        release=handle.release,
+    )
+
+
+def _number(properties: Mapping[str, str], name: str) -> float | None:
+    with suppress(KeyError, ValueError):
+        return float(properties[f"openslide.{name}"])
+    return None
+
+
+def _is_fluorescence(file: SlideFile, vendor: str, properties: Mapping[str, str]) -> bool:
+    if vendor == "hamamatsu" and file.read(0, 2) == b"II":
+        import tifffile
+
+        with tifffile.TiffFile(file.path) as tiff:
+            return bool((tiff.pages.first.ndpi_tags or {}).get("Fluorescence"))
+    return any(
+        "fluorescence" in value.lower()
+        for name, value in properties.items()
+        if name == "mirax.GENERAL.SLIDE_TYPE" or "IlluminationTypeCodeSequence" in name
+    )
+
+
+class _Handle:
+    """An OpenSlide handle that is replaced after an error, which leaves it useless.
+
+    Closing a handle while another thread reads would crash, so one is only ever let go of:
+    it closes itself when its last reader has finished.
+    """
+
+    def __init__(self, file: SlideFile) -> None:
+        self._file = file
+        self._lock = threading.Lock()
+        self._slide: openslide.OpenSlide | None = self._open()
+
+    def _open(self) -> openslide.OpenSlide:
+        slide = openslide.OpenSlide(self._file.path)
+        slide.set_cache(_CACHE)
+        return slide
+
+    def _reopen(self) -> openslide.OpenSlide:
+        self._file.require_unchanged()
+        try:
+            return self._open()
+        except openslide.OpenSlideError as error:
+            raise out_of_reach(self._file.path, error) from error
+
+    def current(self) -> openslide.OpenSlide:
+        with self._lock:
+            if self._slide is None:
+                self._slide = self._reopen()
+            return self._slide
+
+    def release(self) -> None:
+        with self._lock:
+            self._slide = None
+
+    def tile(
+        self, level: int, grid: Grid, downsample: float, column: int, row: int, shrink: int
+    ) -> Pixels | None:
+        cell = grid.cell(column, row)
+        # OpenSlide divides by its exact factor; a nominal one lands between pixels, and blurs.
+        request = (round(cell.x * downsample), round(cell.y * downsample)), level, cell[2:]
+        try:
+            return _on_glass(self.current().read_region(*request))
+        except openslide.OpenSlideError:
+            self.release()
+        try:  # Another thread's tile may have been at fault, so try on a handle of our own.
+            return _on_glass(self._reopen().read_region(*request))
+        except openslide.OpenSlideError as error:
+            if any(failure in str(error) for failure in _SYSTEM_FAILURES):
+                raise out_of_reach(self._file.path, error) from error
+            raise DamagedTile from error
+
+    def photograph(self, name: str) -> Pixels:
+        return np.array(self._reopen().associated_images[name].convert("RGB"))
+
+
+def _on_glass(image: Image.Image) -> Pixels | None:
+    """RGBA pixels over white, or None if all are transparent."""
+    least, most = image.getchannel("A").getextrema()
+    if most == 0:
+        return None
+    if least != 255:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image)
+    data = image.tobytes("raw", "RGB")
+    return np.frombuffer(data, np.uint8).reshape(image.height, image.width, 3)

@@ -1,0 +1,226 @@
+"""An open slide."""
+
+import math
+import os
+from dataclasses import replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from napari_splice.errors import SlideError, UncalibratedError
+from napari_splice.progress import Progress, silent
+from napari_splice.slide import calibration, pixels
+from napari_splice.slide.box import Box
+from napari_splice.slide.limits import refuse_huge_read
+from napari_splice.slide.parallel import for_each
+from napari_splice.slide.pixels import Pixels
+from napari_splice.slide.pyramid import Pyramid
+from napari_splice.slide.readers import open_source
+from napari_splice.slide.readers.source import Grid, Source
+
+if TYPE_CHECKING:
+    import dask.array as da
+
+_CACHED_READ = 2048**2  # Pixels; larger reads would push the viewer's tiles out of the cache.
+_PIECE = 1024  # Resampling goes piece by piece, on all cores and in little memory.
+
+
+def open_slide(
+    path: str | os.PathLike[str], mpp: float | None = None, *, fallback_mpp: float | None = None
+) -> "Slide":
+    """Open a slide or an image without decoding any of it.
+
+    Its µm/px is the first known of: `mpp`, what the user entered before, the file's plausible
+    value, an estimate from the objective power, `fallback_mpp`.
+    """
+    source = open_source(Path(path))
+    try:
+        return Slide(source, mpp, fallback_mpp)
+    except BaseException:
+        source.close()
+        raise
+
+
+class Slide:
+    """A slide as 8-bit sRGB. Thread-safe; to another process, pass its path.
+
+    `size` is (width, height), `bounds` the scanned part, and `identity` a hash of the content
+    that survives renaming and copying. `path` is a folder for a DICOM slide that has its own.
+    """
+
+    def __init__(self, source: Source, mpp: float | None, fallback_mpp: float | None) -> None:
+        self._source = source
+        self._pyramid = Pyramid(source)
+        self.path = source.path
+        self.name = source.path.name
+        self.format = source.format
+        self.size = self._pyramid.size
+        self._extent = Box(0, 0, *self.size)
+        self.bounds = (source.bounds and source.bounds.intersection(self._extent)) or self._extent
+        self.identity = source.identity
+        self.brightfield = source.brightfield
+        self.has_label = source.label is not None
+        self.calibration = calibration.from_file(source.spacing, source.objective)
+        if mpp is not None:
+            self._use(mpp, "given")
+        elif (remembered := calibration.recall(self.identity)) is not None:
+            self._use(remembered, "remembered")
+        elif self.mpp is None and fallback_mpp is not None:
+            self._use(fallback_mpp, "fallback")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<Slide {self.name!r}, {self.size[0]} × {self.size[1]} px, mpp={self.mpp}>"
+
+    def __reduce__(self) -> str:
+        raise TypeError("An open slide cannot go to another process: pass its path instead.")
+
+    def close(self) -> None:
+        """Free the file and its cached pixels. Reads then fail with a SlideError."""
+        self._pyramid.close()
+
+    @property
+    def mpp(self) -> float | None:
+        """µm per level-0 pixel, or None if unknown."""
+        return self.calibration.mpp
+
+    def calibrate(self, mpp: float) -> None:
+        """Use this µm/px, now and whenever the slide is opened again."""
+        calibration.remember(self.identity, calibration.check_mpp(mpp, self.name))
+        self._use(mpp, "remembered")
+
+    def _use(self, mpp: float, origin: calibration.Origin) -> None:
+        mpp = calibration.check_mpp(mpp, self.name)
+        source = "entered by you" if origin == "remembered" else "given by you"
+        self.calibration = replace(self.calibration, mpp=mpp, source=source, origin=origin)
+
+    def require_analysable(self) -> float:
+        """The µm/px of a calibrated brightfield slide; any other is refused with the reason."""
+        if not self.brightfield:
+            raise SlideError(
+                f"{self.name} is a fluorescence image: it can be viewed, but tissue detection "
+                "and search work only on brightfield stains such as H&E and IHC."
+            )
+        return self._require_mpp()
+
+    def _require_mpp(self) -> float:
+        if self.mpp is None:
+            raise UncalibratedError(
+                f"{self.name} is uncalibrated ({self.calibration.source}): enter its µm/px, or "
+                "pass --mpp (a 20× scan has about 0.5, a 40× scan 0.25)."
+            )
+        return self.mpp
+
+    @cached_property
+    def levels(self) -> "list[da.Array]":
+        """Lazy (height, width, 3) arrays; level k is exactly 2**k down, its size rounded down."""
+        return self._dask_levels(*self.size)
+
+    @cached_property
+    def padded_levels(self) -> "list[da.Array]":
+        """`levels`, with glass added right and below so that each is exactly half the last."""
+        step = 2**self._pyramid.top
+        return self._dask_levels(*(side + -side % step for side in self.size))
+
+    def _dask_levels(self, width: int, height: int) -> "list[da.Array]":
+        from napari_splice.slide.arrays import dask_levels
+
+        sizes = [(width >> index, height >> index) for index in range(self._pyramid.top + 1)]
+        return dask_levels(self._pyramid, sizes, self.name)
+
+    def read(
+        self,
+        x: int,
+        y: int,
+        width: int,
+        height: int,
+        mpp: float | None = None,
+        *,
+        downsample: float | None = None,
+    ) -> Pixels:
+        """A level-0 box as a new uint8 (rows, columns, RGB) array. Outside the slide is glass.
+
+        With `mpp` or `downsample`, pixel (i, j) starts exactly at (y, x) + (i, j) · downsample,
+        and the array has round(height / downsample) rows, at least one; columns likewise.
+        """
+        if mpp is not None:
+            if downsample is not None:
+                raise ValueError("Give mpp or downsample, not both.")
+            downsample = mpp / self._require_mpp()
+        downsample = 1.0 if downsample is None else downsample
+        if width <= 0 or height <= 0 or not 0 < downsample < math.inf:
+            raise SlideError(f"A region of {self.name} needs a positive size and scale.")
+        columns, rows = max(1, round(width / downsample)), max(1, round(height / downsample))
+        refuse_huge_read(self.name, columns, rows)
+        index = math.floor(math.log2(downsample * 1.01))
+        index = min(max(index, 0), len(self._pyramid.levels) - 1)
+        step = downsample / 2**index
+        left, top = x / 2**index, y / 2**index
+        read = partial(self._pyramid.region, index, keep=columns * rows * step**2 <= _CACHED_READ)
+        if math.isclose(step, 1) and left % 1 == top % 1 == 0:
+            box = Box(int(left), int(top), columns, rows)
+            extent = self._pyramid.levels[index].grid.extent
+            # The slide's last pixels may be missing from a level, whose size is rounded down.
+            if index == 0 or box.intersection(extent) == box:
+                return read(box)
+            step = 1
+
+        def draw(piece: Box) -> None:
+            origin = left + piece.x * step, top + piece.y * step
+            region[piece.within(whole)] = pixels.resample(
+                read, extent, origin, (step, step), (piece.width, piece.height)
+            )
+
+        extent = self._pyramid.levels[index].grid.extent
+        whole = Box(0, 0, columns, rows)
+        region = pixels.filled(columns, rows, self._pyramid.background)
+        first = [math.floor(0.5 - start / downsample) for start in (x, y)]
+        last = [
+            max(math.floor(0.5 + (side - start) / downsample), begin + 1)
+            for side, start, begin in zip(self.size, (x, y), first, strict=True)
+        ]
+        on_slide = Box(first[0], first[1], last[0] - first[0], last[1] - first[1])
+        cells = Grid(columns, rows, _PIECE, _PIECE).cells(whole)
+        for_each(draw, filter(None, (cell.intersection(on_slide) for cell in cells)))
+        return region
+
+    def overview(self, max_side: int, progress: Progress = silent) -> tuple[Pixels, float]:
+        """The whole slide, at most `max_side` pixels a side, and the level-0 pixels in each."""
+        self.prepare(progress)
+        downsample = max(1.0, max(self.size) / max_side)
+        return self.read(*self._extent, downsample=downsample), downsample
+
+    @property
+    def prepared(self) -> bool:
+        """Whether coarse reads are quick. They work regardless."""
+        return self._pyramid.prepared
+
+    def prepare(self, progress: Progress = silent) -> None:
+        """Build the coarse levels that the file lacks. Cancelled work resumes where it stopped."""
+        self._pyramid.prepare(progress)
+
+    @property
+    def damaged(self) -> list[Box]:
+        """The unreadable tiles met so far, which are drawn as grey stripes."""
+        return list(self._pyramid.damaged)
+
+    def is_damaged(self, box: Box) -> bool:
+        """Whether a box, which must have been read already, touches an unreadable tile."""
+        return self._pyramid.is_damaged(box)
+
+    def label(self) -> Pixels:
+        """The photograph of the slide's label, which may show a patient's name."""
+        if self._source.label is None:
+            raise SlideError(f"{self.name} holds no picture of its label.")
+        self._source.require_unchanged()
+        try:
+            return self._source.label()
+        except SlideError:
+            raise
+        except Exception as error:  # Each decoder has errors of its own.
+            raise SlideError(f"The label in {self.name} is damaged ({error}).") from error
