@@ -2,6 +2,7 @@
 
 import typer
 
+from napari_splice.cli import archive, reconstruct, search, train
 from napari_splice.cli.terminal import Commands
 
 app = typer.Typer(
@@ -11,3 +12,12 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(archive.index)
+app.command()(search.search)
+app.command("list")(archive.list_cases)
+app.command()(archive.label)
+app.command()(archive.remove)
+app.command()(archive.relink)
+app.command()(archive.reembed)
+app.command()(reconstruct.reconstruct)
+app.command()(train.train)

@@ -1,0 +1,150 @@
+"""A slide's embedded collage, as it is stored."""
+
+import io
+import struct
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from napari_splice.archive.database import Connection
+from napari_splice.embedding import Patch, pack_tiles, unpack_tiles
+from napari_splice.search import Signature
+from napari_splice.slide import Box
+
+_THUMBNAIL_QUALITY = 50
+_NO_THUMBNAIL = np.full((1, 1, 3), 240, np.uint8)
+
+
+class PackedCollage(NamedTuple):
+    """Little-endian arrays, one row a patch; the last three hold one part a patch, or none."""
+
+    patches: int
+    barcodes: bytes
+    boxes: bytes
+    shares: bytes
+    vectors: bytes
+    tile_boxes: bytes = b""
+    tile_vectors: bytes = b""
+    thumbnails: bytes = b""
+
+    @classmethod
+    def of(cls, patches: Sequence[Patch]) -> "PackedCollage":
+        signature = Signature.of(patches)
+        return cls(
+            len(patches),
+            signature.barcodes.tobytes(),
+            _pack_boxes([patch.box for patch in patches]),
+            signature.shares.astype("<f8").tobytes(),
+            signature.vectors.astype("<f2").tobytes(),
+            _join(_pack_boxes(patch.tile_boxes) for patch in patches),
+            _join(pack_tiles(patch.tile_vectors, patch.vector) for patch in patches),
+            _join(_encode(patch.thumbnail) for patch in patches),
+        )
+
+
+def write_collage(
+    connection: Connection, case_id: int, recipe_id: int, collage: PackedCollage
+) -> None:
+    """Store a case's collage under a recipe, in place of any that it has."""
+    query = "DELETE FROM collages WHERE case_id = ? AND recipe_id = ?"
+    connection.execute(query, (case_id, recipe_id))
+    key = connection.execute(
+        "INSERT INTO collages (case_id, recipe_id, patches, barcodes) VALUES (?, ?, ?, ?)",
+        (case_id, recipe_id, collage.patches, collage.barcodes),
+    ).lastrowid
+    connection.execute(
+        "INSERT INTO vectors VALUES (?, ?, ?, ?)",
+        (key, collage.boxes, collage.shares, collage.vectors),
+    )
+    connection.execute(
+        "INSERT INTO tiles VALUES (?, ?, ?)", (key, collage.tile_boxes, collage.tile_vectors)
+    )
+    connection.execute("INSERT INTO thumbnails VALUES (?, ?)", (key, collage.thumbnails))
+
+
+def read_signature(connection: Connection, collage_id: int, *, tiles: bool = False) -> Signature:
+    count, barcodes, shares, vectors = connection.execute(
+        "SELECT patches, barcodes, shares, vectors FROM collages "
+        "JOIN vectors ON collage_id = id WHERE id = ?",
+        (collage_id,),
+    ).fetchone()
+    rows = np.frombuffer(vectors, "<f2").reshape(count, -1)
+    parts = _split(_read(connection, "tiles", "vectors", collage_id)) if tiles else []
+    return Signature(
+        np.frombuffer(barcodes, np.uint8).reshape(count, -1),
+        rows,
+        np.frombuffer(shares, "<f8"),
+        [unpack_tiles(part, rows[patch]) for patch, part in enumerate(parts)],
+    )
+
+
+class Pictures:
+    """Where a stored collage's patches and tiles lie, and how the patches look."""
+
+    def __init__(self, connection: Connection, collage_id: int) -> None:
+        self.boxes = _unpack_boxes(_read(connection, "vectors", "boxes", collage_id))
+        self._tile_boxes = _split(_read(connection, "tiles", "boxes", collage_id))
+        self._images = _split(_read(connection, "thumbnails", "images", collage_id))
+        self._decoded: dict[int, NDArray[np.uint8]] = {}
+
+    def tile_boxes(self, patch: int) -> list[Box]:
+        return _unpack_boxes(self._tile_boxes[patch]) if self._tile_boxes else []
+
+    def thumbnail(self, patch: int) -> NDArray[np.uint8]:
+        if not self._images:
+            return _NO_THUMBNAIL
+        if patch not in self._decoded:
+            with Image.open(io.BytesIO(self._images[patch]), formats=["WEBP"]) as image:
+                self._decoded[patch] = np.asarray(image.convert("RGB"))
+        return self._decoded[patch]
+
+
+def read_patches(connection: Connection, collage_id: int) -> list[Patch]:
+    signature = read_signature(connection, collage_id, tiles=True)
+    pictures = Pictures(connection, collage_id)
+    return [
+        Patch(
+            box=box,
+            share=float(signature.shares[i]),
+            vector=signature.vectors[i],
+            barcode=signature.barcodes[i],
+            tile_boxes=pictures.tile_boxes(i) or [box],
+            tile_vectors=signature.tiles[i] if signature.tiles else signature.vectors[i : i + 1],
+            thumbnail=pictures.thumbnail(i),
+        )
+        for i, box in enumerate(pictures.boxes)
+    ]
+
+
+def _read(connection: Connection, table: str, column: str, collage_id: int) -> bytes:
+    query = f"SELECT {column} FROM {table} WHERE collage_id = ?"
+    return connection.execute(query, (collage_id,)).fetchone()[0]
+
+
+def _encode(rgb: NDArray[np.uint8]) -> bytes:
+    Image.fromarray(rgb).save(stream := io.BytesIO(), "WEBP", quality=_THUMBNAIL_QUALITY)
+    return stream.getvalue()
+
+
+def _pack_boxes(boxes: Sequence[Box]) -> bytes:
+    return np.array(boxes, "<i4").tobytes()
+
+
+def _unpack_boxes(data: bytes) -> list[Box]:
+    return [Box(*box) for box in struct.iter_unpack("<4i", data)]
+
+
+def _join(parts: Iterable[bytes]) -> bytes:
+    return b"".join(struct.pack("<I", len(part)) + part for part in parts)
+
+
+def _split(data: bytes) -> list[bytes]:
+    parts, start = [], 0
+    while start < len(data):
+        (length,) = struct.unpack_from("<I", data, start)
+        start += 4 + length
+        parts.append(data[start - length : start])
+    return parts

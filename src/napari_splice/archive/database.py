@@ -1,0 +1,203 @@
+"""The SQLite file: its schema, transactions and failures.
+
+It keeps SQLite's rollback journal. A write-ahead log needs memory shared by every process, which a
+network share cannot give, and leaves the latest slides in a second file that copies would miss.
+"""
+
+import sqlite3
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from napari_splice.errors import ArchiveError
+from napari_splice.files import writing
+
+APPLICATION_ID = int.from_bytes(b"SPLC")
+FORMAT_VERSION = 1
+BUSY_SECONDS = 60.0
+
+Connection = sqlite3.Connection
+
+# What a whole-slide search scans, what it reads for its shortlist and what it shows are in
+# separate tables, so that each step reads only its own pages.
+_SCHEMA = f"""
+PRAGMA page_size = 8192;
+PRAGMA auto_vacuum = INCREMENTAL;
+PRAGMA application_id = {APPLICATION_ID};
+PRAGMA user_version = {FORMAT_VERSION};
+BEGIN;
+CREATE TABLE state (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
+CREATE TABLE recipes (id INTEGER PRIMARY KEY AUTOINCREMENT, json TEXT UNIQUE NOT NULL,
+    weights BLOB);
+CREATE TABLE yardstick (recipe_id INTEGER PRIMARY KEY REFERENCES recipes ON DELETE CASCADE,
+    data BLOB NOT NULL);
+CREATE TABLE cases (id INTEGER PRIMARY KEY AUTOINCREMENT, identity TEXT UNIQUE NOT NULL,
+    name TEXT NOT NULL, path TEXT NOT NULL, mpp REAL NOT NULL, corrected_mpp REAL,
+    remembered_mpp REAL, corrections TEXT NOT NULL, corrector TEXT NOT NULL);
+CREATE TABLE columns (id INTEGER PRIMARY KEY, name TEXT UNIQUE NOT NULL);
+CREATE TABLE labels (column_id INTEGER NOT NULL REFERENCES columns,
+    case_id INTEGER NOT NULL REFERENCES cases ON DELETE CASCADE, value TEXT NOT NULL,
+    spelling_key TEXT NOT NULL, PRIMARY KEY (column_id, case_id)) WITHOUT ROWID;
+CREATE INDEX labels_by_key ON labels (column_id, spelling_key);
+CREATE INDEX labels_by_case ON labels (case_id);
+CREATE TABLE collages (id INTEGER PRIMARY KEY AUTOINCREMENT,
+    case_id INTEGER NOT NULL REFERENCES cases ON DELETE CASCADE,
+    recipe_id INTEGER NOT NULL REFERENCES recipes ON DELETE CASCADE,
+    patches INTEGER NOT NULL, barcodes BLOB NOT NULL, UNIQUE (case_id, recipe_id));
+CREATE TABLE vectors (collage_id INTEGER PRIMARY KEY REFERENCES collages ON DELETE CASCADE,
+    boxes BLOB NOT NULL, shares BLOB NOT NULL, vectors BLOB NOT NULL);
+CREATE TABLE tiles (collage_id INTEGER PRIMARY KEY REFERENCES collages ON DELETE CASCADE,
+    boxes BLOB NOT NULL, vectors BLOB NOT NULL);
+CREATE TABLE thumbnails (collage_id INTEGER PRIMARY KEY REFERENCES collages ON DELETE CASCADE,
+    images BLOB NOT NULL);
+INSERT INTO columns (name) VALUES ('diagnosis'), ('patient'), ('site'), ('lab');
+INSERT INTO state VALUES ('recipe', NULL), ('collages', 0), ('labels', 0), ('drift', 0),
+    ('fitted', 0);
+COMMIT;
+"""
+
+_CAUSES = {
+    sqlite3.SQLITE_NOTADB: "is not a SPLICE archive.",
+    sqlite3.SQLITE_CORRUPT: "is damaged or was copied only in part. Restore it from a backup.",
+    sqlite3.SQLITE_FULL: "cannot grow, as the disk is full. Finished slides are kept.",
+    sqlite3.SQLITE_READONLY: "is read-only, or its folder is.",
+    sqlite3.SQLITE_CANTOPEN: "cannot be opened for this. Check your access to it and its folder.",
+    sqlite3.SQLITE_BUSY: "is kept busy by another program. Try again later.",
+    sqlite3.SQLITE_IOERR: "met a disk or network error, or a quota. Finished slides are kept.",
+}
+
+
+class Database:
+    """Each transaction has a connection of its own, so any thread may start one."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    @classmethod
+    def create(cls, path: Path, recipe: str, weights: bytes | None) -> "Database":
+        """A new, empty archive. `weights` are those of an encoder that cannot be fetched."""
+        with (
+            writing(path) as partial,
+            _explained(path),
+            closing(sqlite3.connect(partial)) as connection,
+        ):
+            connection.executescript(_SCHEMA)
+            set_state(connection, "recipe", add_recipe(connection, recipe, weights))
+            connection.commit()
+            if path.exists():  # Another indexer was quicker, and may have written to it by now.
+                raise ArchiveError(f"{path} exists already.")
+        return cls(path)
+
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
+        """One consistent view. Writers wait for it to end, so do no slow work inside."""
+        with self._transaction("BEGIN") as connection:
+            connection.execute("PRAGMA query_only = ON")
+            yield connection
+
+    @contextmanager
+    def writing(self) -> Iterator[Connection]:
+        """All of the changes, or none."""
+        with self._transaction("BEGIN IMMEDIATE") as connection:
+            yield connection
+            connection.commit()
+
+    def check_writable(self) -> None:
+        """Fail before long work whose results could not be stored."""
+        if self.path.exists():
+            with self._transaction("BEGIN IMMEDIATE") as connection:
+                count_change(connection, "labels")  # Rolled back.
+            return
+        folder = next(parent for parent in self.path.absolute().parents if parent.exists())
+        try:
+            tempfile.TemporaryFile(dir=folder).close()
+        except OSError as error:
+            raise ArchiveError(f"Cannot create {self.path}: {error.strerror}.") from error
+
+    def shrink(self) -> None:
+        """Give the space of deleted rows back to the disk, in steps that let others in."""
+        with _explained(self.path), closing(self._connect()) as connection:
+            free = connection.execute("PRAGMA freelist_count").fetchone()[0]
+            for _ in range(0, free, 4096):
+                connection.executescript("PRAGMA incremental_vacuum(4096)")
+
+    @contextmanager
+    def _transaction(self, begin: str) -> Iterator[Connection]:
+        with _explained(self.path), closing(self._connect()) as connection:
+            connection.execute(begin)
+            self._check_format(connection)
+            yield connection
+
+    def _connect(self) -> Connection:
+        if not self.path.is_file():
+            cause = "is a folder, not an archive" if self.path.is_dir() else "does not exist"
+            raise ArchiveError(f"The archive {self.path} {cause}.")
+        # No authority in the URI: SQLite refuses one, and Windows shares would get one.
+        uri = self.path.absolute().as_uri().replace("file://", "", 1)
+        uri = f"file://{uri if uri.startswith('/') else '//' + uri}?mode=rw"
+        # "rw" never creates a file, and reads one that is write-protected.
+        connection = sqlite3.connect(uri, uri=True, timeout=BUSY_SECONDS, isolation_level=None)
+        try:
+            for pragma in ("foreign_keys = ON", "trusted_schema = OFF", "secure_delete = ON"):
+                connection.execute(f"PRAGMA {pragma}")
+        except sqlite3.Error:
+            connection.close()
+            raise
+        return connection
+
+    def _check_format(self, connection: Connection) -> None:
+        if connection.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
+            raise ArchiveError(f"{self.path} {_CAUSES[sqlite3.SQLITE_NOTADB]}")
+        if connection.execute("PRAGMA user_version").fetchone()[0] > FORMAT_VERSION:
+            raise ArchiveError(
+                f"{self.path} was made by a newer napari-splice. Update this one to use it."
+            )
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
+        raise  # Our own mistakes.
+    except sqlite3.DatabaseError as error:
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        raise ArchiveError(f"{path} {_CAUSES.get(code, f'cannot be used: {error}.')}") from error
+
+
+def state(connection: Connection, key: str) -> Any:
+    """The id of the "recipe" in use, or a count of changes.
+
+    "collages" and "labels" tell readers when to reload; "drift" counts the slides added, removed
+    or given another patient, and "fitted" is what it stood at when the yardstick was fitted.
+    """
+    return connection.execute("SELECT value FROM state WHERE key = ?", (key,)).fetchone()[0]
+
+
+def set_state(connection: Connection, key: str, value: int) -> None:
+    connection.execute("UPDATE state SET value = ? WHERE key = ?", (value, key))
+
+
+def count_change(connection: Connection, key: str, changes: int = 1) -> None:
+    connection.execute("UPDATE state SET value = value + ? WHERE key = ?", (changes, key))
+
+
+def add_recipe(connection: Connection, recipe: str, weights: bytes | None) -> int:
+    """The id of this recipe, which is added unless it is there."""
+    connection.execute(
+        "INSERT OR IGNORE INTO recipes (json, weights) VALUES (?, ?)", (recipe, weights)
+    )
+    return connection.execute("SELECT id FROM recipes WHERE json = ?", (recipe,)).fetchone()[0]
+
+
+def read_recipe(connection: Connection) -> str:
+    """The recipe in use, as JSON."""
+    query = "SELECT json FROM recipes WHERE id = ?"
+    return connection.execute(query, (state(connection, "recipe"),)).fetchone()[0]
+
+
+def read_weights(connection: Connection) -> bytes | None:
+    query = "SELECT weights FROM recipes WHERE id = ?"
+    return connection.execute(query, (state(connection, "recipe"),)).fetchone()[0]

@@ -1,0 +1,117 @@
+"""A search: from a slide or region to its patches, and from those to a result."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from napari_splice.archive.basis import Basis, current_basis, read_basis
+from napari_splice.archive.cases import find_case
+from napari_splice.archive.collages import read_patches
+from napari_splice.archive.database import Connection, Database, read_recipe, read_weights, state
+from napari_splice.archive.records import Case
+from napari_splice.embedding import Patch, Recipe, embed_collage, embed_region, install_weights
+from napari_splice.errors import ArchiveError
+from napari_splice.patching import select, survey
+from napari_splice.progress import Progress
+from napari_splice.slide import Box, Slide, open_slide
+
+_REMEMBERED_QUERIES = 8
+
+
+@dataclass(frozen=True)
+class Query:
+    """A slide's patches so far, out of `total`."""
+
+    patches: list[Patch]
+    total: int
+    recipe_id: int
+    case_id: int | None
+    """The slide's own case, if it is in the archive."""
+    region: bool = False
+    stale: bool = False
+    """Whether its mask or calibration has been corrected since it was indexed."""
+
+
+class _Key(NamedTuple):
+    identity: str
+    basis: Basis
+    recipe_id: int
+    region: Box | None
+
+
+class Queries:
+    """Makes queries, and keeps the last few so that another filter or patient costs nothing."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._kept: OrderedDict[_Key, list[Patch]] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def of_case(self, case: Case) -> Query:
+        with self._database.reading() as connection:
+            return _stored_query(connection, case.id)
+
+    def of_slide(self, slide: Slide, region: Box | None, progress: Progress) -> Iterator[Query]:
+        """The query as it grows, patch by patch; at once if its patches are known."""
+        with self._database.reading() as connection:
+            case_id = find_case(connection, slide.identity)
+            stored = read_basis(connection, slide.identity)
+            basis = current_basis(slide, stored)
+            stale = case_id is not None and not basis.gives_same_collage(stored)
+            known = None
+            if case_id is not None and not stale and region is None:
+                known = _stored_query(connection, case_id)
+            key = _Key(slide.identity, basis, state(connection, "recipe"), region)
+            recipe, weights = Recipe.from_json(read_recipe(connection)), read_weights(connection)
+        if known:
+            yield known
+            return
+
+        def query(patches: list[Patch], total: int) -> Query:
+            return Query(patches, total, key.recipe_id, case_id, region is not None, stale)
+
+        if patches := self._kept.get(key):
+            yield query(patches, len(patches))
+            return
+        if weights is not None:
+            install_weights(recipe, weights)
+        with ExitStack() as stack:
+            if basis.mpp and basis.mpp != slide.mpp:
+                slide = stack.enter_context(open_slide(slide.path, mpp=basis.mpp))
+            patches = []
+            for patch, total in _embed(slide, region, recipe, progress):
+                patches.append(patch)
+                if len(patches) < total:
+                    yield query(list(patches), total)
+        self._keep(key, patches)
+        yield query(patches, len(patches))
+
+    def _keep(self, key: _Key, patches: list[Patch]) -> None:
+        with self._lock:
+            self._kept[key] = patches
+            if len(self._kept) > _REMEMBERED_QUERIES:
+                self._kept.popitem(last=False)
+
+
+def _embed(
+    slide: Slide, region: Box | None, recipe: Recipe, progress: Progress
+) -> Iterator[tuple[Patch, int]]:
+    if region is not None:
+        yield embed_region(slide, region, recipe, progress), 1
+        return
+    collage = select(survey(slide, recipe.collage, progress).lattice, recipe.collage)
+    for patch in embed_collage(slide, collage, recipe, progress):
+        yield patch, len(collage.fields)
+
+
+def _stored_query(connection: Connection, case_id: int) -> Query:
+    recipe_id = state(connection, "recipe")
+    query = "SELECT id FROM collages WHERE case_id = ? AND recipe_id = ?"
+    row = connection.execute(query, (case_id, recipe_id)).fetchone()
+    if row is None:
+        raise ArchiveError(f"Case {case_id} is not in the archive. It may have been removed.")
+    patches = read_patches(connection, row[0])
+    return Query(patches, len(patches), recipe_id, case_id)

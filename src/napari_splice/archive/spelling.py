@@ -1,0 +1,29 @@
+"""When two typed values are the same diagnosis, patient or column."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+
+# Web pages and word processors leave these in pasted text.
+_INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200e\u200f\u2060\ufeff"))
+
+
+def tidy(text: str) -> str:
+    """The text as it is stored: no invisible marks, and single spaces between words."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text.translate(_INVISIBLE))
+    return " ".join(text.split())
+
+
+def spelling_key(text: str) -> str:
+    """Equal for spellings that differ only in letter case or spaces."""
+    return tidy(text).casefold().replace(" ", "")
+
+
+def preferred_spellings(known: Iterable[str], new: Iterable[str]) -> dict[str, str]:
+    """For each new value, the spelling already in use, or else the commonest of the new ones."""
+    preferred = {spelling_key(value): value for value in known}
+    return {
+        value: preferred.setdefault(spelling_key(value), value)
+        for value, _ in Counter(iter(new)).most_common()
+    }

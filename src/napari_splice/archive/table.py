@@ -1,0 +1,132 @@
+"""Case tables: which column is which, and what each row says."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from napari_splice.archive.sheets import TITLE_ROWS, Sheet, read_sheets
+from napari_splice.archive.spelling import preferred_spellings, spelling_key, tidy
+from napari_splice.errors import SlideError, TableError
+from napari_splice.slide import check_mpp
+
+# Headings without case, spaces or punctuation. The earliest that a table has is used.
+_HEADINGS = {
+    "slide": "slide filename slidefile file slidename slideid imagename image path",
+    "diagnosis": "diagnosis diagnoses dx",
+    "patient": "patient patientid patientno patientnumber mrn",
+    "site": "site organ",
+    "lab": "lab laboratory",
+    "mpp": "mpp μmpx umpx micronsperpixel",
+}
+
+
+class Row(NamedTuple):
+    place: str
+    """Where a user finds it, such as "row 7"."""
+    slide: str
+    values: dict[str, str]
+    """The cells that are filled in, by column. An `mpp` is the text of a positive float."""
+
+
+@dataclass
+class CaseTable:
+    path: Path
+    rows: list[Row] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+
+    def report(self, place: str, problem: str) -> None:
+        self.problems.append(f"{self.path.name}, {place}: {problem}")
+
+
+def read_table(path: Path) -> CaseTable:
+    """Read a CSV, TSV or Excel case table. Rows that cannot be used become `problems`."""
+    table = CaseTable(path)
+    headed = False
+    for sheet in read_sheets(path, _is_header):
+        top = enumerate(sheet.rows[:TITLE_ROWS])
+        start = next((number for number, cells in top if _is_header(cells)), None)
+        if start is not None:
+            headed = True
+            _read_rows(table, sheet, start)
+    if not headed:
+        raise TableError(
+            f"{path} has no header row with a “slide” column and another, such as “diagnosis”."
+        )
+    if not table.rows:
+        raise TableError(" ".join([f"{path} has no usable rows.", *table.problems[:1]]))
+    if not any("diagnosis" in row.values for row in table.rows):
+        table.problems.append(f"{path.name} has no “diagnosis” column, or an empty one.")
+    _unify_spellings(table.rows)
+    return table
+
+
+def _unify_spellings(rows: list[Row]) -> None:
+    for column in {column for row in rows for column in row.values}:
+        filled = [row.values for row in rows if column in row.values]
+        spelt = preferred_spellings((), (values[column] for values in filled))
+        for values in filled:
+            values[column] = spelt[values[column]]
+
+
+def standard_column(heading: str) -> str | None:
+    """The standard column that a heading such as “Patient ID” stands for."""
+    bare = _bare(heading)
+    return next((name for name, others in _HEADINGS.items() if bare in others.split()), None)
+
+
+def _bare(heading: str) -> str:
+    return "".join(filter(str.isalnum, heading.casefold()))
+
+
+def _is_header(cells: list[str]) -> bool:
+    headings = [cell for cell in cells if cell.strip()]
+    return len(headings) > 1 and "slide" in map(standard_column, headings)
+
+
+def _columns(path: Path, header: list[str]) -> list[str]:
+    columns = [tidy(cell) for cell in header]
+    bare = [_bare(cell) for cell in header]
+    for name, others in _HEADINGS.items():
+        found = next((other for other in others.split() if other in bare), None)
+        columns = [name if b == found else column for b, column in zip(bare, columns, strict=True)]
+    keys = [spelling_key(column) for column in columns]
+    for column, key in zip(columns, keys, strict=True):
+        if key and keys.count(key) > 1:
+            raise TableError(f"{path} has two “{column}” columns. Rename or delete one.")
+    return columns
+
+
+def _read_rows(table: CaseTable, sheet: Sheet, start: int) -> None:
+    header = sheet.rows[start]
+    columns = _columns(table.path, header)
+    for number, cells in enumerate(sheet.rows[start + 1 :], start + 2):
+        if cells == header:
+            continue
+        place = f"row {number} of {sheet.title}" if sheet.title else f"row {number}"
+        values = {
+            column: text
+            for column, cell in zip(columns, cells, strict=False)
+            if column and (text := tidy(cell))
+        }
+        if any(cell.strip() for cell in cells[len(columns) :]):
+            table.report(place, "not used, as it has more cells than the header has headings.")
+        elif "slide" not in values:
+            if values:
+                table.report(place, "not used, as it names no slide.")
+        elif _read_mpp(values):
+            table.rows.append(Row(place, values.pop("slide"), values))
+        else:
+            table.report(place, f"not used, as “{values['mpp']}” is no plausible µm per pixel.")
+
+
+def _read_mpp(values: dict[str, str]) -> bool:
+    """Bring the row's mpp, if any, to one form. False if it makes no sense."""
+    if _bare(values.get("mpp", "")) in {"", "na", "nan", "none", "null", "unknown"}:
+        values.pop("mpp", None)
+        return True
+    try:
+        mpp = float(values["mpp"].replace(",", ".").replace(" ", "").rstrip("µμum/px"))
+        values["mpp"] = repr(check_mpp(mpp, values["slide"]))
+    except (ValueError, SlideError):
+        return False
+    return True

@@ -1,0 +1,111 @@
+"""The `search` command."""
+
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from napari_splice.cli.archive import WhereOption, case_json, parse_where
+from napari_splice.cli.options import (
+    ArchiveOption,
+    JsonOption,
+    MppOption,
+    RegionOption,
+    SlideArgument,
+    open_one_slide,
+    parse_region,
+)
+from napari_splice.cli.terminal import note, print_json, print_table, progress_bar, say
+
+if TYPE_CHECKING:
+    from napari_splice.archive import Match, SearchResult
+
+
+class RankingChoice(StrEnum):
+    refined = "refined"
+    barcode = "barcode"
+
+
+RankingOption = Annotated[
+    RankingChoice, typer.Option(help="barcode is the paper's ranking; refined is more accurate.")
+]
+
+
+def search(
+    slide: SlideArgument,
+    archive: ArchiveOption,
+    region: RegionOption = None,
+    patient: Annotated[
+        str | None, typer.Option(metavar="ID", help="Leave out this patient's slides.")
+    ] = None,
+    where: WhereOption = None,
+    top: Annotated[int, typer.Option(min=1, help="How many matches to show.")] = 10,
+    ranking: RankingOption = RankingChoice.refined,
+    mpp: MppOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Find the cases most like a slide or a region of it, and their vote."""
+    from napari_splice.archive import Archive
+
+    box, conditions = parse_region(region), parse_where(where)
+    opened = Archive.open(archive)
+    with open_one_slide(slide, mpp) as query, progress_bar() as progress:
+        result = opened.search(
+            query,
+            region=box,
+            patient=patient,
+            where=conditions,
+            top=top,
+            ranking=ranking.value,
+            progress=progress,
+        )
+    if as_json:
+        print_json(_result_json(result))
+    else:
+        _print_result(result)
+
+
+def _result_json(result: "SearchResult") -> dict[str, object]:
+    return {
+        "matches": list(map(_match_json, result.matches)),
+        "vote": result.vote,
+        "verdict": result.verdict,
+        "voters": [case_json(m.case) | {"distance": m.distance} for m in result.voters],
+        "patient": result.patient,
+        "notes": result.notes,
+    }
+
+
+def _match_json(match: "Match") -> dict[str, object]:
+    pairs = [
+        {"query": p.query_box._asdict(), "match": p.match_box._asdict(), "distance": p.distance}
+        for p in match.pairs
+    ]
+    return case_json(match.case) | {
+        "distance": match.distance,
+        "closeness": match.closeness,
+        "votes": match.votes,
+        "pairs": pairs,
+    }
+
+
+def _print_result(result: "SearchResult") -> None:
+    matches = result.matches + result.further_voters
+    known = [c for c in ("patient", "site", "lab") if any(m.case.value(c) for m in matches)]
+    print_table(
+        ["slide", "diagnosis", *known, "distance", "closeness", "votes"],
+        (
+            [
+                match.case.name,
+                match.case.diagnosis,
+                *map(match.case.value, known),
+                f"{match.distance:.4g}",
+                match.closeness,
+                "yes" if match.votes else "",
+            ]
+            for match in matches
+        ),
+    )
+    say(result.verdict if result.vote is None else f"Vote for {result.verdict}")
+    for remark in result.notes:
+        note(remark)
