@@ -25,8 +25,8 @@ class Network:
     std: tuple[float, ...] = IMAGENET_STD
     arguments: str = "{}"
     """The architecture's settings, as JSON."""
-    texture_blocks: tuple[int, ...] = ()
-    """Blocks, from 0, whose patch tokens are pooled into the vector but not the barcode."""
+    texture_block: int | None = None
+    """The block, from 0, whose class token joins the vector but not the barcode."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ _SPECS = (
         "Apache-2.0",
         87,
         384,
-        Network("timm", "vit_small_patch16_224"),
+        Network("timm", "vit_small_patch16_224", texture_block=3),
         "timm/vit_small_patch16_224.dino",
     ),
     EncoderSpec(
@@ -142,6 +142,14 @@ _SPECS = (
         ),
         "paige-ai/Virchow2",
         gated=True,
+    ),
+    EncoderSpec(
+        "vae",
+        "The shipped VAE's pooled latents; no download",
+        "BSD-3-Clause",
+        2,
+        384,
+        Network("vae", "compact", "pooled", side=256, mean=(0, 0, 0), std=(1, 1, 1)),
     ),
 )
 

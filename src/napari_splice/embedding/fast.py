@@ -73,7 +73,7 @@ def _convert(network: Network, file: Path, progress: Progress) -> tuple[bytes, F
     weights = _plain_weights(file, network)
     if weights is None:
         return None
-    session = _session(build_graph(weights, network.texture_blocks, None))
+    session = _session(build_graph(weights, network.texture_block, None))
     names = [output.name for output in session.get_outputs()]
     peaks = dict.fromkeys(names, np.zeros(1, np.float32))
     for tile in _probes()[2:]:
@@ -82,7 +82,7 @@ def _convert(network: Network, file: Path, progress: Progress) -> tuple[bytes, F
         for name, values in zip(names, session.run(None, _feed(session, image)), strict=True):
             peaks[name] = np.maximum(peaks[name], np.abs(values[0]).max(axis=0))
     expected = TileEncoder(network, _runner(session, network), "").encode_tiles(_probes()[:2])
-    return build_graph(weights, network.texture_blocks, peaks), expected
+    return build_graph(weights, network.texture_block, peaks), expected
 
 
 def _plain_weights(file: Path, network: Network) -> dict[str, Floats] | None:
@@ -146,11 +146,11 @@ def _session(graph: bytes) -> Any:
 
 
 def _runner(session: Any, network: Network) -> Callable[[Floats], Floats]:
-    names = [output.name for output in session.get_outputs()][: 1 + len(network.texture_blocks)]
+    names = [output.name for output in session.get_outputs()]
+    del names[1 if network.texture_block is None else 2 :]
 
     def run(batch: Floats) -> Floats:
-        summary, *blocks = session.run(names, _feed(session, batch[0]))
-        return with_texture(summary[:, 0], blocks)
+        return with_texture(*(token[0] for token in session.run(names, _feed(session, batch[0]))))
 
     return run
 

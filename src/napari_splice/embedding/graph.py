@@ -3,7 +3,7 @@
 Exporting through torch is far slower, and leaves no say in the quantisation.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -19,10 +19,10 @@ _LARGEST_WEIGHT = 64
 _RUNTIME = "com.microsoft"
 
 
-def build_graph(weights: Arrays, texture_blocks: Sequence[int], peaks: Arrays | None) -> bytes:
+def build_graph(weights: Arrays, texture_block: int | None, peaks: Arrays | None) -> bytes:
     """The model for timm's `weights`, whose input is one image as (1, patches, pixels).
 
-    It gives the class token, then the patch tokens of `texture_blocks`. Without `peaks` it is
+    It gives the class token, then that of `texture_block` if any. Without `peaks` it is
     float32, and goes on to give each linear layer's input under the layer's name. Given the
     largest magnitude seen in each channel of those, it is int8.
     """
@@ -35,12 +35,11 @@ def build_graph(weights: Arrays, texture_blocks: Sequence[int], peaks: Arrays | 
     depth = sum(key.endswith(".norm1.weight") for key in weights)
     textures = []
     for index in range(depth):
-        class_only = index == depth - 1 and index not in texture_blocks
-        x = graph.attention(x, f"blocks.{index}", class_only)
+        x = graph.attention(x, f"blocks.{index}", class_only=index == depth - 1)
         x = graph.perceptron(x, f"blocks.{index}")
-        if index in texture_blocks:
-            textures.append(graph.tokens(x, 1))
-    outputs = [graph.norm(graph.tokens(x, 0, 1), "norm"), *textures, *graph.watched]
+        if index == texture_block:
+            textures.append(graph.class_token(x))
+    outputs = [graph.norm(graph.class_token(x), "norm"), *textures, *graph.watched]
     shape = [1, weights["pos_embed"].shape[1] - 1, stem[0].size]
     body = helper.make_graph(
         graph.nodes,
@@ -71,8 +70,8 @@ class _Graph:
         self.constants.append(numpy_helper.from_array(np.asarray(value), name))
         return name
 
-    def tokens(self, x: str, start: int, stop: int = 2**31) -> str:
-        return self.node("Slice", x, *np.array([[start], [stop], [1]], np.int64))
+    def class_token(self, x: str) -> str:
+        return self.node("Slice", x, *np.array([[0], [1], [1]], np.int64))
 
     def norm(self, x: str, layer: str, divisor: Any = 1) -> str:
         gain, bias = (self.weights[f"{layer}.{part}"] / divisor for part in ("weight", "bias"))
@@ -107,14 +106,14 @@ class _Graph:
         normed = self.watch(self.norm(x, f"{block}.norm1", before), f"{block}.attn.qkv")
         mixed = self.node(
             "MultiHeadAttention",
-            self.linear(self.tokens(normed, 0, 1) if class_only else normed, q, q_bias),
+            self.linear(self.class_token(normed) if class_only else normed, q, q_bias),
             self.linear(normed, k, k_bias),
             self.linear(normed, v / after[:, None], v_bias / after),
             num_heads=len(q) // _HEAD_WIDTH,
             domain=_RUNTIME,
         )
         change = self.linear(self.watch(mixed, f"{block}.attn.proj"), *projection)
-        return self.node("Add", self.tokens(x, 0, 1) if class_only else x, change)
+        return self.node("Add", self.class_token(x) if class_only else x, change)
 
     def perceptron(self, x: str, block: str) -> str:
         before, *first = self.smoothed(f"{block}.mlp.fc1")

@@ -11,6 +11,7 @@ from napari_splice.embedding.encoder import Floats, thread_count
 from napari_splice.embedding.loading import load_encoder
 from napari_splice.embedding.patches import Patch, embed_tiles, tile_side
 from napari_splice.embedding.recipe import Recipe
+from napari_splice.embedding.texture import without_orientation
 from napari_splice.embedding.tile_store import TileStore
 from napari_splice.embedding.tiles import MIN_TISSUE, spread
 from napari_splice.errors import SlideError
@@ -58,7 +59,7 @@ def like_tissue(
         cells = {grid.box(tile): int(grid.cells[tile]) for tile in tiles[~tried[tiles]]}
         pulse = partial(progress, _STAGE, min(int(tried.sum()), total), total)
         for box, vector in zip(*embed_tiles(slide, list(cells), recipe, pulse), strict=True):
-            store.vectors[cells[box]] = vector.astype(np.float16)
+            store.vectors[cells[box]] = without_orientation(vector, recipe.network).astype("f2")
         tried[tiles] = True
         return tiles[[cell in store.vectors for cell in grid.cells[tiles].tolist()]]
 

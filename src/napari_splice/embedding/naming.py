@@ -10,6 +10,7 @@ from napari_splice.embedding.catalogue import ENCODERS, IMAGENET_MEAN, IMAGENET_
 from napari_splice.embedding.weights import WEIGHT_FILES
 from napari_splice.errors import ModelError
 from napari_splice.progress import Progress
+from napari_splice.vae import SHIPPED_WEIGHTS
 
 TRANSFORMERS = ("vit", "dinov2", "dinov2_with_registers")
 
@@ -65,6 +66,8 @@ def resolve(typed: str, progress: Progress) -> Model:
     if name in ENCODERS:
         spec = ENCODERS[name]
         network, repository = spec.network, spec.repository
+        if network.library == "vae":
+            file = file or SHIPPED_WEIGHTS
         if spec.needs_file and file is None:
             raise ModelError(
                 f"{name} cannot be fetched. Get its weights from its authors, "

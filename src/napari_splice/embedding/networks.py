@@ -18,7 +18,7 @@ from napari_splice.errors import ModelError, SpliceError
 from napari_splice.extras import require_extra
 
 Forward = Callable[[torch.Tensor], list[torch.Tensor]]
-"""From a batch of images to the readout, then the patch tokens of the texture blocks."""
+"""From a batch of images to the readout, then any early class token."""
 
 _GPU_BATCH = 16
 _HEADS = ("head", "fc", "classifier", "mask_token")
@@ -32,8 +32,10 @@ def best_device() -> str:
 
 def torch_encoder(network: Network, file: Path, device: str) -> Encoder:
     """Load `file` into the network. Nothing is left at its random start."""
-    load = {"timm": _timm, "transformers": _transformers}[network.library]
+    if network.library == "vae":
+        return _vae(network, file)
     try:
+        load = {"timm": _timm, "transformers": _transformers}[network.library]
         model, forward = load(network, file)
     except SpliceError:
         raise
@@ -42,20 +44,34 @@ def torch_encoder(network: Network, file: Path, device: str) -> Encoder:
             f"{file} does not hold the weights of a {network.architecture}."
         ) from error
     model.float().eval().to(device)
-    whole = network.readout.startswith("field")
 
     def run(batch: Floats) -> Floats:
         images = torch.from_numpy(batch).to(device).contiguous(memory_format=torch.channels_last)
         with torch.inference_mode():
-            summary, *blocks = (output.cpu().numpy() for output in forward(images))
+            summary, *early = (output.cpu().numpy() for output in forward(images))
         if not np.isfinite(summary).all():
             raise ModelError(f"The weights in {file} give no usable result. They may be damaged.")
-        return summary if whole else with_texture(summary, blocks)
+        return with_texture(summary, *early)
 
     runs_as = f"float32 on the {'CPU' if device == 'cpu' else f'GPU ({device})'}"
-    if whole:
+    if network.readout.startswith("field"):
         return FieldEncoder(network, run, runs_as)
     return TileEncoder(network, run, runs_as, batch=1 if device == "cpu" else _GPU_BATCH)
+
+
+def _vae(network: Network, file: Path) -> Encoder:
+    from napari_splice.vae import load_codec
+    from napari_splice.vae.compact_codec import CompactCodec
+
+    codec = load_codec(file)
+    if not isinstance(codec, CompactCodec):
+        raise ModelError(f"{file} is the paper's VAE. Only the compact kind can be an encoder.")
+
+    def run(batch: Floats) -> Floats:
+        # The codec takes pixels, and chooses its own device.
+        return codec.pooled_latents(np.rint(batch.transpose(0, 2, 3, 1) * 255).astype(np.uint8))
+
+    return TileEncoder(network, run, "float32")
 
 
 def build_timm(network: Network) -> Any:
@@ -88,14 +104,12 @@ def _timm(network: Network, file: Path) -> tuple[Any, Forward]:
             return [model.forward_features(images)]
         if network.readout == "pooled":
             return [model(images)]
-        tokens, blocks = (
-            model.forward_intermediates(
-                images, indices=list(network.texture_blocks), output_fmt="NLC"
-            )
-            if network.texture_blocks
-            else (model.forward_features(images), [])
+        if network.texture_block is None:
+            return [_read_tokens(model.forward_features(images), model.num_prefix_tokens, network)]
+        tokens, ((_, early),) = model.forward_intermediates(
+            images, [network.texture_block], return_prefix_tokens=True, output_fmt="NLC"
         )
-        return [_read_tokens(tokens, model.num_prefix_tokens, network), *blocks]
+        return [tokens[:, 0], early[:, 0]]
 
     return model.to(memory_format=torch.channels_last), forward
 

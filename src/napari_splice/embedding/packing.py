@@ -19,7 +19,7 @@ def pack_tiles(tile_vectors: NDArray[np.floating], vector: NDArray[np.floating])
 
 
 def unpack_tiles(packed: bytes, vector: NDArray[np.floating]) -> NDArray[np.float32]:
-    """The (tiles, features) vectors that `pack_tiles` was given, to within a tenth of their spread."""
+    """The (tiles, features) vectors that were packed, to about a tenth of their spread."""
     groups = np.frombuffer(packed, np.uint8).reshape(-1, 2 + _GROUP // 2)
     steps = groups[:, :2].copy().view("<f2").astype(np.float32)
     levels = np.stack([groups[:, 2:] >> 4, groups[:, 2:] & 15], axis=2).reshape(-1, _GROUP)

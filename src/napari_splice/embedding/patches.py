@@ -12,7 +12,7 @@ from napari_splice.embedding.barcodes import minmax_barcodes
 from napari_splice.embedding.encoder import Floats, Pulse, Rgb
 from napari_splice.embedding.loading import load_encoder
 from napari_splice.embedding.recipe import Recipe
-from napari_splice.embedding.texture import without_texture
+from napari_splice.embedding.texture import without_orientation, without_texture
 from napari_splice.embedding.tiles import TILE, cover, in_image, spread, with_tissue
 from napari_splice.errors import NoTissueError, SlideError
 from napari_splice.patching import Collage, corrections_digest, survey, tissue_mask
@@ -139,10 +139,10 @@ def _patch(
     return Patch(
         box,
         float(share),
-        vector.astype(np.float16),
+        without_orientation(vector, recipe.network).astype(np.float16),
         minmax_barcodes(without_texture(vector[None], recipe.network))[0],
         tiles,
-        tile_vectors.astype(np.float16),
+        without_orientation(tile_vectors, recipe.network).astype(np.float16),
         np.asarray(thumbnail),
     )
 

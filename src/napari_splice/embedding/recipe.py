@@ -21,7 +21,7 @@ class Recipe:
     weights: str
     """SHA-256 of the weights' file."""
     network: Network
-    collage: CollageSettings = CollageSettings()
+    collage: CollageSettings
     mpp: float = 0.5
     colour: str = "as scanned"
     repository: str = field(default="", compare=False)
@@ -56,7 +56,7 @@ class Recipe:
 
 def make_recipe(
     encoder: str = DEFAULT_ENCODER,
-    collage: CollageSettings = CollageSettings(),
+    collage: CollageSettings | None = None,
     progress: Progress = silent,
 ) -> Recipe:
     """The recipe for an encoder, whose weights are fetched if they are not here yet.
@@ -71,7 +71,7 @@ def make_recipe(
         model.name,
         digest_of(model.file, progress),
         model.network,
-        collage,
+        collage or CollageSettings(),
         repository=model.repository,
         revision=model.revision,
     )

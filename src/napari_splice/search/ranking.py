@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from napari_splice.search.index import hamming
 from napari_splice.search.signature import Signature
+from napari_splice.search.whitening import unit
 
 Scale = Literal["barcode", "refined", "region"]
 
@@ -58,9 +59,16 @@ def cosine(query: NDArray[np.floating], other: NDArray[np.floating]) -> NDArray[
 
 
 def _region_pairs(query: Signature, match: Signature) -> list[PatchPair]:
+    """Each tile of the region picks its nearest in a patch, and the two means are compared.
+
+    So a click is compared with one tile, and a field with about a field.
+    """
+    region = query.tiles[0]
+    whole = unit(region.mean(axis=0))
     pairs = []
     for patch, tiles in enumerate(match.tiles or match.vectors[:, None]):
-        distances = cosine(query.tiles[0], tiles)
-        best = int(distances.mean(axis=0).argmin()) if match.tiles else None
-        pairs.append(PatchPair(0, patch, float(distances.min(axis=1).mean()), best))
+        picked = tiles[(region @ tiles.T).argmax(axis=1)]
+        distance = float(cosine(whole, unit(picked.mean(axis=0))))
+        best = int((tiles @ whole).argmax()) if match.tiles else None
+        pairs.append(PatchPair(0, patch, distance, best))
     return sorted(pairs, key=lambda pair: pair.distance)
