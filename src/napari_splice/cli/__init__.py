@@ -2,7 +2,7 @@
 
 import typer
 
-from napari_splice.cli import archive, reconstruct, search, train
+from napari_splice.cli import archive, collage, reconstruct, search, train, window
 from napari_splice.cli.terminal import Commands
 
 app = typer.Typer(
@@ -12,6 +12,9 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(window.demo)
+app.command()(window.view)
+app.command()(collage.collage)
 app.command()(archive.index)
 app.command()(search.search)
 app.command("list")(archive.list_cases)
@@ -21,3 +24,4 @@ app.command()(archive.relink)
 app.command()(archive.reembed)
 app.command()(reconstruct.reconstruct)
 app.command()(train.train)
+app.command()(collage.export)

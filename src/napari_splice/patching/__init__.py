@@ -1,6 +1,8 @@
 """From a slide to its collage: tissue mask, lattice of fields, SPLICE or the Yottixel mosaic."""
 
+from napari_splice.patching.arrays import Polygon
 from napari_splice.patching.collage import Collage, select
+from napari_splice.patching.colours import PASS_COLOURS, pass_colour
 from napari_splice.patching.corrections import (
     clear_corrections,
     corrections_digest,
@@ -15,15 +17,18 @@ from napari_splice.patching.surveying import Survey, survey
 from napari_splice.patching.tissue import Tissue
 
 __all__ = [
+    "PASS_COLOURS",
     "Collage",
     "CollageSettings",
     "Lattice",
+    "Polygon",
     "Selection",
     "Survey",
     "Tissue",
     "clear_corrections",
     "corrections_digest",
     "mosaic",
+    "pass_colour",
     "save_mask",
     "save_region",
     "select",

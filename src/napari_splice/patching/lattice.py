@@ -69,7 +69,8 @@ def _best_of_small_fragments(
     """For each fragment that no kept cell touches, the usable cell that holds most of it."""
     import cv2
 
-    count, fragments = cv2.connectedComponents(np.ascontiguousarray(tissue.analysed).view(np.uint8))
+    count, labels = cv2.connectedComponents(np.ascontiguousarray(tissue.analysed).view(np.uint8))
+    fragments = np.asarray(labels, np.int32)
     rows, columns = (
         np.minimum((np.arange(pixels) + 0.5) * tissue.downsample // size, cells - 1).astype(np.intp)
         for pixels, cells in zip(fragments.shape, shape, strict=True)

@@ -51,7 +51,7 @@ class Pieces:
         flat = labels.ravel()
         self._starts = np.flatnonzero(np.concatenate([[True], flat[1:] != flat[:-1]]))
         self._lengths = np.diff(self._starts, append=mask.size)
-        self._pieces = flat[self._starts]
+        self._pieces = flat[self._starts].astype(np.intp)
 
     def _total(self, values: NDArray[Any]) -> NDArray[Any]:
         return np.bincount(self._pieces, values, self._count)

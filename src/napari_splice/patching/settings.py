@@ -26,6 +26,10 @@ class CollageSettings:
         _require_range("mosaic's fraction", self.mosaic_fraction, 0, 1)
         _require_range("field size in µm", self.field_um, 64, 1024)
 
+    def field_size(self, mpp: float) -> int:
+        """The side of a field in level-0 pixels."""
+        return round(self.field_um / mpp)
+
 
 def _require_choice(name: str, value: str, choices: tuple[str, ...]) -> None:
     if value not in choices:

@@ -44,7 +44,7 @@ def survey(
     `within` is polygons of level-0 x, y that take the place of the stored region this once.
     """
     mpp = slide.require_analysable()
-    size = round(settings.field_um / mpp)
+    size = settings.field_size(mpp)
     shape = grid_shape(slide.size, size)
     if math.prod(shape) > MAX_FIELDS:
         width, height = (side * mpp / 1000 for side in slide.size)
@@ -86,6 +86,8 @@ def _read_overview(slide: Slide, size: int, progress: Progress) -> Rgb:
 def _find_tissue(
     slide: Slide, overview: Rgb, downsample: float, mpp: float, corrections: Corrections
 ) -> Tissue:
+    if downsample < 1:  # Enlarging an image that is coarser than 0.625× would blur its grain.
+        overview, downsample = slide.read(0, 0, *slide.size), 1
     mask, pen, dropped, step = detect(overview, mpp * downsample)
     downsample *= step
     if corrections.mask is not None:

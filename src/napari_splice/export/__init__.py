@@ -1,0 +1,26 @@
+"""Results for other tools: QuPath GeoJSON, HDF5 for CLAM and TRIDENT, images and CSV."""
+
+from napari_splice.export.annotation import bounding_box, read_annotation
+from napari_splice.export.formats import (
+    check_collage_output,
+    holds_features,
+    write_archive,
+    write_collage,
+)
+from napari_splice.export.geojson import PARTS, Part, write_geojson
+from napari_splice.export.tables import write_matches
+from napari_splice.export.targets import refuse_output
+
+__all__ = [
+    "PARTS",
+    "Part",
+    "bounding_box",
+    "check_collage_output",
+    "holds_features",
+    "read_annotation",
+    "refuse_output",
+    "write_archive",
+    "write_collage",
+    "write_geojson",
+    "write_matches",
+]

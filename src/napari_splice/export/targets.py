@@ -1,0 +1,43 @@
+"""Where an export may be written."""
+
+from pathlib import Path
+
+from PIL import Image
+from PIL.PngImagePlugin import PngImageFile, PngInfo
+
+from napari_splice.errors import OutputError
+from napari_splice.files import refuse_existing, writing
+from napari_splice.slide import SLIDE_SUFFIXES, Slide
+
+_SOFTWARE = "napari-splice"
+
+
+def refuse_output(path: Path, overwrite: bool, slide: Slide | None = None) -> None:
+    """Fail if writing `path` would replace a file unasked, or a slide even when asked.
+
+    Any image may be somebody's slide, except a picture that an export made.
+    """
+    if not path.exists():
+        return
+    is_source = slide is not None and slide.path.exists() and path.samefile(slide.path)
+    if is_source or (path.suffix.lower() in SLIDE_SUFFIXES and not _is_our_picture(path)):
+        raise OutputError(
+            f"{path} is, or may be, a slide, and slides are never replaced. Choose another name."
+        )
+    refuse_existing(path, overwrite)
+
+
+def write_png(path: Path, image: Image.Image, overwrite: bool, slide: Slide) -> None:
+    refuse_output(path, overwrite, slide)
+    text = PngInfo()
+    text.add_text("Software", _SOFTWARE)
+    with writing(path, overwrite=overwrite) as partial:
+        image.save(partial, "PNG", pnginfo=text, compress_level=1)
+
+
+def _is_our_picture(path: Path) -> bool:
+    try:
+        with PngImageFile(path) as image:
+            return image.info.get("Software") == _SOFTWARE
+    except (OSError, SyntaxError, ValueError):  # Pillow's word for "no PNG" is SyntaxError.
+        return False
