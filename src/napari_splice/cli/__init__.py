@@ -2,7 +2,7 @@
 
 import typer
 
-from napari_splice.cli import archive, collage, reconstruct, search, train, window
+from napari_splice.cli import archive, collage, info, reconstruct, search, train, window
 from napari_splice.cli.terminal import Commands
 
 app = typer.Typer(
@@ -14,6 +14,7 @@ app = typer.Typer(
 )
 app.command()(window.demo)
 app.command()(window.view)
+app.command()(info.info)
 app.command()(collage.collage)
 app.command()(archive.index)
 app.command()(search.search)

@@ -1,7 +1,17 @@
 """Generated slides that look like tissue, an archive of them, and one real slide to download."""
 
+from napari_splice.demo.collection import Demo, build_demo, sample_slide
+from napari_splice.demo.download import fetch_cmu1
 from napari_splice.demo.drawing import PATTERNS
 from napari_splice.demo.large import write_large_slide
 from napari_splice.demo.small import write_slide
 
-__all__ = ["PATTERNS", "write_large_slide", "write_slide"]
+__all__ = [
+    "PATTERNS",
+    "Demo",
+    "build_demo",
+    "fetch_cmu1",
+    "sample_slide",
+    "write_large_slide",
+    "write_slide",
+]

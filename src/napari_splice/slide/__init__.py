@@ -2,7 +2,8 @@
 
 from napari_splice.slide.box import Box
 from napari_splice.slide.calibration import Calibration, check_mpp
-from napari_splice.slide.finding import SLIDE_SUFFIXES, find_slides, neighbour
+from napari_splice.slide.finding import find_slides, neighbour
+from napari_splice.slide.readers.suffixes import SLIDE_SUFFIXES
 from napari_splice.slide.slide import Slide, open_slide
 
 __all__ = [

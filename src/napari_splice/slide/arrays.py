@@ -1,115 +1,90 @@
-"""A pyramid as a read-only Zarr store, and its levels as dask arrays."""
+"""A pyramid's levels as dask arrays over its Zarr store."""
 
-import asyncio
-import json
 import uuid
-from collections.abc import AsyncIterator, Iterable
+from functools import partial
 from typing import Any
 
 import dask.array as da
+import numpy as np
 import zarr
-from zarr.abc.store import ByteRequest, Store
-from zarr.core.buffer import Buffer, BufferPrototype
+from numpy.typing import DTypeLike, NDArray
 
 from napari_splice.slide.box import Box
 from napari_splice.slide.limits import refuse_huge_read
-from napari_splice.slide.parallel import POOL
-from napari_splice.slide.pyramid import BLOCK, Pyramid
+from napari_splice.slide.pyramid import Pyramid
+from napari_splice.slide.store import PyramidStore
 
-_DASK_CHUNKS = 1024**2  # Pixels; a graph of smaller chunks takes too long to slice.
-
-
-class PyramidStore(Store):
-    """A Zarr 3 group whose array `k` is level k. Chunks are decoded when they are asked for."""
-
-    supports_writes = False
-    supports_deletes = False
-    supports_listing = True
-
-    def __init__(self, pyramid: Pyramid, sizes: list[tuple[int, int]]) -> None:
-        super().__init__(read_only=True)
-        self._pyramid = pyramid
-        self._sizes = sizes
-        self._chunks = [
-            (_whole_tiles(level.grid.tile_width), _whole_tiles(level.grid.tile_height))
-            for level in pyramid.levels
-        ]
-        self._documents: dict[str, Any] = {"zarr.json": {"zarr_format": 3, "node_type": "group"}}
-        for index, (width, height) in enumerate(sizes):
-            chunk = {"chunk_shape": [*self._chunks[index][::-1], 3]}
-            self._documents[f"{index}/zarr.json"] = {
-                "zarr_format": 3,
-                "node_type": "array",
-                "shape": [height, width, 3],
-                "data_type": "uint8",
-                "chunk_grid": {"name": "regular", "configuration": chunk},
-                "chunk_key_encoding": {"name": "default"},
-                "fill_value": pyramid.background,
-                "codecs": [{"name": "bytes"}],
-            }
-
-    def __eq__(self, other: object) -> bool:
-        return other is self
-
-    def _chunk(self, key: str) -> tuple[int, Box] | None:
-        match key.split("/"):
-            case [level, "c", row, column, "0"] if f"{level}/zarr.json" in self._documents:
-                width, height = self._chunks[int(level)]
-                return int(level), Box(int(column) * width, int(row) * height, width, height)
-        return None
-
-    async def get(
-        self, key: str, prototype: BufferPrototype, byte_range: ByteRequest | None = None
-    ) -> Buffer | None:
-        if byte_range is not None:
-            raise NotImplementedError("Chunks of a slide are read whole.")
-        if key in self._documents:
-            return prototype.buffer.from_bytes(json.dumps(self._documents[key]).encode())
-        chunk = self._chunk(key)
-        if chunk is None:
-            return None
-        pixels = await asyncio.wrap_future(POOL.submit(self._pyramid.region, *chunk))
-        return prototype.buffer.from_array_like(pixels.reshape(-1))
-
-    async def get_partial_values(
-        self, prototype: BufferPrototype, key_ranges: Iterable[tuple[str, ByteRequest | None]]
-    ) -> list[Buffer | None]:
-        return [await self.get(key, prototype, byte_range) for key, byte_range in key_ranges]
-
-    async def exists(self, key: str) -> bool:
-        return key in self._documents or self._chunk(key) is not None
-
-    async def set(self, key: str, value: Buffer) -> None:
-        self._check_writable()
-
-    async def delete(self, key: str) -> None:
-        self._check_writable()
-
-    async def list_prefix(self, prefix: str) -> AsyncIterator[str]:
-        for key in self._documents:
-            if key.startswith(prefix):
-                yield key
-
-    async def list_dir(self, prefix: str) -> AsyncIterator[str]:
-        keys = [key.removeprefix(prefix).lstrip("/") async for key in self.list_prefix(prefix)]
-        for name in dict.fromkeys(key.split("/")[0] for key in keys):
-            yield name
-
-    def list(self) -> AsyncIterator[str]:
-        return self.list_prefix("")
-
-
-def _whole_tiles(tile: int) -> int:
-    return tile * max(1, BLOCK // tile) if tile <= 2 * BLOCK else BLOCK
+_ONE_TASK = 8192**2  # Pixels; more than any screen shows.
 
 
 def dask_levels(pyramid: Pyramid, sizes: list[tuple[int, int]], name: str) -> list[da.Array]:
+    """Level k as an array of `sizes[k]` (width, height), for the slide called `name`."""
     store = PyramidStore(pyramid, sizes)
-    levels = []
-    for index in range(len(sizes)):
-        array = zarr.open_array(store, path=str(index), mode="r", zarr_format=3)
-        chunks = (2 * array.chunks[0], 2 * array.chunks[1], 3)
-        levels.append(
-            da.from_zarr(array, chunks=chunks, name=f"slide-{uuid.uuid4().hex}", inline_array=True)
-        )
+    levels: list[da.Array] = []
+    for index, size in enumerate(sizes):
+        stored = zarr.open_array(store, path=str(index), mode="r", zarr_format=3)
+        array = da.from_zarr(stored, name=_unique_name(), inline_array=True)
+        levels.append(LevelArray.of(array, stored, Box(0, 0, *size), name))
     return levels
+
+
+class LevelArray(da.Array):
+    """A box of a level. Any dask operation works; cutting out a smaller box is made quick.
+
+    Dask would walk a graph of every chunk in the level for each view of the screen. Here a box is
+    one read of the Zarr array, and one too large for memory is refused.
+    """
+
+    _stored: "zarr.Array[Any]"
+    _box: Box
+    _slide: str
+    _pristine: str  # Assigning to a dask array renames it, and the shortcuts then no longer hold.
+
+    @classmethod
+    def of(cls, array: da.Array, stored: "zarr.Array[Any]", box: Box, slide: str) -> "LevelArray":
+        self = cls(array.dask, array.name, array.chunks, meta=array._meta)
+        self._stored, self._box, self._slide, self._pristine = stored, box, slide, array.name
+        return self
+
+    def __getitem__(self, index: Any) -> da.Array:
+        box = self._box_of(index if isinstance(index, tuple) else (index,))
+        if box is None:
+            return super().__getitem__(index)
+        if box.width * box.height > _ONE_TASK:
+            array = super().__getitem__(index)
+        else:
+            name = _unique_name()
+            graph = {(name, 0, 0, 0): (partial(_read, self._stored, box),)}
+            array = da.Array(graph, name, ((box.height,), (box.width,), (3,)), meta=self._meta)
+        return self.of(array, self._stored, box, self._slide)
+
+    def _box_of(self, index: tuple[Any, ...]) -> Box | None:
+        plain = len(index) <= 3 and all(isinstance(part, slice) for part in index)
+        if not plain or self.name != self._pristine:
+            return None
+        parts = (*index, *[slice(None)] * 3)
+        rows, columns, colours = (
+            range(n)[part] for n, part in zip(self.shape, parts, strict=False)
+        )
+        if not (rows and columns and rows.step == columns.step == 1 and colours == range(3)):
+            return None
+        return Box(self._box.x + columns.start, self._box.y + rows.start, len(columns), len(rows))
+
+    def __array__(
+        self, dtype: DTypeLike | None = None, copy: bool | None = None, **_: Any
+    ) -> NDArray[Any]:
+        return np.asarray(self.compute(), dtype)
+
+    def compute(self, **options: Any) -> NDArray[Any]:
+        refuse_huge_read(self._slide, self._box.width, self._box.height)
+        if options or self.name != self._pristine:
+            return super().compute(**options)
+        return _read(self._stored, self._box)
+
+
+def _read(stored: "zarr.Array[Any]", box: Box) -> NDArray[Any]:
+    return np.asarray(stored[box.y : box.bottom, box.x : box.right])
+
+
+def _unique_name() -> str:
+    return f"slide-{uuid.uuid4().hex}"

@@ -8,11 +8,7 @@ from pathlib import Path
 
 from napari_splice.slide.readers import dicom
 from napari_splice.slide.readers.file import reaching
-
-SLIDE_SUFFIXES = (
-    *(".svs", ".ndpi", ".mrxs", ".scn", ".bif", ".svslide", ".vms", ".vmu", ".czi", ".dcm"),
-    *(".qptiff", ".tif", ".tiff", ".btf", ".tf2", ".tf8", ".png", ".jpg", ".jpeg"),
-)
+from napari_splice.slide.readers.suffixes import SLIDE_SUFFIXES
 
 
 def find_slides(paths: Iterable[str | os.PathLike[str]]) -> list[Path]:

@@ -2,6 +2,8 @@
 
 import threading
 from collections import OrderedDict
+from collections.abc import Callable
+from weakref import WeakValueDictionary
 
 from napari_splice.slide.pixels import Pixels
 
@@ -17,6 +19,7 @@ class MemoryCache:
         self.used = 0
         self._blocks: OrderedDict[Key, Pixels] = OrderedDict()
         self._lock = threading.Lock()
+        self._making: WeakValueDictionary[Key, threading.Lock] = WeakValueDictionary()
 
     def get(self, key: Key) -> Pixels | None:
         with self._lock:
@@ -25,14 +28,24 @@ class MemoryCache:
                 self._blocks.move_to_end(key)
             return block
 
-    def put(self, key: Key, block: Pixels) -> None:
+    def get_or_make(self, key: Key, make: Callable[[], Pixels]) -> Pixels:
+        """Threads that want the same block wait for the first of them to make it."""
+        with self._lock:
+            making = self._making.setdefault(key, threading.Lock())
+        with making:
+            block = self.get(key)
+            if block is None:
+                block = make()
+                self._put(key, block)
+            return block
+
+    def _put(self, key: Key, block: Pixels) -> None:
         # A view would keep a larger array alive, uncounted.
         if getattr(block.base, "nbytes", 0) > block.nbytes:
             block = block.copy()
         with self._lock:
-            if key not in self._blocks:
-                self._blocks[key] = block
-                self.used += block.nbytes
+            self._blocks[key] = block
+            self.used += block.nbytes
             while self.used > self.capacity:
                 self.used -= self._blocks.popitem(last=False)[1].nbytes
 

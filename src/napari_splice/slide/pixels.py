@@ -14,6 +14,7 @@ Pixels = NDArray[np.uint8]
 """Rows, columns, RGB."""
 
 GLASS = 255
+_OVERHANG = 4  # How far an edge is repeated. Only a pixel larger than the image reaches further.
 
 
 def filled(width: int, height: int, value: int) -> Pixels:
@@ -29,7 +30,9 @@ def hatched(width: int, height: int) -> Pixels:
 
 def halve(pixels: Pixels) -> Pixels:
     """The mean of every 2×2 pixels."""
-    return np.asarray(Image.fromarray(pixels).reduce(2))
+    import cv2  # Five times as fast as Pillow, but slow to import.
+
+    return np.asarray(cv2.resize(pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
 
 
 def resample(
@@ -44,14 +47,11 @@ def resample(
     `read` gives boxes of the image, which covers `extent`; beyond that its edge is repeated.
     """
     (left, top), (width, height) = origin, size
-    right, bottom = left + width * step[0], top + height * step[1]
     exact = step == (1, 1) and left % 1 == top % 1 == 0
     margin = 0 if exact else math.ceil(2 * max(*step, 1))
-    x = min(math.floor(left) - margin, extent.right - 1)
-    y = min(math.floor(top) - margin, extent.bottom - 1)
-    wanted = Box(
-        x, y, max(math.ceil(right) + margin, 1) - x, max(math.ceil(bottom) + margin, 1) - y
-    )
+    x, left, right, past_x = _span(left, width * step[0], margin, extent.width)
+    y, top, bottom, past_y = _span(top, height * step[1], margin, extent.height)
+    wanted = Box(x, y, past_x - x, past_y - y)
     present = wanted.intersection(extent)
     assert present is not None
     pixels = read(present)
@@ -62,7 +62,15 @@ def resample(
     if exact:
         return pixels[Box(int(left), int(top), width, height).within(wanted)]
     window = (left - x, top - y, right - x, bottom - y)
-    return np.array(Image.fromarray(pixels).resize(size, Image.Resampling.BICUBIC, window))
+    return np.asarray(Image.fromarray(pixels).resize(size, Image.Resampling.BICUBIC, window))
+
+
+def _span(start: float, length: float, margin: int, side: int) -> tuple[int, float, float, int]:
+    """The ends of a window along an image's side, between those of the pixels that it needs."""
+    low, high = -_OVERHANG, side + _OVERHANG
+    start, end = max(start, low), min(start + length, high)
+    first = min(max(math.floor(start) - margin, low), side - 1)
+    return first, start, end, max(min(math.ceil(end) + margin, high), 1)
 
 
 def to_srgb(profile: bytes | None) -> Callable[[Pixels], Pixels] | None:

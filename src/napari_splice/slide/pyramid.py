@@ -8,7 +8,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from napari_splice.progress import Progress
-from napari_splice.slide import pixels
+from napari_splice.slide import disk_cache, pixels
 from napari_splice.slide.box import Box
 from napari_splice.slide.memory_cache import CACHE
 from napari_splice.slide.parallel import THREADS, for_each
@@ -16,8 +16,9 @@ from napari_splice.slide.pixels import Pixels
 from napari_splice.slide.readers.source import DamagedTile, Grid, Source, StoredLevel
 
 BLOCK = 512
-TOP_SIDE = 1024
-"""Levels are offered down to the first whose sides are no longer than this."""
+TOP_SIDE = 512
+"""Levels are offered down to the first whose sides are no longer than this: napari reads that
+one whole for every view."""
 _QUICK_PIXELS = 25_000_000  # A stored level up to this size is shrunk anew whenever needed.
 
 
@@ -48,14 +49,13 @@ class Pyramid:
         self.top = next(small, self.levels[-1].index)
 
     def region(self, index: int, box: Box, *, keep: bool = True) -> Pixels:
-        """A new array of a box of one level; `keep` says whether to cache what it decodes."""
+        """A new array of a box of one level.
+
+        Without `keep`, only the blocks that reach beyond the box are cached, for its neighbours.
+        """
         self._source.file.require_open()
         level = self.levels[index]
-        inside = box.intersection(level.grid.extent)
-        if inside == box:
-            region = np.empty((box.height, box.width, 3), np.uint8)
-        else:
-            region = pixels.filled(box.width, box.height, self.background)
+        region = self._blank(box, level.grid)
         missing = []
         for cell in level.grid.cells(box):
             block = CACHE.get((self._owner, index, cell.x, cell.y))
@@ -65,15 +65,27 @@ class Pyramid:
                 _paste(block, cell, region, box)
 
         def fetch(cell: Box) -> None:
-            block = self._block(level, cell)
+            make = partial(self._block, level, cell)
+            if keep or cell.intersection(box) != cell:
+                block = CACHE.get_or_make((self._owner, index, cell.x, cell.y), make)
+            else:
+                block = make()
             _paste(block, cell, region, box)
-            if keep and not self._source.file.closed:
-                CACHE.put((self._owner, index, cell.x, cell.y), block)
 
         if missing:
             self._source.file.require_unchanged()
-            for_each(fetch, missing)
+            try:
+                for_each(fetch, missing)
+            finally:
+                if self._source.file.closed:  # Meanwhile, by another thread.
+                    CACHE.forget(self._owner)
         return region
+
+    def _blank(self, box: Box, grid: Grid) -> Pixels:
+        """An array for a box, which is glass wherever the cells of `grid` will not fill it."""
+        if box.intersection(grid.extent) == box:
+            return np.empty((box.height, box.width, 3), np.uint8)
+        return pixels.filled(box.width, box.height, self.background)
 
     @property
     def prepared(self) -> bool:
@@ -126,8 +138,13 @@ class Pyramid:
             # Strips give blocks as wide as they are, so that none is decoded twice.
             tile_width = max(BLOCK, math.ceil(tile_width / shrink))
             tile_height = max(16, BLOCK >> (tile_width // BLOCK).bit_length() - 1)
-        slow = shrink > 3 and stored.grid.width * stored.grid.height > _QUICK_PIXELS
-        return Level(index, Grid(width, height, tile_width, tile_height), make, slow)
+        on_disk = (
+            shrink > 3
+            and stored is self._source.levels[-1]
+            and stored.grid.width * stored.grid.height > _QUICK_PIXELS
+            and width * height * 3 <= disk_cache.CAPACITY // 4
+        )
+        return Level(index, Grid(width, height, tile_width, tile_height), make, on_disk)
 
     def _block(self, level: Level, cell: Box) -> Pixels:
         if not level.on_disk:
@@ -161,7 +178,7 @@ class Pyramid:
         cells = grid.cells(box)
         if cells == [box]:
             return self._tile(position, shrink, box)
-        region = pixels.filled(box.width, box.height, self.background)
+        region = self._blank(box, grid)
         for cell in cells:
             _paste(self._tile(position, shrink, cell), cell, region, box)
         return region
@@ -178,17 +195,17 @@ class Pyramid:
                 raise DamagedTile
         except DamagedTile:
             self._source.require_unchanged()
-            return self._replace(stored, shrink, cell)
+            if position > 0:
+                return self._redraw(stored, shrink, cell)
+            self.damaged[stored.grid.cell(column, row)] = None
+            return pixels.hatched(cell.width, cell.height)
         if tile.shape[:2] != (cell.height, cell.width):
             tile = tile[: cell.height, : cell.width]
         return self._to_srgb(tile) if self._to_srgb else tile
 
-    def _replace(self, stored: StoredLevel, shrink: int, cell: Box) -> Pixels:
-        """Redraw a damaged tile from a finer level or, where there is none, mark it."""
+    def _redraw(self, stored: StoredLevel, shrink: int, cell: Box) -> Pixels:
+        """A damaged tile of a reduced level, from the next finer one."""
         across, down = (shrink * factor for factor in stored.downsample)
-        if stored is self._source.levels[0]:
-            self.damaged[Box(*(value * shrink for value in cell))] = None
-            return pixels.hatched(cell.width, cell.height)
         finer = max(0, math.floor(math.log2(min(stored.downsample) / 1.02)))
         step = across / 2**finer, down / 2**finer
         read = partial(self.region, finer, keep=False)

@@ -3,26 +3,23 @@
 import math
 import os
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from napari_splice.errors import SlideError, UncalibratedError
 from napari_splice.progress import Progress, silent
-from napari_splice.slide import calibration, pixels
+from napari_splice.slide import calibration
 from napari_splice.slide.box import Box
 from napari_splice.slide.limits import refuse_huge_read
-from napari_splice.slide.parallel import for_each
 from napari_splice.slide.pixels import Pixels
 from napari_splice.slide.pyramid import Pyramid
 from napari_splice.slide.readers import open_source
-from napari_splice.slide.readers.source import Grid, Source
+from napari_splice.slide.readers.source import Source
+from napari_splice.slide.scaling import read_scaled
 
 if TYPE_CHECKING:
     import dask.array as da
-
-_CACHED_READ = 2048**2  # Pixels; larger reads would push the viewer's tiles out of the cache.
-_PIECE = 1024  # Resampling goes piece by piece, on all cores and in little memory.
 
 
 def open_slide(
@@ -44,8 +41,9 @@ def open_slide(
 class Slide:
     """A slide as 8-bit sRGB. Thread-safe; to another process, pass its path.
 
-    `size` is (width, height), `bounds` the scanned part, and `identity` a hash of the content
-    that survives renaming and copying. `path` is a folder for a DICOM slide that has its own.
+    `size` is (width, height), and `stored_sizes` that of each level in the file. `bounds` is the
+    scanned part, and `identity` a hash of the content that survives renaming and copying.
+    `path` is a folder for a DICOM slide that has one to itself.
     """
 
     def __init__(self, source: Source, mpp: float | None, fallback_mpp: float | None) -> None:
@@ -55,6 +53,7 @@ class Slide:
         self.name = source.path.name
         self.format = source.format
         self.size = self._pyramid.size
+        self.stored_sizes = [level.grid[:2] for level in source.levels]
         self._extent = Box(0, 0, *self.size)
         self.bounds = (source.bounds and source.bounds.intersection(self._extent)) or self._extent
         self.identity = source.identity
@@ -76,6 +75,9 @@ class Slide:
 
     def __repr__(self) -> str:
         return f"<Slide {self.name!r}, {self.size[0]} × {self.size[1]} px, mpp={self.mpp}>"
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self  # napari copies the metadata of a layer that is duplicated.
 
     def __reduce__(self) -> str:
         raise TypeError("An open slide cannot go to another process: pass its path instead.")
@@ -157,37 +159,7 @@ class Slide:
             raise SlideError(f"A region of {self.name} needs a positive size and scale.")
         columns, rows = max(1, round(width / downsample)), max(1, round(height / downsample))
         refuse_huge_read(self.name, columns, rows)
-        index = math.floor(math.log2(downsample * 1.01))
-        index = min(max(index, 0), len(self._pyramid.levels) - 1)
-        step = downsample / 2**index
-        left, top = x / 2**index, y / 2**index
-        read = partial(self._pyramid.region, index, keep=columns * rows * step**2 <= _CACHED_READ)
-        if math.isclose(step, 1) and left % 1 == top % 1 == 0:
-            box = Box(int(left), int(top), columns, rows)
-            extent = self._pyramid.levels[index].grid.extent
-            # The slide's last pixels may be missing from a level, whose size is rounded down.
-            if index == 0 or box.intersection(extent) == box:
-                return read(box)
-            step = 1
-
-        def draw(piece: Box) -> None:
-            origin = left + piece.x * step, top + piece.y * step
-            region[piece.within(whole)] = pixels.resample(
-                read, extent, origin, (step, step), (piece.width, piece.height)
-            )
-
-        extent = self._pyramid.levels[index].grid.extent
-        whole = Box(0, 0, columns, rows)
-        region = pixels.filled(columns, rows, self._pyramid.background)
-        first = [math.floor(0.5 - start / downsample) for start in (x, y)]
-        last = [
-            max(math.floor(0.5 + (side - start) / downsample), begin + 1)
-            for side, start, begin in zip(self.size, (x, y), first, strict=True)
-        ]
-        on_slide = Box(first[0], first[1], last[0] - first[0], last[1] - first[1])
-        cells = Grid(columns, rows, _PIECE, _PIECE).cells(whole)
-        for_each(draw, filter(None, (cell.intersection(on_slide) for cell in cells)))
-        return region
+        return read_scaled(self._pyramid, (x, y), (columns, rows), downsample)
 
     def overview(self, max_side: int, progress: Progress = silent) -> tuple[Pixels, float]:
         """The whole slide, at most `max_side` pixels a side, and the level-0 pixels in each."""

@@ -1,7 +1,6 @@
 """DICOM slides: which files belong together. OpenSlide decodes them."""
 
 import os
-import warnings
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
@@ -12,14 +11,15 @@ from typing import NamedTuple
 from napari_splice.errors import SlideError
 from napari_splice.slide.readers.file import SlideFile, Stamp
 from napari_splice.slide.readers.source import Source
+from napari_splice.slide.readers.suffixes import SLIDE_SUFFIXES
 
-_WHOLE_SLIDE_CLASS = "1.2.840.10008.5.1.4.1.1.77.1.6"
+_WHOLE_SLIDE_CLASS = b"1.2.840.10008.5.1.4.1.1.77.1.6"
 _SERIES_TAG = 0x0020000E
 
 
 class _Header(NamedTuple):
     is_slide: bool
-    series: str
+    series: bytes
     has_image_type: bool
 
 
@@ -68,7 +68,7 @@ def slide_path(path: Path) -> Path:
 
 
 def is_slide_folder(folder: Path) -> bool:
-    """Whether a folder holds one DICOM slide and no other slide, so that its name is the slide's."""
+    """Whether the files of one DICOM slide have a folder to themselves, which then names it."""
     with suppress(OSError):
         return slides_among(_files_in(folder)) == [folder]
     return False
@@ -76,14 +76,12 @@ def is_slide_folder(folder: Path) -> bool:
 
 def slides_among(files: list[Path]) -> list[Path]:
     """A path for each DICOM slide among all files of a folder, and each .dcm that is no slide."""
-    from napari_splice.slide.finding import SLIDE_SUFFIXES
-
     series = _series(files)
     members = {path for paths in series for path in paths}
     others = [
         path for path in files if path not in members and path.suffix.lower() in SLIDE_SUFFIXES
     ]
-    if len(series) == 1 and not others:
+    if len(series) == 1 and len(members) > 1 and not others:
         return [files[0].parent]
     return [paths[0] for paths in series] + [
         path for path in others if path.suffix.lower() == ".dcm"
@@ -126,7 +124,7 @@ def _header(path: Path) -> _Header | None:
         return None
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=65_536)
 def _parse(path: Path, size: int, changed: int) -> _Header | None:
     """`size` and `changed` only key the cache."""
     with path.open("rb") as stream:
@@ -137,7 +135,11 @@ def _parse(path: Path, size: int, changed: int) -> _Header | None:
         from pydicom.filereader import read_partial
 
         stream.seek(0)
-        with warnings.catch_warnings(action="ignore"):
-            data = read_partial(stream, lambda tag, *_: tag > _SERIES_TAG, force=True)
-            series = str(data.get("SeriesInstanceUID", path))
-            return _Header(data.SOPClassUID == _WHOLE_SLIDE_CLASS, series, "ImageType" in data)
+        data = read_partial(stream, lambda tag, *_: tag > _SERIES_TAG, force=True)
+
+    def uid(name: str) -> bytes:
+        element = data.get_item(name)  # Raw, because pydicom warns of every malformed UID.
+        return b"" if element is None else (element.value or b"").rstrip(b"\0 ")
+
+    series = uid("SeriesInstanceUID") or os.fsencode(path)
+    return _Header(uid("SOPClassUID") == _WHOLE_SLIDE_CLASS, series, "ImageType" in data)

@@ -8,12 +8,9 @@ from contextlib import contextmanager, suppress
 from functools import cached_property
 from io import FileIO
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from napari_splice.errors import SlideError
-
-if TYPE_CHECKING:
-    from napari_splice.slide.disk_cache import DiskCache
+from napari_splice.slide.disk_cache import DiskCache
 
 _HASHED_WHOLE = 16_000_000
 _SAMPLES, _SAMPLE_BYTES = 64, 32_768
@@ -103,9 +100,7 @@ class SlideFile(Stamp):
         return digest.digest()
 
     @cached_property
-    def disk_cache(self) -> "DiskCache":
-        from napari_splice.slide.disk_cache import DiskCache
-
+    def disk_cache(self) -> DiskCache:
         # The time of change covers edits that the samples miss.
         return DiskCache(f"{self.digest.hex()[:32]}-{self.changed}")
 

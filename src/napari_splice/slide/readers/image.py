@@ -10,7 +10,7 @@ from PIL.JpegImagePlugin import JpegImageFile
 from PIL.PngImagePlugin import PngImageFile
 
 from napari_splice.slide.box import Box
-from napari_splice.slide.limits import refuse_absurd_size
+from napari_splice.slide.limits import refuse_absurd_size, refuse_huge_piece
 from napari_splice.slide.pixels import Pixels
 from napari_splice.slide.readers import samples
 from napari_splice.slide.readers.file import SlideFile
@@ -41,6 +41,7 @@ def read(file: SlideFile) -> Source | None:
         image = kind(stream)
         start = stream.tell()
     refuse_absurd_size(file.name, *image.size)
+    refuse_huge_piece(file.name, *image.size)
     # A PNG's own method would decode the image in search of EXIF data behind it.
     orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
     width, height = image.size[::-1] if orientation in (5, 6, 7, 8) else image.size

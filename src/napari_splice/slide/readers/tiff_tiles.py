@@ -1,6 +1,8 @@
 """The tiles or strips of one resolution in a TIFF file, read straight from their offsets."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -9,6 +11,7 @@ from numpy.typing import NDArray
 from tifffile import COMPRESSION, PHOTOMETRIC, PLANARCONFIG, TiffFrame, TiffPage
 
 from napari_splice.errors import SlideError
+from napari_splice.slide.box import Box
 from napari_splice.slide.limits import refuse_absurd_size, refuse_huge_piece
 from napari_splice.slide.pixels import Pixels
 from napari_splice.slide.readers.file import SlideFile
@@ -76,29 +79,43 @@ class TiffTiles:
         self, downsample: tuple[float, float], to_rgb: Callable[[Samples], Pixels]
     ) -> StoredLevel:
         grid = self.grid
-        if grid.columns == grid.rows == 1 and grid.width * grid.height > ONE_TILE:
-
-            def decode() -> Decoded:
-                try:
-                    whole = self.samples(0, 0)
-                except DamagedTile as error:
-                    raise self._file.unreadable("its pixels do not decode") from error
-                if whole is None:
-                    raise self._file.unreadable("it holds no pixels")
-                return lambda box: to_rgb(whole[box.within(grid.extent)])
-
-            return untiled_level(self._file, self.size, decode, downsample)
+        if grid.tile_width * grid.tile_height > ONE_TILE:
+            return untiled_level(self._file, self.size, lambda: self._cutter(to_rgb), downsample)
+        # Aperio's software sometimes leaves out a reduced tile by mistake.
+        complete = self.page.is_svs and downsample != (1, 1)
 
         def tile(column: int, row: int, shrink: int) -> Pixels | None:
             samples = self.samples(column, row, shrink)
+            if samples is None and complete:
+                raise DamagedTile
             return None if samples is None else to_rgb(samples)
 
-        scalable = (
-            self._jpeg_header
-            and self.page.is_tiled
-            and grid.tile_width % 8 == grid.tile_height % 8 == 0
+        even = self.page.is_tiled and grid.tile_width % 4 == grid.tile_height % 4 == 0
+        return StoredLevel(
+            grid, downsample, tile, (1, 2, 4) if even and self._jpeg_header else (1,)
         )
-        return StoredLevel(grid, downsample, tile, (1, 2, 4) if scalable else (1,))
+
+    def _cutter(self, to_rgb: Callable[[Samples], Pixels]) -> Decoded:
+        """Gives boxes, asked for in row order, out of strips or tiles too large to cache."""
+
+        @lru_cache(maxsize=2 * self.grid.columns)
+        def piece(cell: Box) -> Samples:
+            with suppress(DamagedTile):
+                found = self.samples(
+                    cell.x // self.grid.tile_width, cell.y // self.grid.tile_height
+                )
+                if found is not None:
+                    return found
+            raise self._file.unreadable("its pixels do not decode")
+
+        def crop(box: Box) -> Pixels:
+            region = np.empty((box.height, box.width, 3), np.uint8)
+            for cell in self.grid.cells(box):
+                if shared := cell.intersection(box):
+                    region[shared.within(box)] = to_rgb(piece(cell)[shared.within(cell)])
+            return region
+
+        return crop
 
     def samples(self, column: int, row: int, shrink: int = 1) -> Samples | None:
         """One cell of `grid`, or None if the file leaves it out."""
@@ -145,9 +162,10 @@ class TiffTiles:
             raise DamagedTile from error
 
     def _decode_jpeg(self, data: bytes, shrink: int) -> Pixels:
-        # The buffer bounds what a damaged header can claim.
-        width, height = self._segments.tile_width // shrink, self._segments.tile_height // shrink
-        buffer = np.empty(width * height * 3, np.uint8)
+        height, width, *_ = simplejpeg.decode_jpeg_header(data)
+        if width * height > 4 * self._segments.tile_width * self._segments.tile_height:
+            raise DamagedTile
+        height, width = -(-height // shrink), -(-width // shrink)
         if shrink == 1:
-            return simplejpeg.decode_jpeg(data, buffer=buffer)
-        return simplejpeg.decode_jpeg(data, min_width=width, min_height=height, buffer=buffer)
+            return simplejpeg.decode_jpeg(data)
+        return simplejpeg.decode_jpeg(data, min_width=width, min_height=height)

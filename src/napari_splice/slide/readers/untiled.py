@@ -5,7 +5,6 @@ from collections.abc import Callable
 
 from napari_splice.errors import SlideError
 from napari_splice.slide.box import Box
-from napari_splice.slide.limits import refuse_huge_piece
 from napari_splice.slide.pixels import Pixels
 from napari_splice.slide.readers.file import SlideFile
 from napari_splice.slide.readers.source import Grid, StoredLevel
@@ -25,7 +24,6 @@ def untiled_level(
     downsample: tuple[float, float] = (1, 1),
 ) -> StoredLevel:
     """A level of one tile or, if large, of tiles that are cut once and kept on disk."""
-    refuse_huge_piece(file.name, *size)
     if size[0] * size[1] <= ONE_TILE:
         grid = Grid(*size, *size)
         return StoredLevel(grid, downsample, lambda *_: decode()(grid.extent))

@@ -50,7 +50,14 @@ def read(file: SlideFile) -> Source | None:
 
 
 def read_with_openslide(file: SlideFile, vendor: str) -> Source:
-    handle = _Handle(file)
+    format_name = _FORMATS.get(vendor, vendor.title())
+    try:
+        handle = _Handle(file)
+    except openslide.OpenSlideError as error:
+        raise SlideError(
+            f"{file.name} is a damaged or unsupported kind of {format_name} slide ({error}). "
+            "Copy it again with all its files, or export it as OME-TIFF."
+        ) from error
     slide = handle.current()
     refuse_absurd_size(file.name, *slide.dimensions)
     properties = dict(slide.properties)
@@ -70,7 +77,7 @@ def read_with_openslide(file: SlideFile, vendor: str) -> Source:
     folder = file.path.with_suffix("")
     return Source(
         file,
-        _FORMATS.get(vendor, vendor.title()),
+        format_name,
         levels,
         spacing=(across, down or across) if across else None,
         objective=_number(properties, "objective-power"),

@@ -1,0 +1,63 @@
+"""The demo: an archive of synthetic cases, and a slide from outside it to search with."""
+
+import csv
+from itertools import product
+from pathlib import Path
+from typing import NamedTuple
+
+from napari_splice.demo.drawing import PATTERNS
+from napari_splice.demo.small import write_slide
+from napari_splice.errors import ArchiveError
+from napari_splice.files import cache_folder, writing
+from napari_splice.progress import Progress, silent
+
+_FOLDER = "demo-1"  # A new number makes every user's demo be drawn again.
+_PATIENTS = 4  # A pattern; with one left out, the rest can still carry a vote of five.
+_CASE_SIZE = (2048, 1536)
+_QUERY_SIZE = (7168, 5120)
+
+
+class Demo(NamedTuple):
+    archive: Path
+    query: Path
+
+
+def sample_slide() -> Path:
+    """The slide to search with: glands, with islands of the other patterns. Drawn once."""
+    path = cache_folder(_FOLDER) / "synthetic-query.tiff"
+    return path if path.exists() else write_slide(path, "glands", 0, _QUERY_SIZE)
+
+
+def build_demo(progress: Progress = silent) -> Demo:
+    """Draw and index whatever the cache folder still lacks of the demo."""
+    from napari_splice.archive import Archive
+
+    folder = cache_folder(_FOLDER)
+    path = folder / "synthetic-archive.splice"
+    # The encoder comes first: without network and weights, that fails at once.
+    with Archive.open(path) if path.exists() else Archive.create(path, None, progress) as archive:
+        table = _draw_cases(folder / "cases", progress)
+        report = archive.add([table.parent], labels=table, progress=progress)
+    if report.failed:
+        raise ArchiveError(f"{report.failed[0].reason} Delete {folder} to have the demo made anew.")
+    progress("Drawing the slide to search with", 0, 0)
+    return Demo(path, sample_slide())
+
+
+def _draw_cases(folder: Path, progress: Progress) -> Path:
+    """Write the slides, and return their case table."""
+    cases = list(product(PATTERNS, range(1, _PATIENTS + 1)))
+    rows = [("slide", "diagnosis", "patient")]
+    for done, (pattern, number) in enumerate(cases):
+        progress("Drawing synthetic slides", done, len(cases))
+        path = folder / f"synthetic-{pattern}-{number}.tiff"
+        if not path.exists():
+            write_slide(path, pattern, number, _CASE_SIZE)
+        rows.append((path.name, f"Synthetic {pattern}", f"S{done + 1:02}"))
+    table = folder / "cases.csv"
+    with (
+        writing(table, overwrite=True) as partial,
+        partial.open("w", encoding="utf-8", newline="") as stream,
+    ):
+        csv.writer(stream).writerows(rows)
+    return table

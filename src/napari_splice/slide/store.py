@@ -1,0 +1,97 @@
+"""A pyramid as a read-only Zarr store."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator, Iterable
+from typing import Any
+
+from zarr.abc.store import ByteRequest, Store
+from zarr.core.buffer import Buffer, BufferPrototype
+
+from napari_splice.slide.box import Box
+from napari_splice.slide.parallel import POOL
+from napari_splice.slide.pyramid import BLOCK, Pyramid
+
+
+class PyramidStore(Store):
+    """A Zarr 3 group whose array `k` is level k. Chunks are decoded when they are asked for."""
+
+    supports_writes = False
+    supports_deletes = False
+    supports_listing = True
+
+    def __init__(self, pyramid: Pyramid, sizes: list[tuple[int, int]]) -> None:
+        super().__init__(read_only=True)
+        self._pyramid = pyramid
+        self._sizes = sizes
+        self._chunks = [
+            (_whole_tiles(level.grid.tile_width), _whole_tiles(level.grid.tile_height))
+            for level in pyramid.levels
+        ]
+        self._documents: dict[str, Any] = {"zarr.json": {"zarr_format": 3, "node_type": "group"}}
+        for index, (width, height) in enumerate(sizes):
+            chunk = {"chunk_shape": [*self._chunks[index][::-1], 3]}
+            self._documents[f"{index}/zarr.json"] = {
+                "zarr_format": 3,
+                "node_type": "array",
+                "shape": [height, width, 3],
+                "data_type": "uint8",
+                "chunk_grid": {"name": "regular", "configuration": chunk},
+                "chunk_key_encoding": {"name": "default"},
+                "fill_value": pyramid.background,
+                "codecs": [{"name": "bytes"}],
+            }
+
+    def __eq__(self, other: object) -> bool:
+        return other is self
+
+    def _chunk(self, key: str) -> tuple[int, Box] | None:
+        match key.split("/"):
+            case [level, "c", row, column, "0"] if f"{level}/zarr.json" in self._documents:
+                width, height = self._chunks[int(level)]
+                return int(level), Box(int(column) * width, int(row) * height, width, height)
+        return None
+
+    async def get(
+        self, key: str, prototype: BufferPrototype, byte_range: ByteRequest | None = None
+    ) -> Buffer | None:
+        if byte_range is not None:
+            raise NotImplementedError("Chunks of a slide are read whole.")
+        if key in self._documents:
+            return prototype.buffer.from_bytes(json.dumps(self._documents[key]).encode())
+        chunk = self._chunk(key)
+        if chunk is None:
+            return None
+        pixels = await asyncio.wrap_future(POOL.submit(self._pyramid.region, *chunk))
+        return prototype.buffer.from_array_like(pixels.reshape(-1))
+
+    async def get_partial_values(
+        self, prototype: BufferPrototype, key_ranges: Iterable[tuple[str, ByteRequest | None]]
+    ) -> list[Buffer | None]:
+        return [await self.get(key, prototype, byte_range) for key, byte_range in key_ranges]
+
+    async def exists(self, key: str) -> bool:
+        return key in self._documents or self._chunk(key) is not None
+
+    async def set(self, key: str, value: Buffer) -> None:
+        self._check_writable()
+
+    async def delete(self, key: str) -> None:
+        self._check_writable()
+
+    async def list_prefix(self, prefix: str) -> AsyncIterator[str]:
+        for key in self._documents:
+            if key.startswith(prefix):
+                yield key
+
+    async def list_dir(self, prefix: str) -> AsyncIterator[str]:
+        keys = [key.removeprefix(prefix).lstrip("/") async for key in self.list_prefix(prefix)]
+        for name in dict.fromkeys(key.split("/")[0] for key in keys):
+            yield name
+
+    def list(self) -> AsyncIterator[str]:
+        return self.list_prefix("")
+
+
+def _whole_tiles(tile: int) -> int:
+    return tile * max(1, BLOCK // tile) if tile <= 2 * BLOCK else BLOCK
