@@ -39,3 +39,11 @@ class SettingError(SpliceError, ValueError):
 
 class AnnotationError(SpliceError):
     """A drawn region or painted mask cannot be read."""
+
+
+class StreamError(SpliceError):
+    """Compressed bytes are damaged, or too new to be read."""
+
+
+class TrainingError(SpliceError):
+    """A training cannot start, resume or go on."""

@@ -21,9 +21,20 @@ contributions:
     - id: napari-splice.similar
       title: Find similar cases
       python_name: napari_splice.gui.similar.part:SimilarPart
+    - id: napari-splice.reconstruction
+      title: See what compression keeps
+      python_name: napari_splice.gui.reconstruction.part:ReconstructionPart
     - id: napari-splice.archive
       title: Keep the archive
       python_name: napari_splice.gui.archive.part:ArchivePart
+    - id: napari-splice.write
+      title: Save for QuPath
+      python_name: napari_splice.gui.writer:write_layers
+  writers:
+    - command: napari-splice.write
+      display_name: QuPath annotations
+      layer_types: ["labels*", "shapes*"]
+      filename_extensions: [".geojson"]
   readers:
     - command: napari-splice.read
       accepts_directories: true
@@ -39,4 +50,5 @@ contributions:
     - {command: napari-splice.slide, display_name: Slide}
     - {command: napari-splice.collage, display_name: Collage}
     - {command: napari-splice.similar, display_name: Find similar}
+    - {command: napari-splice.reconstruction, display_name: Reconstruction}
     - {command: napari-splice.archive, display_name: Archive}

@@ -2,7 +2,7 @@
 
 import typer
 
-from napari_splice.cli import archive, collage, info, reconstruct, search, train, window
+from napari_splice.cli import archive, collage, encoders, info, reconstruct, search, train, window
 from napari_splice.cli.terminal import Commands
 
 app = typer.Typer(
@@ -23,6 +23,7 @@ app.command()(archive.label)
 app.command()(archive.remove)
 app.command()(archive.relink)
 app.command()(archive.reembed)
+app.command()(encoders.encoders)
 app.command()(reconstruct.reconstruct)
 app.command()(train.train)
 app.command()(collage.export)

@@ -5,6 +5,7 @@ from qtpy.QtWidgets import QSizePolicy, QTabWidget
 
 from napari_splice.gui.archive.part import ArchivePart
 from napari_splice.gui.collage.part import CollagePart
+from napari_splice.gui.reconstruction.part import ReconstructionPart
 from napari_splice.gui.similar.part import SimilarPart
 from napari_splice.gui.slide.part import SlidePart
 
@@ -15,10 +16,12 @@ class Dock(QTabWidget):
         self.slide = SlidePart(napari_viewer)
         self.collage = CollagePart(napari_viewer)
         self.similar = SimilarPart(napari_viewer)
+        self.reconstruction = ReconstructionPart(napari_viewer)
         self.archive = ArchivePart(napari_viewer)
         self.addTab(self.slide, "Slide")
         self.addTab(self.collage, "Collage")
         self.addTab(self.similar, "Find similar")
+        self.addTab(self.reconstruction, "Reconstruction")
         self.addTab(self.archive, "Archive")
         self.setUsesScrollButtons(False)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)

@@ -1,0 +1,71 @@
+"""`napari-splice reconstruct`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from napari_splice.cli.options import (
+    JsonOption,
+    MppOption,
+    OverwriteOption,
+    RegionOption,
+    SlideArgument,
+    open_one_slide,
+    parse_region,
+)
+from napari_splice.cli.terminal import note, print_json, print_table, progress_bar
+
+if TYPE_CHECKING:
+    from napari_splice.compression import Reconstruction
+
+
+class Peer(StrEnum):
+    JPEG2000 = "jpeg2000"
+    AVIF = "avif"
+    JPEG = "jpeg"
+
+
+def reconstruct(
+    path: SlideArgument,
+    out: Annotated[Path, typer.Option(metavar="FILE.png", help="Where the reconstruction goes.")],
+    region: RegionOption = None,
+    ratio: Annotated[
+        float | None, typer.Option(help="Raw bytes over bytes written: 32 to 512; 64 by default.")
+    ] = None,
+    model: Annotated[
+        str | None, typer.Option(help="A trained model's name or file, in place of the shipped.")
+    ] = None,
+    compare: Annotated[
+        list[Peer] | None, typer.Option(help="Also measure this codec at the same bytes.")
+    ] = None,
+    mpp: MppOption = None,
+    overwrite: OverwriteOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Compress a region with the VAE, and save what is left of it."""
+    from napari_splice import compression
+
+    box = parse_region(region)
+    with open_one_slide(path, mpp) as slide, progress_bar() as progress:
+        compression.check_picture_path(out, slide.path, overwrite)
+        ours = compression.reconstruct(slide, box, ratio=ratio, model=model, progress=progress)
+        peers = {
+            peer.value: compression.at_same_bytes(ours, peer, progress) for peer in compare or ()
+        }
+        compression.save_picture(ours.pixels, out, slide.path, overwrite=overwrite)
+    if ours.box != (box or slide.bounds):
+        note(f"Took the region {','.join(map(str, ours.box))} of {slide.name}.")
+    if as_json:
+        others = {name: _figures(result) for name, result in peers.items()}
+        print_json({**_figures(ours), "region": ours.box._asdict(), "compared": others})
+        return
+    results = {"VAE": ours} | {compression.PEERS[name].title: r for name, r in peers.items()}
+    print_table(
+        ("Codec", *compression.FIGURES), [(name, *r.figures()) for name, r in results.items()]
+    )
+
+
+def _figures(result: "Reconstruction") -> dict[str, float]:
+    return {"bytes": result.size, "ratio": result.ratio, "psnr": result.psnr, "ssim": result.ssim}

@@ -1,0 +1,78 @@
+"""`napari-splice train`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from napari_splice.cli.options import JsonOption
+from napari_splice.cli.terminal import note, print_json, progress_bar, say
+
+
+class Network(StrEnum):
+    COMPACT = "compact"
+    RESNET18 = "resnet18"
+    RESNET50 = "resnet50"
+
+
+class Accelerator(StrEnum):
+    AUTO = "auto"
+    CPU = "cpu"
+    GPU = "gpu"
+
+
+def train(
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Slides, or folders.")],
+    out: Annotated[Path, typer.Option(help="The training's folder; its name is the model's.")],
+    architecture: Annotated[
+        Network | None,
+        typer.Option(help="compact (the default) is the shipped VAE's; the ResNets the paper's."),
+    ] = None,
+    fine_tune: Annotated[
+        str | None, typer.Option(metavar="MODEL", help="Start from 'shipped' or another model.")
+    ] = None,
+    width: Annotated[int | None, typer.Option(help="Compact: times as wide as shipped.")] = None,
+    latent_size: Annotated[
+        int | None, typer.Option(help="ResNets: 64 (the default) is the paper's 1:64, 8 its 1:512.")
+    ] = None,
+    steps: Annotated[int | None, typer.Option(help="Batches to train on, at most.")] = None,
+    batch_size: Annotated[int | None, typer.Option(help="Patches a step and device.")] = None,
+    learning_rate: Annotated[float | None, typer.Option(help="The highest learning rate.")] = None,
+    patches: Annotated[int | None, typer.Option(help="Patches to take from all slides.")] = None,
+    seed: Annotated[int, typer.Option(help="Decides patches, batches and first weights.")] = 0,
+    devices: Annotated[int, typer.Option(help="GPUs, or CPU processes, to train on.")] = 1,
+    accelerator: Annotated[Accelerator, typer.Option(help="Where to train.")] = Accelerator.AUTO,
+    as_json: JsonOption = False,
+) -> None:
+    """Train a VAE on your own slides. Repeat the command to go on after an interruption."""
+    from napari_splice import training
+
+    compact = architecture in (None, Network.COMPACT)
+    if fine_tune is not None and (architecture, width, latent_size) != (None, None, None):
+        raise typer.BadParameter("A fine-tuned model keeps its shape.", param_hint="--fine-tune")
+    if (latent_size if compact else width) is not None:
+        raise typer.BadParameter("--latent-size is for the ResNets, and --width for compact.")
+    usual = training.TrainingSettings()
+    settings = training.TrainingSettings(
+        architecture=training.Architecture(architecture or usual.architecture),
+        start=fine_tune,
+        width=usual.width if width is None else width,
+        latent_size=usual.latent_size if latent_size is None else latent_size,
+        steps=steps,
+        batch_size=batch_size,
+        learning_rate=learning_rate,
+        patches=patches,
+        seed=seed,
+        devices=devices,
+        accelerator=accelerator.value,
+    )
+    note(f"Loss curves and sample reconstructions will be kept up to date in {out}.")
+    with progress_bar() as progress:
+        trained = training.train(paths, out, settings, progress)
+    if as_json:
+        print_json({**vars(trained), "path": str(trained.path)})
+        return
+    resumed = f", resumed from step {trained.resumed_from}" if trained.resumed_from else ""
+    say(f"Trained for {trained.steps} steps{resumed}; validation loss {trained.loss:.4f}.")
+    say(f"Use it with --model {trained.name}, or choose it under Reconstruction: {trained.path}")

@@ -1,0 +1,220 @@
+"""The Reconstruction part: what compression would keep of a region."""
+
+import napari
+from qtpy.QtCore import QSignalBlocker, Qt
+from qtpy.QtGui import QShowEvent
+from qtpy.QtWidgets import QCheckBox, QComboBox, QGridLayout, QLabel, QSlider, QSpinBox, QWidget
+
+from napari_splice.compression import FIGURES, PEERS, RATIOS, USUAL_SIDE, save_picture
+from napari_splice.gui.collage.model import CollageModel
+from napari_splice.gui.controls import WARNING_STYLE, Fold, TaskBar, Text, button, row, toggle
+from napari_splice.gui.dialogs import choose_file, choose_output
+from napari_splice.gui.part import Part
+from napari_splice.gui.picker import Picker
+from napari_splice.gui.reconstruction.comparison import BRIGHTEST_ERROR, Comparison, Mode
+from napari_splice.gui.reconstruction.model import ReconstructionModel
+from napari_splice.gui.reconstruction.row import RatioRow
+from napari_splice.gui.task import Task
+from napari_splice.vae import trained_models
+
+_SWIPE_STEPS = 200
+_TIPS = (
+    "The bytes really written",
+    "Raw 8-bit RGB bytes over bytes written",
+    "Peak signal-to-noise ratio: higher is closer to the original",
+    "Structural similarity: 1 is identical",
+)
+
+
+class ReconstructionPart(Part):
+    def __init__(self, napari_viewer: napari.Viewer) -> None:
+        super().__init__(napari_viewer)
+        self.model = self.workspace.model(ReconstructionModel)
+        self.comparison = self.workspace.model(Comparison)
+        self._collage = self.workspace.model(CollageModel)
+        self._picker = self.workspace.model(Picker)
+        self._saving = Task(self.workspace)
+        self.bar, self.saving_bar = TaskBar(self.model.task), TaskBar(self._saving)
+        self.remark = Text()
+        self.warning = Text(style=WARNING_STYLE)
+        self.zoom = button("Zoom to the outlined part", self.comparison.zoom_to_region)
+        self.figures = _Figures()
+        self.ratios = RatioRow(self.model)
+        self.lay_out_for_slide(
+            "to see what compression keeps of it",
+            *self._region_controls(),
+            *self._display_controls(),
+            self.remark,
+            self.zoom,
+            self.figures,
+            self.warning,
+            self.ratios,
+            self.bar,
+            self._rare_controls(),
+            self.saving_bar,
+        )
+        for source in (self.model, self.comparison, self._picker):
+            source.changed.connect(self._refresh)
+        self._collage.changed.connect(self._list_patches)
+        self._list_patches()
+        self._refresh()
+
+    def _region_controls(self) -> tuple[QWidget, ...]:
+        self.view = button("This view", self.comparison.take_view, "Compress what you see")
+        self.draw = toggle("Draw a region", self._arm, "Drag a box on the slide, or click a spot")
+        self.patches = QComboBox()
+        self.patches.activated.connect(self._take_patch)
+        self.follow = QCheckBox("Follow as I pan")
+        self.follow.clicked.connect(self.comparison.set_following)
+        self.ratio = QSpinBox(minimum=RATIOS[0], maximum=RATIOS[-1], suffix=":1", singleStep=16)
+        self.ratio.setKeyboardTracking(False)
+        self.ratio.valueChanged.connect(self.model.set_ratio)
+        return row(self.view, self.draw, self.patches), row("Ratio", self.ratio, self.follow)
+
+    def _display_controls(self) -> tuple[QWidget, ...]:
+        self.peer = QComboBox()
+        self.peer.addItem("Nothing", None)
+        for name, peer in PEERS.items():
+            self.peer.addItem(peer.title, name)
+        self.peer.activated.connect(self._choose_peer)
+        self.modes = {
+            mode: toggle(mode.value, lambda _, mode=mode: self.comparison.set_mode(mode))  # type: ignore[misc]
+            for mode in Mode
+        }
+        self.swipe = QSlider(Qt.Orientation.Horizontal, maximum=_SWIPE_STEPS)
+        self.swipe.setValue(round(self.comparison.swipe * _SWIPE_STEPS))
+        self.swipe.valueChanged.connect(self._move_swipe)
+        self.legend = Text()
+        compare = row("At the same bytes, compare with", self.peer)
+        return compare, row(*self.modes.values()), self.swipe, self.legend
+
+    def _rare_controls(self) -> QWidget:
+        self.weights = QComboBox()
+        # A long path must not widen the dock.
+        self.weights.setMinimumContentsLength(8)
+        self.weights.setSizeAdjustPolicy(
+            QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
+        )
+        self.weights.activated.connect(self._choose_weights)
+        self.browse = button("From a file…", self._browse)
+        self.save = button("Save the reconstruction…", self._save)
+        self.more = Fold("Model and saving", row("Model", self.weights, self.browse), self.save)
+        self.more.toggled.connect(self._list_weights)
+        return self.more
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._list_weights()  # A training may have ended since.
+        super().showEvent(event)
+
+    def _list_weights(self) -> None:
+        chosen = self.model.weights
+        self.weights.clear()
+        self.weights.addItem("Shipped", None)
+        for name in dict.fromkeys([*trained_models(), *([chosen] if chosen else [])]):
+            self.weights.addItem(name, name)
+        self.weights.setCurrentIndex(max(0, self.weights.findData(chosen)))
+
+    def _list_patches(self) -> None:
+        collage = self._collage.collage
+        count = 0 if collage is None else len(collage.boxes)
+        self.patches.clear()
+        self.patches.addItems(["Collage patch", *(f"Patch {n + 1}" for n in range(count))])
+        self.patches.setEnabled(count > 0)
+        self.patches.setToolTip("" if count else "Draw the slide's collage first, under Collage")
+
+    def _take_patch(self, index: int) -> None:
+        self.patches.setCurrentIndex(0)
+        if index and self._collage.collage is not None:
+            self.comparison.take_region(self._collage.collage.boxes[index - 1])
+
+    def _arm(self, armed: bool) -> None:
+        if armed:
+            self._picker.pick(self.comparison.take_region, USUAL_SIDE // 2)
+        else:
+            self._picker.stop()
+
+    def _choose_peer(self) -> None:
+        self.model.set_peer(self.peer.currentData())
+
+    def _choose_weights(self) -> None:
+        self.model.set_weights(self.weights.currentData())
+
+    def _move_swipe(self, position: int) -> None:
+        self.comparison.set_swipe(position / _SWIPE_STEPS)
+
+    def _browse(self) -> None:
+        if path := choose_file(self, "Choose a model", "Models (*.safetensors)"):
+            self.model.set_weights(str(path))
+            self._list_weights()
+
+    def _save(self) -> None:
+        ours, shown = self.model.ours, self.workspace.current
+        if ours is None or shown is None:
+            return
+        source = shown.slide.path
+        suggestion = f"{source.stem}-{ours.ratio:.0f}.png"
+        if path := choose_output(self, "Save the reconstruction", suggestion, {"Picture": ".png"}):
+            self._saving.start(
+                "Saving",
+                lambda _: save_picture(ours.pixels, path, source, overwrite=True),
+                lambda _: None,
+            )
+
+    def _refresh(self) -> None:
+        model, comparison = self.model, self.comparison
+        self.draw.setChecked(self._picker.receiver == comparison.take_region)
+        self.follow.setChecked(comparison.following)
+        with QSignalBlocker(self.ratio):
+            self.ratio.setValue(model.ratio)
+        self.ratio.setEnabled(model.any_ratio)
+        self.peer.setCurrentIndex(max(0, self.peer.findData(model.peer)))
+        for mode, control in self.modes.items():
+            control.setChecked(mode is comparison.mode)
+        self.swipe.setVisible(comparison.mode is Mode.SWIPE)
+        legend = f"Black is exact; yellow is off by {BRIGHTEST_ERROR} of 255 grey levels or more."
+        self.legend.setText(legend if comparison.mode is Mode.ERRORS else "")
+        self.remark.setText(self._remark())
+        self.zoom.setVisible(model.box is not None and model.partial)
+        self.ratios.setVisible(model.box is not None and model.any_ratio)
+        self.save.setEnabled(model.ours is not None)
+        self.figures.setVisible(model.box is not None)
+        self.figures.fill(1, "VAE", model.ours.figures() if model.ours else None)
+        title = PEERS[model.peer].title if model.peer else ""
+        self.figures.fill(2, title, model.theirs.figures() if model.theirs else None)
+        larger = model.ours and model.theirs and model.theirs.size > model.ours.size
+        self.warning.setText(
+            f"{title} cannot write so few bytes: this is its least." if larger else ""
+        )
+
+    def _remark(self) -> str:
+        box = self.model.box
+        if box is None:
+            return "Move to some tissue and click This view, to see what compression keeps of it."
+        size = f"{box.width} × {box.height} px at full resolution"
+        return (
+            f"Too large to take whole: the outlined {size}." if self.model.partial else f"{size}."
+        )
+
+
+class _Figures(QWidget):
+    """A line of figures for each codec."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        grid = QGridLayout(self)
+        grid.setContentsMargins(0, 0, 0, 0)
+        grid.setVerticalSpacing(1)
+        self._cells = [[QLabel() for _ in range(len(FIGURES) + 1)] for _ in range(3)]
+        for line, cells in enumerate(self._cells):
+            for place, cell in enumerate(cells):
+                grid.addWidget(cell, line, place)
+                grid.setColumnStretch(place, 1)
+        for cell, heading, tip in zip(self._cells[0][1:], FIGURES, _TIPS, strict=True):
+            cell.setText(heading)
+            cell.setToolTip(tip)
+            cell.setStyleSheet("QLabel { font-weight: bold; }")
+
+    def fill(self, line: int, name: str, figures: tuple[str, ...] | None) -> None:
+        for cell, text in zip(self._cells[line], (name, *(figures or "–" * 4)), strict=True):
+            cell.setText(text)
+            cell.setVisible(bool(name))

@@ -1,0 +1,82 @@
+"""Crops for the compact VAE, varied in scale, orientation and stain."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+# Optical densities of haematoxylin, eosin and DAB (Ruifrok and Johnston 2001).
+_HAEMATOXYLIN = np.array([0.65, 0.70, 0.29])
+_EOSIN = np.array([0.07, 0.99, 0.11])
+_DAB = np.array([0.27, 0.57, 0.78])
+_UNMIX = np.linalg.inv([_HAEMATOXYLIN, _EOSIN, np.cross(_HAEMATOXYLIN, _EOSIN)])
+_DENSITY = -np.log((np.arange(256, dtype=np.float32) + 8) / 263)
+
+
+class Crops:
+    """Draws from RGB fields, favouring those with fine detail, where bytes are hardest to save."""
+
+    def __init__(self, fields: Sequence[NDArray[np.uint8]], side: int) -> None:
+        fields = [field for field in fields if min(field.shape[:2]) >= side]
+        self._side = side
+        self._fields = fields
+        weights = np.array([np.sqrt(field.size) * _detail(field) ** 1.5 for field in fields])
+        self._shares = weights / weights.sum()
+
+    def draw(self, random: np.random.Generator) -> NDArray[np.uint8]:
+        field = self._fields[random.choice(len(self._fields), p=self._shares)]
+        crop = np.rot90(_rescaled_crop(field, self._side, random), random.integers(4))
+        return _restain(crop[::-1] if random.random() < 0.5 else crop, random)
+
+
+def _detail(field: NDArray[np.uint8]) -> float:
+    rows = field[::8, :, 1].astype(np.float32)
+    return float(np.clip(np.abs(np.diff(rows)).mean(), 2, 10))
+
+
+def _rescaled_crop(
+    field: NDArray[np.uint8], side: int, random: np.random.Generator
+) -> NDArray[np.uint8]:
+    # Sharp fields are enlarged as often as shrunk; soft ones are shrunk, as from 40× to 20×.
+    octaves = (-0.8, 0.4) if _detail(field[::4]) > 8 else (0, 1.2)
+    scale = 1 if random.random() < 0.5 else 2 ** random.uniform(*octaves)
+    taken = min(round(side * scale), *field.shape[:2])
+    top, left = (random.integers(length - taken + 1) for length in field.shape[:2])
+    crop = Image.fromarray(field[top : top + taken, left : left + taken])
+    return np.asarray(crop.resize((side, side), Image.Resampling.LANCZOS))
+
+
+def _restain(rgb: NDArray[np.uint8], random: np.random.Generator) -> NDArray[np.uint8]:
+    density = _DENSITY[rgb]
+    kind = random.random()
+    if kind < 0.12:
+        density = _as_immunostain(density, random)
+    elif kind < 0.75:
+        mixing = np.eye(3) * random.uniform(0.65, 1.3) + random.normal(0, 0.06, (3, 3))
+        density = density @ mixing.astype(np.float32)
+    if random.random() < 0.08:
+        tissue = _blotches(len(rgb), 3, random) * (random.random() < 0.7)
+        glass = random.uniform(0, 0.12) + random.normal(0, 0.01, 3)
+        density = density * tissue + glass * (1 - tissue)
+    return (263 * np.exp(-density) - 7.5).clip(0, 255).astype(np.uint8)
+
+
+def _as_immunostain(
+    density: NDArray[np.float32], random: np.random.Generator
+) -> NDArray[np.float32]:
+    """Eosin fades to a counterstain, and here and there nuclei or cytoplasm turn brown."""
+    blue = _HAEMATOXYLIN + random.normal(0, 0.05, 3) - [0, 0.1, 0]
+    negative = np.array([blue * random.uniform(0.5, 1), blue * random.uniform(0.05, 0.3), [0] * 3])
+    positive = negative.copy()
+    positive[random.integers(2)] = (_DAB + random.normal(0, 0.04, 3)) * random.uniform(0.8, 1.8)
+    plain, brown = (
+        density @ (_UNMIX @ stains).astype(np.float32) for stains in (negative, positive)
+    )
+    return plain + (brown - plain) * _blotches(len(density), 6, random)
+
+
+def _blotches(side: int, across: int, random: np.random.Generator) -> NDArray[np.float32]:
+    """A (side, side, 1) mask of random smooth shapes, from 0 to 1."""
+    noise = Image.fromarray(random.normal(0, 5, (across, across)).astype(np.float32))
+    return np.asarray(noise.resize((side, side), Image.Resampling.BICUBIC)).clip(0, 1)[..., None]

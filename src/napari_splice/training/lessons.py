@@ -1,0 +1,180 @@
+"""What each VAE is trained on, and for: its batches, its loss and its optimiser."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from napari_splice.errors import TrainingError
+from napari_splice.training.augment import Crops
+from napari_splice.training.sampling import Samples, Sampling
+from napari_splice.training.settings import TrainingSettings
+from napari_splice.training.soap import Soap
+from napari_splice.vae import Pixels
+from napari_splice.vae.compact import STRIDE, CompactVAE
+from napari_splice.vae.paper import PATCH, PaperVAE
+from napari_splice.vae.quality import error_per_bit
+from napari_splice.vae.tensors import to_tensor
+from napari_splice.vae.weights import Network
+
+
+class Lesson(ABC):
+    """A batch depends only on the seed, the step and the process, so a resumed run is the same."""
+
+    sampling: ClassVar[Sampling]
+    clip: ClassVar[float]
+    patience: ClassVar[int | None]
+    """Rounds without a better validation loss after which training stops, keeping the best."""
+
+    network: Network
+    steps: int
+    round_steps: int
+    validation: Tensor
+
+    @abstractmethod
+    def initialise(self) -> None:
+        """Fit to the training pixels what an untrained network takes from them."""
+
+    @abstractmethod
+    def draw(self, step: int, rank: int, random: np.random.Generator) -> Tensor: ...
+
+    @abstractmethod
+    def loss(self, images: Tensor, step: int) -> tuple[Tensor, Tensor]:
+        """What is minimised, and what is reported."""
+
+    @abstractmethod
+    def reconstruct(self, images: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def optimiser(self) -> torch.optim.Optimizer: ...
+
+    @abstractmethod
+    def learning_rate(self, step: int) -> float: ...
+
+
+def _require(enough: bool, found: int, needed: str) -> None:
+    if not enough:
+        raise TrainingError(
+            f"Too few training patches: the slides gave {found} with tissue, and training needs "
+            f"{needed}. Add more slides, or larger ones."
+        )
+
+
+class CompactLesson(Lesson):
+    """Rate plus distortion, with every batch spread over all qualities."""
+
+    sampling = Sampling(side=512, white=0.92, count=1000, whole=6_000_000, held_out=25)
+    clip = 1.0
+    patience = None
+    network: CompactVAE
+
+    _SIDE = 144
+    _FINISHING_SIDE = 208
+    _FINISHING_SHARE = 0.06
+
+    def __init__(self, network: CompactVAE, samples: Samples, settings: TrainingSettings) -> None:
+        training, validation = (
+            [field for field in fields if min(field.shape[:2]) >= self._FINISHING_SIDE]
+            for fields in samples[:2]
+        )
+        area = sum(field.size // 3 for field in training)
+        needed = f"half a megapixel, in two or more images of {self._FINISHING_SIDE} px a side"
+        _require(area >= 500_000 and bool(validation), len(training) + len(validation), needed)
+        self.network = network
+        self.steps = settings.steps or (2000 if settings.start else 25_000)
+        self.round_steps = min(250, -(-self.steps // 4))
+        self._batch_size = settings.batch_size or 8
+        self._rate = settings.learning_rate or (3e-4 if settings.start else 2e-3)
+        self._seed = settings.seed
+        self._crops = Crops(samples.training, self._SIDE)
+        self._large_crops = Crops(training, self._FINISHING_SIDE)
+        middles = [_middle(field, 8 * STRIDE) for field in validation]
+        self.validation = to_tensor(np.stack([middles[i * len(middles) // 16] for i in range(16)]))
+
+    def initialise(self) -> None:
+        random = np.random.default_rng(self._seed)
+        crops = [self._crops.draw(random) for _ in range(256)]
+        self.network.start_from_pca(to_tensor(np.stack(crops)))
+
+    def draw(self, step: int, rank: int, random: np.random.Generator) -> Tensor:
+        crops = self._large_crops if self._finishing(step) else self._crops
+        return to_tensor(np.stack([crops.draw(random) for _ in range(self._batch_size)]))
+
+    def loss(self, images: Tensor, step: int) -> tuple[Tensor, Tensor]:
+        quality = (torch.arange(len(images)) + torch.rand(len(images))).to(images) / len(images)
+        reconstructions, bits = self.network(images, quality, as_coded=self._finishing(step))
+        rate = bits / images[0, 0].numel()
+        error = (reconstructions - images).movedim(1, 3).flatten(1).square().mean(1)
+        cost = rate + error / error_per_bit(quality)
+        # A saving of one per cent counts the same at every ratio.
+        return (
+            cost / (rate.detach() + (0.1 if self._finishing(step) else 0.03))
+        ).mean(), cost.mean()
+
+    def reconstruct(self, images: Tensor) -> Tensor:
+        return self.network(images, images.new_full([len(images)], 0.5), as_coded=True)[0]
+
+    def optimiser(self) -> torch.optim.Optimizer:
+        return Soap(self.network.parameters(), self._rate)
+
+    def learning_rate(self, step: int) -> float:
+        warming = (step + 1) / min(200, self.steps / 10)
+        return self._rate * min(warming, 1, (1 - step / self.steps) / 0.75)
+
+    def _finishing(self, step: int) -> bool:
+        """At the end the encoder rests, while prior and decoder learn from true rounding."""
+        return step >= self.steps * (1 - self._FINISHING_SHARE)
+
+
+def _middle(field: Pixels, side: int) -> Pixels:
+    top, left = ((length - side) // 2 for length in field.shape[:2])
+    return field[top : top + side, left : left + side]
+
+
+class PaperLesson(Lesson):
+    """As Nasr et al. train. A round is an epoch."""
+
+    sampling = Sampling(side=PATCH, white=0.82, count=25_000, whole=0, held_out=5)
+    clip = 0.5
+    patience = 5
+    network: PaperVAE
+
+    def __init__(self, network: PaperVAE, samples: Samples, settings: TrainingSettings) -> None:
+        self._shape = settings.devices, settings.batch_size or 128
+        batch = self._shape[0] * self._shape[1]
+        found = len(samples.training)
+        _require(found >= batch, found, f"one batch of {batch}, besides those that validate")
+        self.network = network
+        self.round_steps = found // batch
+        self.steps = settings.steps or 200 * self.round_steps
+        self._rate = settings.learning_rate or 1e-4
+        self._seed = settings.seed
+        self._patches = np.stack(samples.training)
+        self.validation = to_tensor(np.stack(samples.validation))
+
+    def initialise(self) -> None:
+        for channel in range(3):
+            values = self._patches[..., channel]
+            self.network.mean[channel] = values.mean()
+            self.network.deviation[channel] = max(values.std(), 1)
+
+    def draw(self, step: int, rank: int, random: np.random.Generator) -> Tensor:
+        epoch, place = divmod(step, self.round_steps)
+        order = np.random.default_rng([self._seed, epoch]).permutation(len(self._patches))
+        devices, size = self._shape
+        return to_tensor(self._patches[order[(place * devices + rank) * size :][:size]])
+
+    def loss(self, images: Tensor, step: int) -> tuple[Tensor, Tensor]:
+        loss = self.network(images)
+        return loss, loss
+
+    def reconstruct(self, images: Tensor) -> Tensor:
+        return self.network.decode(self.network.encode(images)[0])
+
+    def optimiser(self) -> torch.optim.Optimizer:
+        return torch.optim.Adam(self.network.parameters(), self._rate)
+
+    def learning_rate(self, step: int) -> float:
+        return self._rate

@@ -1,0 +1,95 @@
+"""Taking training pixels from slides."""
+
+import hashlib
+import itertools
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from napari_splice.errors import TrainingError
+from napari_splice.progress import Progress, silent
+from napari_splice.slide import Box, Slide, find_slides, open_slide
+from napari_splice.vae import Pixels
+
+_OVERVIEW_SIDE = 2048
+_OVERVIEW_LENIENCY = 0.05
+
+
+class Sampling(NamedTuple):
+    """Squares of `side` px with a mean brightness below `white` (of 1), `count` in all.
+
+    An image of at most `whole` pixels is taken as it is. One slide in `held_out` validates.
+    """
+
+    side: int
+    white: float
+    count: int
+    whole: int
+    held_out: int
+
+
+class Samples(NamedTuple):
+    training: list[Pixels]
+    validation: list[Pixels]
+    slides: str
+    """A digest of the slides' contents and order."""
+
+
+def sample_patches(
+    slide: Slide, side: int, white: float, random: np.random.Generator
+) -> Iterator[Pixels]:
+    """Full-resolution patches in random order that neither overlap nor are blank."""
+    bounds = slide.bounds
+    if min(bounds.width, bounds.height) < side:
+        return
+    xs, ys = (
+        start + random.integers(length % side + 1) + np.arange(length // side) * side
+        for start, length in ((bounds.x, bounds.width), (bounds.y, bounds.height))
+    )
+    # Most of a slide is glass, which the overview rules out without decoding it.
+    overview, downsample = slide.overview(min(_OVERVIEW_SIDE, -(-max(slide.size) // side)))
+    rows, columns = (
+        np.minimum((corners + side / 2) / downsample, length - 1).astype(int)
+        for corners, length in zip((ys, xs), overview.shape[:2], strict=True)
+    )
+    likely = overview[np.ix_(rows, columns)].mean(2) / 255 < white + _OVERVIEW_LENIENCY
+    for row, column in random.permutation(np.argwhere(likely)):
+        box = Box(int(xs[column]), int(ys[row]), side, side)
+        patch = slide.read(*box)
+        if patch.mean() / 255 < white and not slide.is_damaged(box):
+            yield patch
+
+
+def sample_slides(
+    paths: Iterable[Path], sampling: Sampling, seed: int, progress: Progress = silent
+) -> Samples:
+    """Split slides, not patches, between training and validation, unless there is only one."""
+    # By name, so that a training is the same wherever its slides are kept.
+    slides = sorted(find_slides(paths), key=lambda path: (path.name, path.parent.name))
+    if not slides:
+        raise TrainingError("There are no slides to train on in the given folders.")
+    each = -(-sampling.count // len(slides))
+    digest = hashlib.sha256()
+    found: list[list[Pixels]] = []
+    for done, index in enumerate(np.random.default_rng(seed).permutation(len(slides))):
+        with open_slide(slides[index]) as slide:
+            digest.update(slide.identity.encode())
+            patches: Iterable[Pixels]
+            if slide.bounds.width * slide.bounds.height <= sampling.whole:
+                image = slide.read(*slide.bounds)
+                patches = [] if slide.damaged else [image]
+            else:
+                random = np.random.default_rng([seed, done])
+                patches = sample_patches(slide, sampling.side, sampling.white, random)
+            found.append([])
+            for patch in itertools.islice(patches, each):
+                progress("Taking patches", done * each + len(found[-1]), len(slides) * each)
+                found[-1].append(patch)
+    groups = [group for group in found if group]
+    if len(groups) == 1:
+        groups = [[patch] for patch in groups[0]]
+    held = max(1, len(groups) // sampling.held_out)
+    training, validation = (list(itertools.chain(*part)) for part in (groups[held:], groups[:held]))
+    return Samples(training, validation, digest.hexdigest())

@@ -1,0 +1,50 @@
+"""What a training is asked to do."""
+
+import math
+from dataclasses import dataclass
+from enum import StrEnum
+
+from napari_splice.errors import TrainingError
+
+
+class Architecture(StrEnum):
+    COMPACT = "compact"
+    RESNET18 = "resnet18"
+    RESNET50 = "resnet50"
+
+
+@dataclass(frozen=True)
+class TrainingSettings:
+    """What is None takes the value usual for the architecture.
+
+    `start` names a model to fine-tune, whose shape then holds. `width` applies to the compact
+    VAE and `latent_size` to the paper's. `batch_size` is for each of the `devices`.
+    """
+
+    architecture: Architecture = Architecture.COMPACT
+    start: str | None = None
+    width: int = 1
+    latent_size: int = 64
+    steps: int | None = None
+    batch_size: int | None = None
+    learning_rate: float | None = None
+    patches: int | None = None
+    seed: int = 0
+    devices: int = 1
+    accelerator: str = "auto"
+
+    def __post_init__(self) -> None:
+        limits = {
+            "width": (1, 8),  # Wider layers would not add up exactly in the coder.
+            "latent_size": (1, 4096),
+            "steps": (1, 10**9),
+            "batch_size": (2, 4096),
+            "learning_rate": (1e-9, math.inf),
+            "patches": (1, 10**7),
+            "seed": (0, 2**32),
+            "devices": (1, 64),
+        }
+        for name, (least, most) in limits.items():
+            if (value := getattr(self, name)) is not None and not least <= value <= most:
+                span = f"at least {least}" if most == math.inf else f"from {least} to {most}"
+                raise TrainingError(f"The {name.replace('_', ' ')} must be {span}, not {value}.")

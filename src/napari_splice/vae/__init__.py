@@ -1,0 +1,15 @@
+"""The two VAEs, entropy coding and fidelity. Arrays only; torch loads with the first codec."""
+
+from napari_splice.vae.catalogue import SHIPPED_WEIGHTS, find_model, load_codec, trained_models
+from napari_splice.vae.fidelity import Pixels, error_map, psnr, ssim
+
+__all__ = [
+    "SHIPPED_WEIGHTS",
+    "Pixels",
+    "error_map",
+    "find_model",
+    "load_codec",
+    "psnr",
+    "ssim",
+    "trained_models",
+]

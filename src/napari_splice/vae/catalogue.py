@@ -1,0 +1,53 @@
+"""Where models are found: the shipped one, and those the user trained."""
+
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from napari_splice.errors import ModelError
+from napari_splice.files import data_folder
+
+if TYPE_CHECKING:
+    from napari_splice.vae.compact_codec import CompactCodec
+    from napari_splice.vae.paper_codec import PaperCodec
+
+SHIPPED_WEIGHTS = Path(__file__).with_name("shipped.safetensors")
+
+
+def trained_path(name: str) -> Path:
+    """Where a finished training is kept, so that the window and `--model` offer it."""
+    return data_folder("models") / f"{name}.safetensors"
+
+
+def trained_models() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(data_folder("models").glob("[!.]*.safetensors"))}
+
+
+def find_model(model: str | Path | None) -> Path:
+    """The weights of a trained model's name, of a path, or of None or "shipped"."""
+    known = {"shipped": SHIPPED_WEIGHTS, **trained_models()}
+    path = known.get(str(model or "shipped"), Path(model or "").expanduser())
+    if not path.is_file():
+        raise ModelError(
+            f"There is no model {path}. Give a .safetensors file, or one of: {', '.join(known)}."
+        )
+    return path
+
+
+def load_codec(model: str | Path | None = None) -> "CompactCodec | PaperCodec":
+    """The codec of a model, as `find_model` names it. Cached, and safe to share among threads."""
+    path = find_model(model)
+    return _load(path.resolve(), path.stat().st_mtime_ns)
+
+
+@lru_cache(maxsize=3)
+def _load(path: Path, modified: int) -> "CompactCodec | PaperCodec":
+    from napari_splice.vae.compact_codec import CompactCodec
+    from napari_splice.vae.paper import PaperVAE
+    from napari_splice.vae.paper_codec import PaperCodec
+    from napari_splice.vae.weights import load_network
+
+    network, digest = load_network(path)
+    if isinstance(network, PaperVAE):
+        return PaperCodec(network, digest)
+    return CompactCodec(network, digest)

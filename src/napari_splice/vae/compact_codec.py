@@ -1,0 +1,143 @@
+"""Images to bytes and back with the compact VAE."""
+
+import itertools
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from napari_splice.progress import Progress, silent
+from napari_splice.vae.budget import fill_budget
+from napari_splice.vae.compact import STRIDE, CompactVAE
+from napari_splice.vae.exact_prior import QUALITIES, QUALITY_STEPS, ExactPrior, Latents
+from napari_splice.vae.fidelity import Pixels
+from napari_splice.vae.prior import LATENTS
+from napari_splice.vae.stream import HEADER_BYTES, Stream, read_stream, write_stream
+from napari_splice.vae.tensors import (
+    best_device,
+    pad_to_multiple,
+    to_array,
+    to_pixels,
+    to_tensor,
+)
+
+HALO = 5
+"""How many latents away a latent can still change a pixel, or a pixel a latent."""
+_TILE = 80
+_GROWTH = 3.5 / QUALITY_STEPS
+_SLACK = 0.06
+_SAMPLE_BLOCK = 4
+_SAMPLE_SIDE = 6
+
+
+class CompactCodec:
+    """`encode` and `decode` serve one image.
+
+    Their parts (`analyse`, `pack`, `unpack`, `synthesise`) serve images that are coded in chunks.
+    """
+
+    any_ratio = True
+
+    def __init__(self, network: CompactVAE, digest: str) -> None:
+        self.digest = digest
+        self._prior = ExactPrior(network)
+        self._device = best_device()
+        self._network = network.to(self._device).eval()
+
+    def encode(self, rgb: Pixels, budget: int, progress: Progress = silent) -> bytes:
+        """Code an (H, W, 3) image in at most `budget` bytes, or in the fewest if it cannot be."""
+        features = self.analyse(rgb, progress)
+
+        def fill(part: Latents, start: int) -> tuple[int, bytes]:
+            def pack(quality: int) -> bytes:
+                progress("Compressing", 0, 0)
+                return self.pack(part, quality)
+
+            share = (budget - HEADER_BYTES) * part.size / features.size
+            return fill_budget(pack, share, QUALITIES, start=start, growth=_GROWTH, slack=_SLACK)
+
+        quality = QUALITY_STEPS // 2
+        if min(features.shape[:2]) >= 1.5 * _SAMPLE_BLOCK * _SAMPLE_SIDE:
+            quality, _ = fill(_sample(features), quality)
+        quality, payload = fill(features, quality)
+        return write_stream(Stream(rgb.shape[0], rgb.shape[1], quality, payload), self.digest)
+
+    def decode(self, data: bytes, progress: Progress = silent) -> Pixels:
+        height, width, quality, payload = read_stream(data, self.digest)
+        latents = self.unpack(payload, -(-height // STRIDE), -(-width // STRIDE), quality)
+        return self.synthesise(latents, quality, progress)[:height, :width]
+
+    @torch.inference_mode()
+    def analyse(self, rgb: Pixels, progress: Progress = silent) -> Latents:
+        """Features of an (H, W, 3) image that serve every quality: one for each 16 × 16 px."""
+        rgb = pad_to_multiple(rgb, STRIDE)
+        features = np.empty((rgb.shape[0] // STRIDE, rgb.shape[1] // STRIDE, LATENTS), np.float32)
+        for outer, inner, kept in _tiles(features, "Compressing", progress):
+            tile = to_tensor(rgb[_in_pixels(outer)][None], self._device)
+            features[inner] = to_array(self._network.analyse(tile))[0][kept]
+        return features
+
+    @torch.inference_mode()
+    def pack(self, features: Latents, quality: int) -> bytes:
+        """Round and entropy-code features at one of `QUALITIES`, with no header."""
+        latents = self._network.adapt(to_tensor(features[None], self._device), self._dial(quality))
+        return self._prior.pack(to_array(latents)[0], quality)
+
+    def unpack(self, payload: bytes, rows: int, columns: int, quality: int) -> Latents:
+        """The rounded latents, to the last bit the same on any machine."""
+        return self._prior.unpack(payload, rows, columns, quality)
+
+    @torch.inference_mode()
+    def synthesise(self, latents: Latents, quality: int, progress: Progress = silent) -> Pixels:
+        """The image of `latents`. Those of a chunk need `HALO` of their neighbours' around them."""
+        rgb = np.empty((latents.shape[0] * STRIDE, latents.shape[1] * STRIDE, 3), np.uint8)
+        for outer, inner, kept in _tiles(latents, "Reconstructing", progress):
+            tile = to_tensor(latents[outer][None], self._device)
+            pixels = to_pixels(self._network.synthesise(tile, self._dial(quality)))
+            rgb[_in_pixels(inner)] = pixels[0][_in_pixels(kept)]
+        return rgb
+
+    @torch.inference_mode()
+    def pooled_latents(self, tiles: Pixels) -> NDArray[np.float32]:
+        """(N, H, W, 3) to (N, 384): each channel's mean, then the logarithm of its deviation."""
+        features = self._network.analyse(to_tensor(tiles, self._device))
+        deviation, mean = torch.std_mean(features, (2, 3), correction=0)
+        return torch.cat([mean, (deviation + 1e-3).log()], 1).cpu().numpy()
+
+    def _dial(self, quality: int) -> torch.Tensor:
+        return torch.tensor([quality / QUALITY_STEPS], device=self._device)
+
+
+_Window = tuple[slice, ...]
+
+
+def _tiles(latents: Latents, stage: str, progress: Progress) -> Iterator[tuple[_Window, ...]]:
+    """Tiles with their halo, without it, and the latter within the former."""
+
+    def spans(length: int) -> Iterator[tuple[slice, slice, slice]]:
+        edges = np.linspace(0, length, -(-length // _TILE) + 1, dtype=int).tolist()
+        for start, stop in itertools.pairwise(edges):
+            first = max(start - HALO, 0)
+            yield slice(first, stop + HALO), slice(start, stop), slice(start - first, stop - first)
+
+    tiles = list(itertools.product(spans(latents.shape[0]), spans(latents.shape[1])))
+    for done, (rows, columns) in enumerate(tiles):
+        progress(stage, done, len(tiles))
+        yield tuple(zip(rows, columns, strict=True))
+
+
+def _in_pixels(window: _Window) -> _Window:
+    return tuple(slice(span.start * STRIDE, span.stop * STRIDE) for span in window)
+
+
+def _sample(features: Latents) -> Latents:
+    """A mosaic of evenly spread blocks, whose size in bytes foretells that of the whole."""
+    rows, columns = (
+        np.add.outer(
+            ((np.arange(_SAMPLE_SIDE) + 0.5) * (length - _SAMPLE_BLOCK) / _SAMPLE_SIDE).astype(int),
+            np.arange(_SAMPLE_BLOCK),
+        ).ravel()
+        for length in features.shape[:2]
+    )
+    return features[np.ix_(rows, columns)]
