@@ -38,7 +38,10 @@ def tiny_encoder(folder, seed=0):
     model = folder / f"tiny-vit-{seed}"
     if not model.exists():
         model.mkdir(parents=True)
-        config = {"architecture": "vit_tiny_patch32_224", "model_args": {"depth": 2}}
+        config = {
+            "architecture": "vit_tiny_patch16_224",
+            "model_args": {"depth": 2, "patch_size": 32},
+        }
         (model / "config.json").write_text(json.dumps(config))
         save_file(vit_weights(WIDTH, 32, 2, seed), model / "model.safetensors")
     return str(model)

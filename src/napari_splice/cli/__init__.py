@@ -2,7 +2,17 @@
 
 import typer
 
-from napari_splice.cli import archive, collage, encoders, info, reconstruct, search, train, window
+from napari_splice.cli import (
+    archive,
+    collage,
+    encoders,
+    evaluate,
+    info,
+    reconstruct,
+    search,
+    train,
+    window,
+)
 from napari_splice.cli.terminal import Commands
 
 app = typer.Typer(
@@ -23,6 +33,8 @@ app.command()(archive.label)
 app.command()(archive.remove)
 app.command()(archive.relink)
 app.command()(archive.reembed)
+app.command()(evaluate.evaluate)
+app.command()(evaluate.compare)
 app.command()(encoders.encoders)
 app.command()(reconstruct.reconstruct)
 app.command()(train.train)

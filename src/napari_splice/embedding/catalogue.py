@@ -47,6 +47,13 @@ class EncoderSpec:
         """Whether the user must bring the weights, as `NAME=FILE`."""
         return not self.repository and self.network.library != "vae"
 
+    @property
+    def access(self) -> str:
+        """How its weights are had, in words."""
+        if self.repository:
+            return "gated: needs an approved account" if self.gated else "open download"
+        return f"your own file: {self.name}=FILE" if self.needs_file else "built in"
+
 
 def _giant(**arguments: object) -> str:
     shared = {"img_size": 224, "init_values": 1e-5, "mlp_layer": "swiglu", "act_layer": "silu"}

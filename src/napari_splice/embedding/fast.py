@@ -43,7 +43,7 @@ def fast_encoder(recipe: "Recipe", progress: Progress) -> Encoder | None:
     if (
         not _PLAIN.fullmatch(network.architecture)
         or arguments.pop("global_pool", "token") != "token"
-        or arguments.keys() - {"depth"}
+        or arguments.keys() - {"depth", "patch_size"}
     ):
         return None
     key = hashlib.sha256(f"{_CONVERSION} {recipe.weights} {network}".encode()).hexdigest()
@@ -94,7 +94,8 @@ def _plain_weights(file: Path, network: Network) -> dict[str, Floats] | None:
         weights = {k: v for k, v in load_file(file).items() if not k.startswith("head.")}
     except (SafetensorError, TypeError):
         return None
-    depth = json.loads(network.arguments).get("depth", 12)
+    arguments = json.loads(network.arguments)
+    depth = arguments.get("depth", 12)
     blocks = [f"blocks.{block}.{layer}" for block in range(depth) for layer in _BLOCK_LAYERS]
     keys = {
         f"{at}.{part}"
@@ -102,7 +103,8 @@ def _plain_weights(file: Path, network: Network) -> dict[str, Floats] | None:
         for part in ("weight", "bias")
     }
     _, size, patch, _ = network.architecture.split("_")
-    width, side = {"tiny": 192, "small": 384, "base": 768}[size], int(patch.removeprefix("patch"))
+    width = {"tiny": 192, "small": 384, "base": 768}[size]
+    side = arguments.get("patch_size", int(patch.removeprefix("patch")))
     if (
         weights.keys() != keys | {"cls_token", "pos_embed"}
         or weights["pos_embed"].shape != (1, 1 + (network.side // side) ** 2, width)

@@ -32,7 +32,8 @@ class HeatMap:
     """Rasters over the whole slide, from its origin, with a cell for each tile."""
 
     similarity: Floats
-    """Cosine to the query, both centred on this slide: 0 is its usual tissue. NaN off tissue."""
+    """Cosine to the query, both centred on this slide: 0 is its usual tissue. NaN off tissue
+    and on damaged tiles."""
     measured: NDArray[np.bool_]
     """False where the value is estimated, from the rest of the field or from like fields."""
     cell: float
@@ -79,7 +80,7 @@ def like_tissue(
             if len(fresh := measure(fresh)):
                 estimate.learn(fresh, _unit(vectors(fresh) - centre) @ direction)
             fresh = estimate.next_tiles(tried, 8 * thread_count())
-            yield estimate.heat_map(complete=not len(fresh))
+            yield estimate.heat_map(tried, complete=not len(fresh))
             if not len(fresh):
                 return
     finally:
@@ -159,13 +160,13 @@ class _Estimate:
         detail = others[np.argsort(-promise, kind="stable")[:DETAIL_TILES]]
         return detail[~tried[detail]][:count]
 
-    def heat_map(self, *, complete: bool) -> HeatMap:
+    def heat_map(self, tried: NDArray[np.bool_], *, complete: bool) -> HeatMap:
         grid, known = self._grid, ~np.isnan(self._values)
         counts = np.bincount(grid.fields, known)
         means = np.bincount(grid.fields, np.nan_to_num(self._values)) / np.maximum(counts, 1)
         guesses = np.divide(self._sums, self._weights, out=means, where=counts == 0)
         similarity = np.full(grid.shape, np.nan, np.float32)
-        similarity.flat[grid.cells] = np.where(known, self._values, guesses[grid.fields])
+        similarity.flat[grid.cells] = np.where(tried, self._values, guesses[grid.fields])
         measured = np.zeros(grid.shape, bool)
         measured.flat[grid.cells] = known
         return HeatMap(similarity, measured, grid.cell, complete)

@@ -13,6 +13,8 @@ from napari_splice.progress import Progress
 from napari_splice.vae import SHIPPED_WEIGHTS
 
 TRANSFORMERS = ("vit", "dinov2", "dinov2_with_registers")
+_PREPROCESSOR = "preprocessor_config.json"
+_SUFFIXES = (".safetensors", ".pth", ".pt", ".bin", ".ckpt")
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,8 @@ def encoder_name(typed: str) -> tuple[str, Path | None]:
     if not location or Path(typed).expanduser().exists():
         name, location = "", typed
     path = Path(location.strip().strip("\"'")).expanduser().absolute()
-    if not name and not (typed and path.exists()):
+    looks_like_file = Path(location).is_absolute() or path.suffix in _SUFFIXES
+    if not name and not looks_like_file and not (typed and path.exists()):
         return _hub_name(typed), None
     file = path
     if path.is_dir():
@@ -76,7 +79,7 @@ def resolve(typed: str, progress: Progress) -> Model:
         if network.library == "transformers":
             config = _config(beside, repository, progress)
             network = replace(network, arguments=_from_config(name, config).arguments)
-    elif "/" in name or (beside and beside.is_file() and beside.parent.name == name):
+    elif "/" in name or {"architecture", "model_type"} & _config(beside, "", progress).keys():
         repository = name if "/" in name else ""
         config = _config(beside, repository, progress)
         if "model_type" in config and "architecture" not in config:
@@ -90,9 +93,6 @@ def resolve(typed: str, progress: Progress) -> Model:
     if file is None:
         raise ModelError(f"No weights are published for {name}. Name yours as {name}=FILE.")
     return Model(name, network, file, repository, revision=file.parent.name)
-
-
-_PREPROCESSOR = "preprocessor_config.json"
 
 
 def _config(

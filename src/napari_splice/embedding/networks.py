@@ -2,7 +2,9 @@
 
 import json
 import sys
+import threading
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -31,32 +33,51 @@ def best_device() -> str:
 
 
 def torch_encoder(network: Network, file: Path, device: str) -> Encoder:
-    """Load `file` into the network. Nothing is left at its random start."""
+    """Load `file` into the network, and try it. Nothing is left at its random start."""
     if network.library == "vae":
         return _vae(network, file)
     try:
-        load = {"timm": _timm, "transformers": _transformers}[network.library]
-        model, forward = load(network, file)
+        model, forward = {"timm": _timm, "transformers": _transformers}[network.library](
+            network, file
+        )
     except SpliceError:
         raise
     except Exception as error:  # Libraries meet foreign weights and settings with any error.
         raise ModelError(
             f"{file} does not hold the weights of a {network.architecture}."
         ) from error
-    model.float().eval().to(device)
+    model.float().eval()
+    if device != "cpu":
+        # A GPU that is full, too old or lacks an operation must not stop the work.
+        with suppress(RuntimeError):
+            model.to(device)
+            return _on_device(network, forward, device, file)
+        model.cpu()
+    return _on_device(network, forward, "cpu", file)
+
+
+def _on_device(network: Network, forward: Forward, device: str, file: Path) -> Encoder:
+    # Apple's GPU takes one thread at a time, and torch on the CPU uses every core already.
+    turn = threading.Lock()
 
     def run(batch: Floats) -> Floats:
-        images = torch.from_numpy(batch).to(device).contiguous(memory_format=torch.channels_last)
-        with torch.inference_mode():
-            summary, *early = (output.cpu().numpy() for output in forward(images))
-        if not np.isfinite(summary).all():
+        with turn, torch.inference_mode():
+            images = torch.from_numpy(batch).contiguous(memory_format=torch.channels_last)
+            features = with_texture(
+                *(output.cpu().numpy() for output in forward(images.to(device)))
+            )
+        if not np.isfinite(features).all():
             raise ModelError(f"The weights in {file} give no usable result. They may be damaged.")
-        return with_texture(summary, *early)
+        return features
 
     runs_as = f"float32 on the {'CPU' if device == 'cpu' else f'GPU ({device})'}"
-    if network.readout.startswith("field"):
-        return FieldEncoder(network, run, runs_as)
-    return TileEncoder(network, run, runs_as, batch=1 if device == "cpu" else _GPU_BATCH)
+    encoder = (
+        FieldEncoder(network, run, runs_as)
+        if network.readout.startswith("field")
+        else TileEncoder(network, run, runs_as, batch=1 if device == "cpu" else _GPU_BATCH)
+    )
+    encoder.encode_tiles([np.zeros((1, 1, 3), np.uint8)])
+    return encoder
 
 
 def _vae(network: Network, file: Path) -> Encoder:

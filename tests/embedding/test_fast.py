@@ -1,0 +1,88 @@
+"""The int8 path, and the default encoder with its real weights."""
+
+import hashlib
+
+import numpy as np
+import pytest
+import timm
+import torch
+
+from napari_splice.embedding import fast, graph, load_encoder, loading, make_recipe, texture
+from napari_splice.embedding.encoder import normalised
+from napari_splice.embedding.networks import torch_encoder
+from napari_splice.embedding.weights import locate
+from napari_splice.errors import ModelError
+from tests.embedding.images import cosines
+from tests.embedding.tiny import tiny_encoder
+
+
+@pytest.fixture(autouse=True)
+def _on_the_cpu(monkeypatch, unloaded):
+    monkeypatch.setattr(loading, "_device", lambda: "cpu")
+
+
+@pytest.fixture(scope="module")
+def default():
+    try:
+        return make_recipe()
+    except ModelError as error:
+        pytest.skip(str(error))
+
+
+def test_a_tile_does_not_depend_on_its_batch(tiny, tiles):
+    encoder = load_encoder(tiny)
+    assert encoder.runs_as == "int8 on the CPU"
+    alone = np.vstack([encoder.encode_tiles([tile]) for tile in tiles])
+    assert np.array_equal(encoder.encode_tiles(tiles), alone)
+
+
+def test_the_conversion_is_kept_and_a_damaged_one_is_redone(
+    tiles, tmp_path, fresh_home, unloaded, monkeypatch
+):
+    conversions, convert = [], fast._convert
+    monkeypatch.setattr(fast, "_convert", lambda *a: conversions.append(1) or convert(*a))
+    recipe = make_recipe(tiny_encoder(tmp_path))
+    expected = load_encoder(recipe).encode_tiles(tiles)
+    unloaded.clear()
+    load_encoder(recipe)
+    assert len(conversions) == 1
+
+    (file,) = fresh_home.glob("cache/encoders/*")
+    file.write_bytes(file.read_bytes().replace(b"\x01\x02", b"\x02\x01"))
+    unloaded.clear()
+    assert np.array_equal(load_encoder(recipe).encode_tiles(tiles), expected)
+    assert len(conversions) == 2
+
+
+def test_int8_that_strays_gives_way_to_float32(tmp_path, fresh_home, monkeypatch):
+    monkeypatch.setattr(graph, "_LARGEST_WEIGHT", 1)
+    assert load_encoder(make_recipe(tiny_encoder(tmp_path))).runs_as == "float32 on the CPU"
+
+
+def test_the_default_is_timms_dino_at_either_precision(default, tiles):
+    model = timm.create_model(
+        "vit_small_patch16_224", num_classes=0, checkpoint_path=locate(default)
+    )
+    with torch.inference_mode():
+        images = np.stack([normalised(tile, default.network) for tile in tiles[:2]])
+        expected = model.eval()(torch.from_numpy(images)).numpy()
+    exact = torch_encoder(default.network, locate(default), "cpu").encode_tiles(tiles[:2])
+    np.testing.assert_allclose(exact[:, :384], expected, atol=1e-3)
+
+    encoder = load_encoder(default)
+    quick = encoder.encode_tiles(tiles[:2])
+    assert encoder.runs_as == "int8 on the CPU"
+    assert cosines(quick[:, :384], expected).min() > 0.995
+    assert np.mean((np.diff(quick[:, :384]) < 0) == (np.diff(expected) < 0)) > 0.96
+    assert cosines(quick[0, 384:] - quick[1, 384:], exact[0, 384:] - exact[1, 384:]) > 0.98
+
+
+def test_turning_a_tile_moves_its_vector_less_than_its_features(default, textures):
+    tile = textures["stroma"][:256, :256]
+    features = load_encoder(default).encode_tiles([tile, np.rot90(tile)])
+    vectors = texture.without_orientation(features, default.network)
+    assert np.linalg.norm(np.subtract(*vectors)) < 0.9 * np.linalg.norm(np.subtract(*features))
+
+
+def test_the_directions_that_archives_depend_on_are_unchanged():
+    assert hashlib.sha256(texture.ORIENTATIONS.read_bytes()).hexdigest()[:16] == "da99789dbac34ffc"
