@@ -1,5 +1,6 @@
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -85,7 +86,10 @@ def test_a_shortlist_full_of_one_patient_is_lengthened_to_five_voices():
     patients = ["crowd"] * 150 + [None] * 200 + list("abcdef")
     labels = ["x"] * 150 + [None] * 200 + ["y"] * 6
     signature = ranking.Signature(None, np.ones((1, 1)), np.ones(1))
-    ranker = ranking.Ranker("refined", labels, patients, None, None, lambda slide: signature)
+    flat = SimpleNamespace(project=lambda signature: signature)
+    ranker = ranking.Ranker(
+        "refined", ranking.Panel(labels, patients), flat, lambda _: signature, 0
+    )
     ranked = ranker.rank(signature, np.arange(356.0), np.ones(356, bool))
     assert ranker.count(ranked).tally == {"y": 4, "x": 1}
 
@@ -134,6 +138,39 @@ def test_a_region_finds_its_place_in_a_larger_slide(archive, tmp_path):
     assert (best.case.name, best.pairs[0].match_box) == ("two.png", Box(512, 0, 256, 256))
     assert best.pairs[0].patch_box == Box(0, 0, 1024, 256)
     assert "Only the collage patches" in result.notes[-1]
+
+
+def test_polygons_search_with_only_their_tissue(archive, tmp_path):
+    def outline(left, right):
+        return [np.array([(left, 0), (right, 0), (right, 256), (left, 256)])]
+
+    with open_slide(write_two_stains(tmp_path / "two.png"), mpp=0.5) as slide:
+        area = archive.search(slide, region=outline(1100, 3072))
+        spot = archive.search(slide, region=outline(100, 400))
+    assert min(patch.box.x for patch in area.patches) == 1024
+    assert area.matches[0].case.diagnosis == "purple tumour"
+    assert [patch.box for patch in spot.patches] == [Box(100, 0, 300, 256)]
+    assert spot.matches[0].case.diagnosis == "pink tumour"
+
+
+def test_tissue_unlike_anything_gets_no_vote(archive, tmp_path):
+    with open_slide(write_image(tmp_path / "ihc.png", "brown", 1), mpp=0.5) as slide:
+        result = archive.search(slide)
+        assert (result.vote, len(result.matches)) == (None, 10)
+        assert result.verdict.startswith("No vote: nothing in this archive is close.")
+        assert {match.closeness for match in result.matches} == {"far"}
+        assert (
+            "nothing in this archive is close" in archive.search(slide, ranking="barcode").verdict
+        )
+
+
+def test_far_cases_do_not_outvote_the_one_that_is_close(archive, new_slide):
+    for case in archive.cases({"site": "skin"})[2:]:
+        archive.set_value(case.id, "diagnosis", "")
+    result = archive.search(new_slide)
+    assert [match.case.diagnosis for match in result.voters].count("purple tumour") == 4
+    assert result.vote is None
+    assert "are not close" in result.verdict
 
 
 def test_a_corrected_slide_is_not_searched_by_its_stale_patches(archive, tmp_path):

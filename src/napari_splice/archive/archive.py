@@ -3,18 +3,17 @@
 import os
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Self
 
 from napari_splice.archive import cases, upkeep
-from napari_splice.archive.catalogue import View, Views
+from napari_splice.archive.catalogue import Snapshot, Views
 from napari_splice.archive.cluster import Workforce
-from napari_splice.archive.database import Database, read_recipe
+from napari_splice.archive.database import Database, read_recipe, read_weights
 from napari_splice.archive.indexing import Indexing, Paths
 from napari_splice.archive.jobs import open_indexed
 from napari_splice.archive.matching import SlideNames
-from napari_splice.archive.query import Queries, Query
+from napari_splice.archive.query import Queries, Query, Region
 from napari_splice.archive.records import (
     Case,
     IndexReport,
@@ -26,11 +25,18 @@ from napari_splice.archive.records import (
 from napari_splice.archive.reembedding import reembed
 from napari_splice.archive.searching import Search
 from napari_splice.archive.table import read_table
-from napari_splice.embedding import DEFAULT_ENCODER, Recipe, make_recipe, portable_weights
+from napari_splice.embedding import (
+    DEFAULT_ENCODER,
+    Patch,
+    Recipe,
+    install_weights,
+    make_recipe,
+    portable_weights,
+)
 from napari_splice.errors import ArchiveError, SlideError
 from napari_splice.files import refuse_existing
 from napari_splice.progress import Progress, silent
-from napari_splice.slide import Box, Slide, check_mpp, open_slide
+from napari_splice.slide import Slide, check_mpp, open_slide
 
 File = str | os.PathLike[str]
 
@@ -56,7 +62,7 @@ class Archive:
     def open(cls, path: File) -> Self:
         """An existing archive. Its barcodes are read at the first search, or by `warm_up`."""
         archive = cls(path)
-        archive.recipe  # noqa: B018  Refuses what this version cannot use.
+        archive._install_weights()
         return archive
 
     def close(self) -> None:
@@ -81,9 +87,9 @@ class Archive:
         with self._database.reading() as connection:
             return Recipe.from_json(read_recipe(connection))
 
-    def view(self) -> AbstractContextManager[View]:
-        """The barcodes, vectors and columns at one moment. Writers wait until it is left."""
-        return self._views.current()
+    def snapshot(self) -> Snapshot:
+        """Every case with its barcodes and vectors, for an evaluation."""
+        return self._views.snapshot()
 
     def cases(self, where: Mapping[str, str] | None = None) -> list[Case]:
         """The cases in the order of indexing; with `where`, those that have the given values."""
@@ -103,6 +109,15 @@ class Archive:
         """The distinct values in a column, sorted."""
         with self._database.reading() as connection:
             return cases.read_values(connection, cases.find_column(connection, column))
+
+    def column(self, typed: str) -> str:
+        """The column that a name means, such as "site" for "Organ"."""
+        with self._database.reading() as connection:
+            return cases.find_column(connection, typed)
+
+    def patches(self, case: Case) -> list[Patch]:
+        """A case's stored collage, largest share first. Needs no slide file."""
+        return self._queries.of_case(case).patches
 
     def case_of(self, slide: Slide) -> Case | None:
         """The case with this slide's content, under whatever name."""
@@ -197,12 +212,20 @@ class Archive:
         self._database.check_writable()
         recipe = make_recipe(encoder, self.recipe.collage, progress)
         report = reembed(self._database, recipe, workforce, progress)
+        self._install_weights()
         self._views.store_yardstick()
         return report
 
+    def _install_weights(self) -> None:
+        """Make an encoder that the archive carries available to `load_encoder` here."""
+        with self._database.reading() as connection:
+            recipe, weights = Recipe.from_json(read_recipe(connection)), read_weights(connection)
+        if weights is not None:
+            install_weights(recipe, weights)
+
     def warm_up(self) -> None:
         """Do now what the first search would wait for, apart from loading the encoder."""
-        with self.view() as view:
+        with self._views.current() as view:
             if len(view):
                 view.catalogue.index.distances(view.signature(0).barcodes)
                 view.ranker("refined").projected(0)
@@ -211,28 +234,29 @@ class Archive:
         self,
         slide: Slide | Case | File,
         *,
-        region: Box | None = None,
+        region: Region | None = None,
         patient: str | None = None,
         where: Mapping[str, str] | None = None,
         top: int = 10,
         ranking: Ranking = "refined",
         progress: Progress = silent,
     ) -> SearchResult:
-        """The cases most like a slide, or like a level-0 box of it, and their vote.
+        """The cases most like a slide, or like a region of it, and their vote.
 
+        A region is a level-0 box, or polygons as (n, 2) arrays of x, y.
         The slide itself, its patient's slides and those of `patient` are left out. `where` keeps
         the cases that have the given value in each given column.
         """
         search = Search(patient, where or {}, top, ranking)
         (query,) = deque(self._growing_query(search, slide, region, progress), maxlen=1)
-        with self.view() as view:
+        with self._views.current() as view:
             return search.answer(view, query)
 
     def search_progressively(
         self,
         slide: Slide | Case | File,
         *,
-        region: Box | None = None,
+        region: Region | None = None,
         patient: str | None = None,
         where: Mapping[str, str] | None = None,
         top: int = 10,
@@ -242,19 +266,17 @@ class Archive:
         """As `search`, with a result after each embedded patch. Only the last has a vote."""
         search = Search(patient, where or {}, top, ranking)
         for query in self._growing_query(search, slide, region, progress):
-            with self.view() as view:
+            with self._views.current() as view:
                 result = search.answer(view, query)
             yield result
 
     def _growing_query(
-        self, search: Search, slide: Slide | Case | File, region: Box | None, progress: Progress
+        self, search: Search, slide: Slide | Case | File, region: Region | None, progress: Progress
     ) -> Iterator[Query]:
         if not len(self):
             raise ArchiveError(f"{self.path} is empty. Index some slides into it first.")
-        with self._database.reading() as connection:
-            for column in search.where:
-                cases.find_column(connection, column)
-        region = None if region is None else Box(*region)
+        for column in search.where:
+            self.column(column)
         if isinstance(slide, Slide):
             yield from self._queries.of_slide(slide, region, progress)
         elif isinstance(slide, Case) and region is None:

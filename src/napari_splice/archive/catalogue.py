@@ -1,18 +1,21 @@
 """What a search keeps in memory: every barcode, and the columns that it has needed."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache
+from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_splice.archive.cases import read_column
+from napari_splice.archive.cases import read_cases, read_column
 from napari_splice.archive.collages import read_signature
 from napari_splice.archive.database import Connection, Database, set_state, state
-from napari_splice.archive.ranking import Ranker
+from napari_splice.archive.ranking import Panel, Ranker
+from napari_splice.archive.records import Case
+from napari_splice.errors import ArchiveError
 from napari_splice.search import (
     TILED_SAMPLE,
     BarcodeIndex,
@@ -25,6 +28,7 @@ from napari_splice.search import (
 
 _ALWAYS_REFIT_BELOW = 1000
 _CACHED_SIGNATURES = 1000
+_CACHED_WITH_TILES = 20
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,7 @@ class Catalogue:
     collage_ids: NDArray[np.int64]
     index: BarcodeIndex
     columns: dict[str, list[str | None]] = field(default_factory=dict)
+    panels: dict[str, Panel] = field(default_factory=dict)
     yardsticks: dict[int, Yardstick] = field(default_factory=dict)
 
     @classmethod
@@ -66,9 +71,6 @@ class View:
 
     def __len__(self) -> int:
         return len(self.catalogue.case_ids)
-
-    def position(self, case_id: int) -> int:
-        return int(np.searchsorted(self.catalogue.case_ids, case_id))
 
     def collage_id(self, slide: int) -> int:
         return int(self.catalogue.collage_ids[slide])
@@ -104,16 +106,25 @@ class View:
             [patients[slide] for slide in slides],
         )
 
-    def ranker(self, scale: Scale, label: str = "diagnosis") -> Ranker:
-        def signature(slide: int) -> Signature:
-            return self.signature(slide, tiles=scale == "region")
+    def ranker(self, scale: Scale) -> Ranker:
+        """Ranks for a vote on the diagnosis."""
+        panels = self.catalogue.panels
+        if "diagnosis" not in panels:
+            panels["diagnosis"] = Panel(self.column("diagnosis"), self.column("patient"))
+        tiles = scale == "region"
+        cached = _CACHED_WITH_TILES if tiles else _CACHED_SIGNATURES
+        signature = partial(self.signature, tiles=tiles)
+        return Ranker(scale, panels["diagnosis"], self.yardstick, signature, cached)
 
-        @lru_cache(_CACHED_SIGNATURES)
-        def projected(slide: int) -> Signature:
-            return self.yardstick.project(signature(slide))
 
-        labels, patients = self.column(label), self.column("patient")
-        return Ranker(scale, labels, patients, lambda: self.yardstick, signature, projected)
+class Snapshot(NamedTuple):
+    """The archive at one moment, for long work that must not keep writers waiting."""
+
+    cases: list[Case]
+    barcodes: BarcodeIndex
+    yardstick: Yardstick
+    signature: Callable[[int], Signature]
+    """The signature of the case at a position; an error if that has changed since."""
 
 
 class Views:
@@ -129,6 +140,17 @@ class Views:
         with self._database.reading() as connection:
             yield View(connection, self._load(connection))
 
+    def snapshot(self) -> Snapshot:
+        def signature(slide: int) -> Signature:
+            with self._database.reading() as connection:
+                return read_signature(connection, view.collage_id(slide))
+
+        with self.current() as view:
+            if not len(view):
+                raise ArchiveError(f"{self._database.path} is empty. Index some slides first.")
+            cases = read_cases(view.connection)
+            return Snapshot(cases, view.catalogue.index, view.yardstick, signature)
+
     def forget(self) -> None:
         self._catalogue = None
 
@@ -140,7 +162,7 @@ class Views:
                 catalogue = self._catalogue = None  # Not two in memory at once.
                 catalogue = Catalogue.load(connection)
             elif catalogue.labels_revision != labels:
-                catalogue = replace(catalogue, labels_revision=labels, columns={})
+                catalogue = replace(catalogue, labels_revision=labels, columns={}, panels={})
             self._catalogue = catalogue
             return catalogue
 

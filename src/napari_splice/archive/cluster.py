@@ -123,7 +123,8 @@ def _spread(
                 raise ArchiveError("The scheduler has no workers. Finished slides are kept.")
             progress("Embedding on workers" if threads else "Waiting for workers", 0, 0)
             try:
-                done = wait(list(running), _POLL_SECONDS, "FIRST_COMPLETED").done
+                with client.as_current():
+                    done = wait(list(running), _POLL_SECONDS, "FIRST_COMPLETED").done
             except TimeoutError:
                 continue
             for future in done:

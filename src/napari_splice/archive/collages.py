@@ -11,6 +11,7 @@ from PIL import Image
 
 from napari_splice.archive.database import Connection
 from napari_splice.embedding import Patch, pack_tiles, unpack_tiles
+from napari_splice.errors import ArchiveError
 from napari_splice.search import Signature
 from napari_splice.slide import Box
 
@@ -66,11 +67,14 @@ def write_collage(
 
 
 def read_signature(connection: Connection, collage_id: int, *, tiles: bool = False) -> Signature:
-    count, barcodes, shares, vectors = connection.execute(
+    row = connection.execute(
         "SELECT patches, barcodes, shares, vectors FROM collages "
         "JOIN vectors ON collage_id = id WHERE id = ?",
         (collage_id,),
     ).fetchone()
+    if row is None:
+        raise ArchiveError("Slides were removed or indexed again meanwhile. Please try again.")
+    count, barcodes, shares, vectors = row
     rows = np.frombuffer(vectors, "<f2").reshape(count, -1)
     parts = _split(_read(connection, "tiles", "vectors", collage_id)) if tiles else []
     return Signature(

@@ -2,10 +2,13 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from napari_splice.archive.basis import Basis, current_basis, read_basis
 from napari_splice.archive.cases import find_case
@@ -13,12 +16,17 @@ from napari_splice.archive.collages import read_patches
 from napari_splice.archive.database import Connection, Database, read_recipe, read_weights, state
 from napari_splice.archive.records import Case
 from napari_splice.embedding import Patch, Recipe, embed_collage, embed_region, install_weights
-from napari_splice.errors import ArchiveError
+from napari_splice.errors import AnnotationError, ArchiveError
 from napari_splice.patching import select, survey
+from napari_splice.patching.corrections import as_region
 from napari_splice.progress import Progress
 from napari_splice.slide import Box, Slide, open_slide
 
 _REMEMBERED_QUERIES = 8
+
+Region = Box | Sequence[ArrayLike]
+"""A box, or polygons as (n, 2) arrays of x, y, in level-0 pixels."""
+Outlines = tuple[tuple[tuple[float, ...], ...], ...]
 
 
 @dataclass(frozen=True)
@@ -30,7 +38,8 @@ class Query:
     recipe_id: int
     case_id: int | None
     """The slide's own case, if it is in the archive."""
-    region: bool = False
+    part: Literal["slide", "area", "region"] = "slide"
+    """An area has a collage of its own, like a slide; a region is one patch."""
     stale: bool = False
     """Whether its mask or calibration has been corrected since it was indexed."""
 
@@ -39,7 +48,7 @@ class _Key(NamedTuple):
     identity: str
     basis: Basis
     recipe_id: int
-    region: Box | None
+    place: Box | Outlines | None
 
 
 class Queries:
@@ -54,7 +63,7 @@ class Queries:
         with self._database.reading() as connection:
             return _stored_query(connection, case.id)
 
-    def of_slide(self, slide: Slide, region: Box | None, progress: Progress) -> Iterator[Query]:
+    def of_slide(self, slide: Slide, region: Region | None, progress: Progress) -> Iterator[Query]:
         """The query as it grows, patch by patch; at once if its patches are known."""
         with self._database.reading() as connection:
             case_id = find_case(connection, slide.identity)
@@ -64,14 +73,18 @@ class Queries:
             known = None
             if case_id is not None and not stale and region is None:
                 known = _stored_query(connection, case_id)
-            key = _Key(slide.identity, basis, state(connection, "recipe"), region)
+            recipe_id = state(connection, "recipe")
             recipe, weights = Recipe.from_json(read_recipe(connection)), read_weights(connection)
         if known:
             yield known
             return
+        place = None if region is None else _place(region, recipe, basis.mpp)
+        key = _Key(slide.identity, basis, recipe_id, place)
 
         def query(patches: list[Patch], total: int) -> Query:
-            return Query(patches, total, key.recipe_id, case_id, region is not None, stale)
+            if isinstance(place, Box):
+                return Query(patches, total, recipe_id, case_id, "region", stale)
+            return Query(patches, total, recipe_id, case_id, "area" if place else "slide", stale)
 
         if patches := self._kept.get(key):
             yield query(patches, len(patches))
@@ -82,7 +95,7 @@ class Queries:
             if basis.mpp and basis.mpp != slide.mpp:
                 slide = stack.enter_context(open_slide(slide.path, mpp=basis.mpp))
             patches = []
-            for patch, total in _embed(slide, region, recipe, progress):
+            for patch, total in _embed(slide, place, recipe, progress):
                 patches.append(patch)
                 if len(patches) < total:
                     yield query(list(patches), total)
@@ -96,13 +109,28 @@ class Queries:
                 self._kept.popitem(last=False)
 
 
+def _place(region: Region, recipe: Recipe, mpp: float) -> Box | Outlines:
+    """Polygons that fit in one field have no collage to speak of, and count as their box."""
+    if len(region) == 4 and all(map(np.isscalar, region)):
+        return Box(*np.asarray(region, int).tolist())
+    polygons = as_region(region)
+    if not polygons:
+        raise AnnotationError("The region is empty. Draw it again.")
+    corners = np.concatenate(polygons)
+    start, end = np.floor(corners.min(axis=0)), np.ceil(corners.max(axis=0))
+    if (end - start).max() * mpp <= recipe.collage.field_um:
+        return Box(*np.concatenate([start, end - start]).astype(int).tolist())
+    return tuple(tuple(map(tuple, polygon.tolist())) for polygon in polygons)
+
+
 def _embed(
-    slide: Slide, region: Box | None, recipe: Recipe, progress: Progress
+    slide: Slide, place: Box | Outlines | None, recipe: Recipe, progress: Progress
 ) -> Iterator[tuple[Patch, int]]:
-    if region is not None:
-        yield embed_region(slide, region, recipe, progress), 1
+    if isinstance(place, Box):
+        yield embed_region(slide, place, recipe, progress), 1
         return
-    collage = select(survey(slide, recipe.collage, progress).lattice, recipe.collage)
+    lattice = survey(slide, recipe.collage, progress, within=place).lattice
+    collage = select(lattice, recipe.collage)
     for patch in embed_collage(slide, collage, recipe, progress):
         yield patch, len(collage.fields)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -32,23 +32,22 @@ class Ranked(NamedTuple):
     distances: list[float]
 
 
-class Ballot(NamedTuple):
+@dataclass(frozen=True)
+class Ballot:
     winner: str | None
     """The majority's label, unless there is none or its cases are not close."""
     count: Vote
     """The bare count, whose voters are positions in the ranking."""
+    recognised: bool
+    """Whether anything is close, with a label or without."""
 
 
 @dataclass(frozen=True)
-class Ranker:
-    """Ranks the slides of one collection on one scale. Labels and patients go by position."""
+class Panel:
+    """Who may vote: each slide's label and patient, by position."""
 
-    scale: Scale
     labels: Sequence[str | None]
     patients: Sequence[str | None]
-    yardstick: Callable[[], Yardstick]
-    signature: Callable[[int], Signature]
-    projected: Callable[[int], Signature]
 
     @cached_property
     def labelled(self) -> NDArray[np.bool_]:
@@ -60,6 +59,24 @@ class Ranker:
         first: dict[str, int] = {}
         numbers = (first.setdefault(p, i) if p else i for i, p in enumerate(self.patients))
         return np.fromiter(numbers, np.intp, len(self.patients))
+
+
+class Ranker:
+    """Ranks a panel's slides on one scale."""
+
+    def __init__(
+        self,
+        scale: Scale,
+        panel: Panel,
+        yardstick: Yardstick,
+        signature: Callable[[int], Signature],
+        cached: int,
+    ) -> None:
+        self.scale = scale
+        self.panel = panel
+        self.yardstick = yardstick
+        self.signature = load = lru_cache(cached)(signature)
+        self.projected = lru_cache(cached)(lambda slide: yardstick.project(load(slide)))
 
     def rank(
         self,
@@ -74,9 +91,11 @@ class Ranker:
             slides = self._with_voters(slides, scanned, eligible)
         if self.scale == "barcode":
             distances = scanned[slides]
-        else:
-            measure = region_distances if self.scale == "region" else refined_distances
-            distances = measure(query, [self.projected(slide) for slide in slides.tolist()])
+        elif self.scale == "refined":
+            distances = refined_distances(query, list(map(self.projected, slides.tolist())))
+        else:  # One at a time: a slide's tiles take megabytes.
+            each = (region_distances(query, [self.projected(slide)]) for slide in slides.tolist())
+            distances = np.concatenate([np.empty(0), *each])
         order = np.argsort(distances, kind="stable")
         return Ranked(slides[order].tolist(), distances[order].tolist())
 
@@ -84,9 +103,9 @@ class Ranker:
         self, slides: NDArray[np.intp], scanned: NDArray[np.floating], eligible: NDArray[np.bool_]
     ) -> NDArray[np.intp]:
         """Lengthen a shortlist that unlabelled slides, or a few patients' slides, have filled."""
-        voices = np.arange(len(scanned)) if self.scale == "barcode" else self.groups
-        while len(heard := np.unique(voices[slides[self.labelled[slides]]])) < VOTERS:
-            more = shortlist(scanned, eligible & self.labelled & ~np.isin(voices, heard))
+        voices = np.arange(len(scanned)) if self.scale == "barcode" else self.panel.groups
+        while len(heard := np.unique(voices[slides[self.panel.labelled[slides]]])) < VOTERS:
+            more = shortlist(scanned, eligible & self.panel.labelled & ~np.isin(voices, heard))
             if not len(more):
                 break
             slides = np.concatenate([slides, more])
@@ -94,21 +113,25 @@ class Ranker:
 
     def count(self, ranked: Ranked, n: int = VOTERS) -> Vote:
         """The paper's ranking votes by slide, the others by patient."""
-        labels = [self.labels[slide] for slide in ranked.slides]
+        labels = [self.panel.labels[slide] for slide in ranked.slides]
         if self.scale == "barcode":
             return vote(labels, None, n)
-        return vote(labels, [self.patients[slide] for slide in ranked.slides], n)
+        return vote(labels, [self.panel.patients[slide] for slide in ranked.slides], n)
 
     def ballot(self, query: Signature, ranked: Ranked, n: int = VOTERS) -> Ballot:
         """The vote that a search shows. `query` is not projected."""
         count = self.count(ranked, n)
+        recognised = self.recognises(query, ranked.slides)
         if count.winner is None or self.scale == "barcode":
-            return Ballot(count.winner, count)
+            return Ballot(count.winner, count, recognised)
         # Cases of another organ must not outvote the one case that is close.
-        backers = [slide for slide in ranked.slides if self.labels[slide] == count.winner]
-        return Ballot(count.winner if self.recognises(query, backers) else None, count)
+        backers = [slide for slide in ranked.slides if self.panel.labels[slide] == count.winner]
+        stands = recognised and (
+            backers[:_WITNESSES] == ranked.slides[:_WITNESSES] or self.recognises(query, backers)
+        )
+        return Ballot(count.winner if stands else None, count, recognised)
 
     def recognises(self, query: Signature, slides: Sequence[int]) -> bool:
         """Whether the nearest of these slides are close to a query, which is not projected."""
         witnesses = [self.signature(slide) for slide in slides[:_WITNESSES]]
-        return self.yardstick().recognises(query, witnesses, region=self.scale == "region")
+        return self.yardstick.recognises(query, witnesses, region=self.scale == "region")

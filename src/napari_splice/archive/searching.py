@@ -53,7 +53,9 @@ class Search:
             verdict = "No vote: no other case is left to compare with."
             return SearchResult([], None, verdict, notes, complete, patient, query.patches)
 
-        scale: Scale = "region" if query.region and self.ranking == "refined" else self.ranking
+        scale: Scale = (
+            "region" if query.part == "region" and self.ranking == "refined" else self.ranking
+        )
         ranker = view.ranker(scale)
         signature = Signature.of(query.patches)
         compared = signature if scale == "barcode" else view.yardstick.project(signature)
@@ -64,15 +66,12 @@ class Search:
             ranker.rank(compared, scanned, eligible, self.top) if self.top > SHORTLIST else ranked
         )
 
+        ballot = ranker.ballot(signature, ranked)
         winner, voters = None, []
         verdict = f"No vote yet: {len(query.patches)} of {query.total} patches compared."
         if complete:
-            ballot = ranker.ballot(signature, ranked)
-            recognised = ranker.recognises(signature, ranked.slides)
-            winner = ballot.winner if recognised or scale == "barcode" else None
-            verdict = verdicts.verdict(
-                ballot._replace(winner=winner), recognised=recognised, by_slide=scale == "barcode"
-            )
+            winner = ballot.winner
+            verdict = verdicts.verdict(ballot, by_slide=scale == "barcode")
             voters = [ranked.slides[position] for position in ballot.count.voters]
 
         distances = dict(zip(*ranked, strict=True)) | dict(zip(*listed, strict=True))
@@ -81,7 +80,7 @@ class Search:
             slide: Match(
                 read_case(view.connection, int(view.catalogue.case_ids[slide])),
                 distances[slide],
-                view.yardstick.closeness(distances[slide], scale),
+                view.yardstick.closeness(distances[slide], scale, ballot.recognised),
                 slide in voters,
                 self._pairs(view, ranker, slide, query.patches, compared),
             )
@@ -125,7 +124,7 @@ class Search:
             notes.append(verdicts.filter_note(where, int(eligible.sum())))
             if "diagnosis" in where:
                 notes.append("With one diagnosis chosen, the vote can only repeat it.")
-        if query.region:
+        if query.part != "slide":
             notes.append("Only the collage patches of each case were searched, not all its tissue.")
         if query.stale:
             notes.append(

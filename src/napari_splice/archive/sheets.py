@@ -44,17 +44,15 @@ def _refuse_huge(path: Path, size: int) -> None:
 
 
 def _read_text(path: Path, is_header: Callable[[list[str]], bool]) -> Sheet:
-    from charset_normalizer import from_bytes
+    from bs4 import UnicodeDammit
 
-    # What Excel saves as "CSV UTF-8", "Unicode text" and "CSV".
-    text = from_bytes(
-        path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0
-    ).best()
-    if text is None:
+    # Excel saves text as UTF-8, UTF-16 or Windows-1252.
+    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup
+    if text is None or "\0" in text:
         raise TableError(f"{path} is not a text table. Save it as CSV UTF-8 or .xlsx.")
 
     def split(delimiter: str, *, strict: bool) -> Iterator[list[str]]:
-        lines = io.StringIO(str(text), newline="")
+        lines = io.StringIO(text, newline="")
         return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
 
     def header_width(delimiter: str) -> int:

@@ -4,13 +4,13 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 
-# Web pages and word processors leave these in pasted text.
-_INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200e\u200f\u2060\ufeff"))
+# What web pages and word processors leave in pasted text, and codes that a terminal would obey.
+_INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200e\u200f\u2060\ufeff\0\x1b\x9b"))
 
 
 def tidy(text: str) -> str:
     """The text as it is stored: no invisible marks, and single spaces between words."""
-    if not text.isascii():
+    if not (text.isascii() and text.isprintable()):
         text = unicodedata.normalize("NFC", text.translate(_INVISIBLE))
     return " ".join(text.split())
 

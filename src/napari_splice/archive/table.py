@@ -1,5 +1,6 @@
 """Case tables: which column is which, and what each row says."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -125,7 +126,7 @@ def _read_mpp(values: dict[str, str]) -> bool:
         values.pop("mpp", None)
         return True
     try:
-        mpp = float(values["mpp"].replace(",", ".").replace(" ", "").rstrip("µμum/px"))
+        mpp = float(re.sub(r"[µμu]m( ?/ ?px| ?/ ?pixel)?$", "", values["mpp"]).replace(",", "."))
         values["mpp"] = repr(check_mpp(mpp, values["slide"]))
     except (ValueError, SlideError):
         return False

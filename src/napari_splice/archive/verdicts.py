@@ -11,9 +11,9 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def verdict(ballot: Ballot, *, recognised: bool, by_slide: bool) -> str:
+def verdict(ballot: Ballot, *, by_slide: bool) -> str:
     """The tally, or why there is no vote."""
-    count = ballot.count
+    count, recognised = ballot.count, ballot.recognised
     voters = len(count.voters)
     noun = "slide" if by_slide else "patient"
     nearest = f"the {voters} nearest diagnosed {noun}s"

@@ -205,7 +205,7 @@ def _print_report(report: "IndexReport", verb: str, as_json: bool) -> None:
             }
         )
     else:
-        added, unchanged, failed = map(len, (report.added, report.unchanged, report.failed))
+        added, unchanged, failed = len(report.added), len(report.unchanged), len(report.failed)
         say(f"{added:,} {verb}, {unchanged:,} unchanged, {failed:,} failed.")
     if report.failed:
         raise typer.Exit(1)

@@ -1,6 +1,7 @@
 """The `search` command."""
 
 from enum import StrEnum
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -10,6 +11,7 @@ from napari_splice.cli.options import (
     ArchiveOption,
     JsonOption,
     MppOption,
+    OverwriteOption,
     RegionOption,
     SlideArgument,
     open_one_slide,
@@ -31,10 +33,19 @@ RankingOption = Annotated[
 ]
 
 
+ReportOption = Annotated[
+    Path | None, typer.Option(metavar="FILE.html", help="Also write a self-contained report.")
+]
+
+
 def search(
     slide: SlideArgument,
     archive: ArchiveOption,
     region: RegionOption = None,
+    within: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.geojson", help="Search with the areas of a QuPath annotation."),
+    ] = None,
     patient: Annotated[
         str | None, typer.Option(metavar="ID", help="Leave out this patient's slides.")
     ] = None,
@@ -42,23 +53,41 @@ def search(
     top: Annotated[int, typer.Option(min=1, help="How many matches to show.")] = 10,
     ranking: RankingOption = RankingChoice.refined,
     mpp: MppOption = None,
+    report: ReportOption = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE.csv", help="Also write the matches as a table.")
+    ] = None,
+    overwrite: OverwriteOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Find the cases most like a slide or a region of it, and their vote."""
+    from napari_splice import evaluation, export
     from napari_splice.archive import Archive
 
     box, conditions = parse_region(region), parse_where(where)
+    if box and within:
+        raise typer.BadParameter("Give either --region or --within, not both.")
+    if report:
+        evaluation.check_report_path(report, overwrite)
+    if out:
+        if out.suffix.lower() != ".csv":
+            raise typer.BadParameter("Matches are written as .csv.", param_hint="--out")
+        export.refuse_output(out, overwrite)
     opened = Archive.open(archive)
     with open_one_slide(slide, mpp) as query, progress_bar() as progress:
         result = opened.search(
             query,
-            region=box,
+            region=export.read_annotation(within, query) if within else box,
             patient=patient,
             where=conditions,
             top=top,
             ranking=ranking.value,
             progress=progress,
         )
+    if report:
+        evaluation.write_search_report(report, opened, query.name, result, overwrite=overwrite)
+    if out:
+        export.write_matches(out, result, overwrite=overwrite)
     if as_json:
         print_json(_result_json(result))
     else:

@@ -1,0 +1,133 @@
+"""One slide's barcodes under each of the paper's ways to choose patches."""
+
+import hashlib
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+from zipfile import BadZipFile
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_splice.embedding import Recipe, embed_collage, load_encoder
+from napari_splice.errors import SlideError
+from napari_splice.files import cache_folder, writing
+from napari_splice.patching import (
+    Collage,
+    CollageSettings,
+    Lattice,
+    corrections_digest,
+    select,
+    survey,
+)
+from napari_splice.progress import Progress
+from napari_splice.slide import Slide
+
+_CACHE_VERSION = 1
+
+
+class Method(NamedTuple):
+    title: str
+    settings: CollageSettings
+
+
+def papers_methods(base: CollageSettings, *, lattice: bool) -> list[Method]:
+    """SPLICE at five percentiles, three mosaics and, if asked for, every field."""
+    methods = [
+        Method(f"SPLICE, percentile {k}", replace(base, method="splice", percentile=k))
+        for k in (10, 20, 30, 40, 50)
+    ]
+    for title, fraction in (("nine patches", 0.0), ("5%", 0.05), ("10%", 0.1)):
+        settings = replace(base, method="mosaic", mosaic_fraction=fraction)
+        methods.append(Method(f"Mosaic, {title}", settings))
+    return methods + [Method("Whole lattice", replace(base, method="lattice"))] * lattice
+
+
+@dataclass(frozen=True)
+class Selected:
+    barcodes: NDArray[np.uint8]
+    selecting: float
+    """Seconds to choose the patches."""
+    embedding: float
+    """Seconds that embedding these patches took, whichever method first needed each."""
+
+
+def select_and_embed(
+    slide: Slide, methods: Sequence[Method], recipe: Recipe, progress: Progress
+) -> list[Selected]:
+    """Each field that any method chooses is embedded once, and kept for later runs."""
+    lattice = survey(slide, recipe.collage, progress).lattice
+    chosen = []
+    for method in methods:
+        start = time.perf_counter()
+        fields = select(lattice, method.settings).fields.tolist()
+        chosen.append((fields, time.perf_counter() - start))
+    store = _FieldStore(slide, lattice, recipe)
+    store.fill({field for fields, _ in chosen for field in fields}, progress)
+    selections = []
+    for fields, seconds in chosen:
+        readable = [field for field in fields if field in store.barcodes]
+        if not readable:
+            raise SlideError(f"Every patch of {slide.name} is damaged. Copy or scan it again.")
+        barcodes = np.stack([store.barcodes[field] for field in readable])
+        selections.append(
+            Selected(barcodes, seconds, sum(map(store.seconds.__getitem__, readable)))
+        )
+    return selections
+
+
+class _FieldStore:
+    """The barcode of each embedded field of a lattice, and the seconds that it took."""
+
+    def __init__(self, slide: Slide, lattice: Lattice, recipe: Recipe) -> None:
+        self._slide, self._lattice, self._recipe = slide, lattice, recipe
+        self.barcodes: dict[int, NDArray[np.uint8]] = {}
+        self.seconds: dict[int, float] = {}
+        self._path = self._cache_path()
+        try:
+            with self._path.open("rb") as file, np.load(file, allow_pickle=False) as kept:
+                fields, barcodes, seconds = (
+                    kept["fields"].tolist(),
+                    kept["barcodes"],
+                    kept["seconds"],
+                )
+        except (OSError, ValueError, KeyError, EOFError, BadZipFile):
+            return
+        self.barcodes = dict(zip(fields, barcodes, strict=True))
+        self.seconds = dict(zip(fields, seconds.tolist(), strict=True))
+
+    def _cache_path(self) -> Path:
+        slide = self._slide
+        basis = _CACHE_VERSION, slide.identity, slide.mpp, corrections_digest(slide)
+        key = repr((*basis, self._recipe.to_json(), self._lattice.boxes)).encode()
+        return cache_folder("comparisons") / f"{hashlib.sha256(key).hexdigest()[:32]}.npz"
+
+    def fill(self, wanted: set[int], progress: Progress) -> None:
+        fields = np.array(sorted(wanted - self.barcodes.keys()), np.intp)
+        if not len(fields):
+            return
+        load_encoder(self._recipe, progress)
+        collage = Collage(self._lattice, fields, fields[:0], np.full(len(fields), 1 / len(fields)))
+        field_at = dict(zip(collage.boxes, fields.tolist(), strict=True))
+        start = time.perf_counter()
+        try:
+            for patch in embed_collage(self._slide, collage, self._recipe, progress):
+                field, now = field_at[patch.box], time.perf_counter()
+                self.barcodes[field], self.seconds[field], start = patch.barcode, now - start, now
+        except SlideError:
+            if not self._slide.damaged:  # Else these fields are unreadable, as in an earlier run.
+                raise
+        finally:  # A whole lattice takes long, and may be cancelled.
+            self._save()
+
+    def _save(self) -> None:
+        if self.barcodes:
+            with writing(self._path, overwrite=True) as partial:
+                np.savez(
+                    partial,
+                    fields=list(self.barcodes),
+                    barcodes=np.stack(list(self.barcodes.values())),
+                    seconds=list(self.seconds.values()),
+                )

@@ -1,0 +1,228 @@
+"""How often an archive's vote is right on its own cases."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_splice.archive import Archive, Case, Ranking
+from napari_splice.archive.ranking import VOTERS, Panel, Ranker
+from napari_splice.archive.searching import require_ranking
+from napari_splice.archive.verdicts import NEEDED, counted
+from napari_splice.errors import ArchiveError
+from napari_splice.evaluation import leave_out
+from napari_splice.evaluation.leave_out import RULES, Answer, Rule
+from napari_splice.evaluation.metrics import NO_VOTE, Metrics, Scores, score
+from napari_splice.progress import Progress, silent
+
+MAX_LABELS = 1000
+_CACHED_BYTES = 600e6
+
+
+class Label(NamedTuple):
+    """A diagnosis, or a value of whichever column is scored."""
+
+    name: str
+    slides: int
+    patients: int
+
+    @property
+    def findable(self) -> bool:
+        """With its only patient left out, nothing has it."""
+        return self.patients > 1
+
+
+class Outcome(NamedTuple):
+    case: Case
+    truth: str
+    said: dict[Rule, str | None]
+    nearest: Case
+    distance: float
+
+
+class SameLab(NamedTuple):
+    """How often the top match is from the query's lab, and how often a random one would be."""
+
+    observed: float
+    by_chance: float
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    column: str
+    ranking: Ranking
+    labels: list[Label]
+    """Commonest first: the order of `Scores.by_label` and of the confusion matrix."""
+    outcomes: list[Outcome]
+    scores: dict[Rule, Scores]
+    baseline: Metrics
+    """The score of always guessing the commonest label."""
+    same_lab: SameLab | None
+    notes: list[str]
+
+    @property
+    def summary(self) -> str:
+        """The result in two sentences."""
+        vote = self.scores["mv5"]
+        wrong = max(0, 1 - vote.metrics.accuracy - vote.no_vote)
+        return (
+            f"The vote on {self.column} was right for {vote.metrics.accuracy:.0%} of "
+            f"{len(self.outcomes):,} slides (95% interval {vote.low.accuracy:.0%} to "
+            f"{vote.high.accuracy:.0%}), wrong for {wrong:.0%} and not given for "
+            f"{vote.no_vote:.0%}. Always guessing “{self.labels[0].name}” is right for "
+            f"{self.baseline.accuracy:.0%}."
+        )
+
+    def confusion(self, rule: Rule = "mv5") -> NDArray[np.int64]:
+        """Slides by true label (rows) and by vote (columns, the last for no vote)."""
+        position = {label.name: number for number, label in enumerate(self.labels)}
+        matrix = np.zeros((len(position), len(position) + 1), np.int64)
+        for (truth, said), cases in self._cells[rule].items():
+            matrix[position[truth], NO_VOTE if said is None else position[said]] = len(cases)
+        return matrix
+
+    def cases(self, truth: str, said: str | None, rule: Rule = "mv5") -> list[Case]:
+        """The cases in one cell of the confusion matrix; `said` is None for no vote."""
+        return self._cells[rule].get((truth, said), [])
+
+    @cached_property
+    def _cells(self) -> dict[Rule, dict[tuple[str, str | None], list[Case]]]:
+        cells: dict[Rule, dict[tuple[str, str | None], list[Case]]] = {rule: {} for rule in RULES}
+        for outcome in self.outcomes:
+            for rule, said in outcome.said.items():
+                cells[rule].setdefault((outcome.truth, said), []).append(outcome.case)
+        return cells
+
+
+def evaluate(
+    archive: Archive,
+    label: str = "diagnosis",
+    ranking: Ranking = "refined",
+    progress: Progress = silent,
+) -> Evaluation:
+    """Search with each slide that has a value in the column `label`, its patient left out."""
+    require_ranking(ranking)
+    column = archive.column(label)
+    progress("Reading the archive", 0, 0)
+    cases, index, yardstick, signature = archive.snapshot()
+    panel = panel_of(cases, column)
+    if ranking == "barcode":
+        answers = leave_out.by_barcode(index, panel, progress)
+    else:
+        # Each is kept as stored and, in twice the bytes, projected.
+        cached = max(1, int(_CACHED_BYTES / (3 * signature(0).vectors.nbytes)))
+        ranker = Ranker("refined", panel, yardstick, signature, cached)
+        answers = leave_out.refined(index, ranker, progress)
+    return summarise(cases, panel, column, ranking, answers)
+
+
+def panel_of(cases: Sequence[Case], column: str) -> Panel:
+    """The cases' labels and patients, or the reason why they cannot be evaluated."""
+    panel = Panel([case.value(column) for case in cases], [case.patient for case in cases])
+    labels = _labels(panel)
+    slides = sum(label.slides for label in labels)
+    if not labels:
+        raise ArchiveError(f"No slide has a {column}. Import a case table first.")
+    if len(labels) == 1:
+        raise ArchiveError(
+            f"Every labelled slide has the {column} “{labels[0].name}”, so there is nothing to "
+            "tell apart."
+        )
+    if slides <= VOTERS:
+        raise ArchiveError(
+            f"Only {counted(slides, 'slide')} have a {column}, and a vote of {VOTERS} others "
+            f"needs at least {VOTERS + 1}."
+        )
+    if not any(label.findable for label in labels):
+        raise ArchiveError(
+            f"Each {column} has only one patient, so none can be found with that patient left out."
+        )
+    if len(labels) > MAX_LABELS:
+        raise ArchiveError(f"“{column}” has over {MAX_LABELS:,} values. Choose a coarser column.")
+    return panel
+
+
+def summarise(
+    cases: Sequence[Case], panel: Panel, column: str, ranking: Ranking, answers: Iterable[Answer]
+) -> Evaluation:
+    labels = _labels(panel)
+    outcomes = [
+        Outcome(cases[query], panel.labels[query] or "", said, cases[nearest], distance)
+        for query, nearest, distance, said in answers
+    ]
+    code: dict[str | None, int] = {label.name: number for number, label in enumerate(labels)}
+    code[None] = NO_VOTE
+    truth = np.array([code[outcome.truth] for outcome in outcomes])
+    patients = panel.groups[panel.labelled]
+
+    def scored(said: Iterable[int]) -> Scores:
+        return score(truth, np.fromiter(said, np.intp), patients, len(labels))
+
+    same_lab = _same_lab(outcomes, patients.tolist())
+    notes = list(_notes(panel, labels, column, ranking))
+    if same_lab:
+        notes.append(
+            f"The top match came from the same lab for {same_lab.observed:.0%} of the slides; "
+            f"by chance it would for {same_lab.by_chance:.0%}."
+        )
+    return Evaluation(
+        column,
+        ranking,
+        labels,
+        outcomes,
+        {rule: scored(code[outcome.said[rule]] for outcome in outcomes) for rule in RULES},
+        scored([0] * len(truth)).metrics,
+        same_lab,
+        notes,
+    )
+
+
+def _labels(panel: Panel) -> list[Label]:
+    patients: dict[str, list[int]] = defaultdict(list)
+    for name, group in zip(panel.labels, panel.groups.tolist(), strict=True):
+        if name:
+            patients[name].append(group)
+    labels = (Label(name, len(groups), len(set(groups))) for name, groups in patients.items())
+    return sorted(labels, key=lambda label: (-label.slides, label.name))
+
+
+def _same_lab(outcomes: list[Outcome], patients: list[int]) -> SameLab | None:
+    known = [(o, patient) for o, patient in zip(outcomes, patients, strict=True) if o.case.lab]
+    labs = Counter(outcome.case.lab for outcome, _ in known)
+    own = Counter(patient for _, patient in known)
+    own_in_lab = Counter((patient, outcome.case.lab) for outcome, patient in known)
+    rows = [
+        (o.case.lab == o.nearest.lab, (labs[o.case.lab] - own_in_lab[p, o.case.lab]) / others)
+        for o, p in known
+        if o.nearest.lab and (others := len(known) - own[p])
+    ]
+    return SameLab(*np.mean(rows, axis=0).tolist()) if rows and len(labs) > 1 else None
+
+
+def _notes(panel: Panel, labels: list[Label], column: str, ranking: Ranking) -> Iterable[str]:
+    scored = int(panel.labelled.sum())
+    unknown = sum(bool(v) and not p for v, p in zip(panel.labels, panel.patients, strict=True))
+    if not unknown:
+        yield "Each slide was searched with all slides of its patient left out."
+    else:
+        which = "Patients are" if unknown == scored else f"For {unknown:,} slides the patient is"
+        yield (
+            f"{which} unknown, so only the slide itself was left out. If such a patient has "
+            "other slides here, the scores are too high."
+        )
+    if unlabelled := len(panel.labels) - scored:
+        yield f"Not scored, for lack of a {column}: {counted(unlabelled, 'slide')}."
+    if alone := [label.name for label in labels if not label.findable]:
+        yield f"Cannot be found, having one patient only: {_some(alone)}."
+    few = [label.name for label in labels if label.findable and label.patients <= NEEDED]
+    if few and ranking == "refined":
+        yield f"Cannot win a vote of {VOTERS}, having {NEEDED} patients or fewer: {_some(few)}."
+
+
+def _some(names: list[str], most: int = 12) -> str:
+    rest = f" and {len(names) - most} more" if len(names) > most else ""
+    return "; ".join(names[:most]) + rest

@@ -1,0 +1,91 @@
+import csv
+import json
+
+import pytest
+from typer.testing import CliRunner
+
+from napari_splice.cli import app
+from tests.archive.slides import write_image, write_table
+from tests.embedding.tiny import tiny_encoder
+
+
+def run(*arguments, status=0):
+    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result
+
+
+def as_json(*arguments, status=0):
+    return json.loads(run(*arguments, "--json", status=status).stdout)
+
+
+def test_an_archives_life_on_the_command_line(tmp_path, encoder):
+    at = "--archive", tmp_path / "lab.splice"
+    for n in range(3):
+        write_image(tmp_path / "in" / f"[b]{n}.png", "pink", n)
+    (tmp_path / "in" / "bad.svs").write_text("no slide")
+    report = as_json("index", tmp_path / "in", *at, "--encoder", encoder, "--mpp", 0.5, status=1)
+    assert (len(report["added"]), report["unchanged"]) == (3, [])
+    assert report["failed"][0]["slide"] == "bad.svs"
+    assert (
+        run("index", tmp_path / "in" / "[b]0.png", *at).stdout
+        == "0 added, 1 unchanged, 0 failed.\n"
+    )
+
+    table = write_table(tmp_path / "t.csv", "slide,diagnosis,patient", "[b]1,NA,007", "x,y,")
+    labelled = run("label", table, *at)
+    assert (labelled.stdout, "row 3" in labelled.stderr) == ("Labelled 1 of 3 slides.\n", True)
+    (listed,) = as_json("list", *at, "--where", "diagnosis=na")["slides"]
+    assert (listed["slide"], listed["diagnosis"], listed["patient"]) == ("[b]1.png", "NA", "007")
+    assert run("list", *at).stdout.splitlines()[2].split() == ["2", "[b]1.png", "NA", "007"]
+
+    (tmp_path / "in").rename(tmp_path / "moved")
+    assert len(as_json("relink", tmp_path / "moved", *at)["relinked"]) == 3
+    run("remove", "[b]0", "typo", *at, status=1)
+    assert len(as_json("remove", "[b]0", "--case", 3, *at)["slides"]) == 1
+    run("reembed", *at, "--encoder", tiny_encoder(tmp_path, seed=1))
+    assert as_json("list", *at)["slides"][0]["diagnosis"] == "NA"
+
+
+def test_search_prints_matches_and_writes_its_files(archive, collection, tmp_path):
+    query = "search", collection / "purple0.png", "--archive", archive.path
+    result = as_json(*query, "--top", 3, "--ranking", "barcode", "--where", "lab=lab 1")
+    assert [match["diagnosis"] for match in result["matches"]] == ["purple tumour"] * 3
+    assert (result["vote"], {match["lab"] for match in result["matches"]}) == (
+        "purple tumour",
+        {"lab 1"},
+    )
+    ring = [[0, 0], [200, 0], [200, 200], [0, 200], [0, 0]]
+    (tmp_path / "a.geojson").write_text(json.dumps({"type": "Polygon", "coordinates": [ring]}))
+    drawn = as_json(*query, "--within", tmp_path / "a.geojson")
+    assert drawn == as_json(*query, "--region", "0,0,200,200")
+
+    files = "--report", tmp_path / "s.html", "--out", tmp_path / "s.csv"
+    printed = run(*query, *files)
+    assert printed.stdout.splitlines()[-1].startswith("Vote for purple tumour: 5 of")
+    assert "patient node-0" in printed.stderr
+    assert "purple tumour" in (tmp_path / "s.html").read_text(encoding="utf-8")
+    with (tmp_path / "s.csv").open(encoding="utf-8-sig") as file:
+        assert next(csv.DictReader(file))["diagnosis"] == "purple tumour"
+    assert "exists already" in run(*query, *files, status=1).stderr
+
+
+def test_evaluate_and_compare_print_their_scores(archive, tmp_path):
+    at = "--archive", archive.path
+    scores = as_json("evaluate", *at, "--label", "site")
+    for rule in ("top1", "mv3", "mv5"):
+        assert [scores[rule][name] for name in ("accuracy", "precision", "recall", "f1")] == [1] * 4
+    assert "1.00 (1.00–1.00)" in run("evaluate", *at, "--ranking", "barcode").stdout
+    methods = as_json("compare", *at, "--report", tmp_path / "r.html")["methods"]
+    assert [method["top1"]["accuracy"] for method in methods] == [1] * 9
+    assert "Whole lattice" in (tmp_path / "r.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [["list"], ["label", "t.csv"], ["remove", "a"], ["relink", "."], ["search", "a"], ["evaluate"]],
+)
+def test_a_missing_archive_gets_one_sentence_and_is_not_made(tmp_path, command):
+    result = run(*command, "--archive", tmp_path / "typo.splice", status=1)
+    assert result.stderr == f"Error: The archive {tmp_path / 'typo.splice'} does not exist.\n"
+    assert (result.stdout, list(tmp_path.iterdir())) == ("", [])

@@ -1,0 +1,1 @@
+from tests.archive.fixtures import archive, collection, empty, encoder  # noqa: F401

@@ -1,0 +1,76 @@
+import pytest
+
+from napari_splice.errors import ArchiveError
+from napari_splice.evaluation import evaluate
+from tests.archive.slides import write_image
+
+
+@pytest.mark.parametrize("ranking", ["refined", "barcode"])
+def test_an_evaluation_scores_the_vote_that_a_search_shows(archive, tmp_path, ranking):
+    archive.add([write_image(tmp_path / f"{n}.png", "brown", n) for n in range(2)], mpp=0.5)
+    for case in archive.cases():  # Labels that the pixels do not explain, and some gaps.
+        archive.set_value(case.id, "diagnosis", ["a", "b", "a", "", "c"][case.id % 5])
+        if case.id % 7 == 0:
+            archive.set_value(case.id, "patient", "")
+    outcomes = evaluate(archive, ranking=ranking).outcomes
+    assert len(outcomes) == 21
+    assert {outcome.said["mv5"] for outcome in outcomes} >= {"a", None}
+    for outcome in outcomes:
+        result = archive.search(outcome.case, ranking=ranking)
+        assert (result.vote, result.voters[0].case) == (outcome.said["mv5"], outcome.nearest)
+        assert result.voters[0].distance == pytest.approx(outcome.distance)
+
+
+def test_a_wrong_label_shows_in_its_cell_and_in_the_scores(archive):
+    archive.set_value(1, "diagnosis", "purple tumour")
+    evaluation = evaluate(archive)
+    assert [tuple(label) for label in evaluation.labels] == [
+        ("purple tumour", 13, 7),
+        ("pink tumour", 11, 6),
+    ]
+    assert evaluation.confusion().tolist() == [[12, 1, 0], [0, 11, 0]]
+    assert [case.name for case in evaluation.cases("purple tumour", "pink tumour")] == ["pink0.png"]
+    assert evaluation.scores["mv5"].metrics.accuracy == 23 / 24
+    assert evaluation.baseline.accuracy == 13 / 24
+    assert "right for 96% of 24 slides" in evaluation.summary
+
+
+def test_a_label_with_one_patient_is_flagged_and_never_found(archive):
+    for case_id in (1, 2):
+        archive.set_value(case_id, "grade", "rare")
+    evaluation = evaluate(archive, "Grade", "barcode")
+    assert (evaluation.labels[-1].name, evaluation.labels[-1].findable) == ("rare", False)
+    assert evaluation.scores["top1"].by_label[-1].recall == 0
+    assert "Cannot be found, having one patient only: rare." in evaluation.notes
+
+
+def test_unknown_patients_and_shared_labs_are_pointed_out(archive):
+    for case in archive.cases():
+        archive.set_value(case.id, "patient", "")
+        archive.set_value(case.id, "lab", case.site)
+    evaluation = evaluate(archive)
+    assert evaluation.notes[0].startswith("Patients are unknown, so only the slide itself")
+    assert evaluation.same_lab == pytest.approx((1, 11 / 23))
+
+
+def test_an_evaluation_does_not_keep_writers_waiting(archive):
+    evaluation = evaluate(archive, progress=lambda *_: archive.set_value(1, "grade", "G7"))
+    assert evaluation.scores["top1"].metrics.accuracy == 1
+
+
+def test_what_cannot_be_evaluated_says_why(archive, empty):
+    def refused(cause, column="diagnosis"):
+        with pytest.raises(ArchiveError, match=cause):
+            evaluate(archive, column)
+
+    with pytest.raises(ArchiveError, match="is empty"):
+        evaluate(empty)
+    refused("no column “stage”", "stage")
+    refused("only one patient", "patient")
+    archive.remove(range(13, 25))
+    refused("Every labelled slide has the diagnosis “pink tumour”")
+    archive.remove(range(6, 13))
+    refused("Only 5 slides have a grade", "grade")
+    for case in archive.cases():
+        archive.set_value(case.id, "diagnosis", "")
+    refused("No slide has a diagnosis")
