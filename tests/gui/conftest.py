@@ -1,6 +1,7 @@
 import gc
 import logging
 import threading
+from types import SimpleNamespace
 
 import napari
 import pytest
@@ -8,7 +9,11 @@ from napari.settings import get_settings
 from qtpy.QtCore import QEvent
 from qtpy.QtWidgets import QApplication
 
+from napari_splice.archive import Archive
+from napari_splice.demo import PATTERNS, write_slide
+from napari_splice.embedding import make_recipe
 from napari_splice.gui.launch import LAPTOP
+from tests.embedding.tiny import tiny_encoder
 from tests.gui.driver import Driver
 
 
@@ -39,3 +44,29 @@ def window(qtbot, fresh_home, caplog):
 
 def _is_ours(widget):
     return type(widget).__module__.startswith("napari_splice")
+
+
+@pytest.fixture(scope="session")
+def lab(tmp_path_factory):
+    """A folder of synthetic slides, its case table, their archive, and a slide outside it."""
+    root = tmp_path_factory.mktemp("lab")
+    rows = ["slide,diagnosis,patient,site"]
+    for kind, pattern in enumerate(PATTERNS[:2]):
+        for number in range(4):
+            name = f"{pattern}-{number}.tiff"
+            write_slide(root / "slides" / name, pattern, 10 * kind + number, (2048, 1024))
+            # The first two slides of each pattern are one patient's.
+            rows.append(f"{name},<b>{pattern}</b>,{pattern}-p{max(number, 1)},organ {kind}")
+    (root / "cases.csv").write_text("\n".join(rows))
+    encoder = tiny_encoder(root)
+    with Archive.create(root / "lab.splice", make_recipe(encoder)) as archive:
+        assert not archive.add([root / "slides"], labels=root / "cases.csv").failed
+    query = write_slide(root / "query.tiff", PATTERNS[0], 99, (4096, 3072))
+    return SimpleNamespace(
+        slides=root / "slides",
+        table=root / "cases.csv",
+        archive=root / "lab.splice",
+        encoder=encoder,
+        query=query,
+        pattern=PATTERNS[0],
+    )

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
-from qtpy.QtCore import QObject, Qt, QTimer
+from qtpy.QtCore import QObject, Qt, QTimer, Signal
 from qtpy.QtGui import QImage, QPixmap
 from qtpy.QtWidgets import (
     QBoxLayout,
@@ -101,18 +101,23 @@ def column(*items: QWidget, on: QWidget | None = None, grow: QWidget | None = No
     return box
 
 
-def folded(title: str, *items: QWidget) -> QWidget:
+class Fold(QWidget):
     """Settings that most users never need."""
-    content = column(*items)
-    content.hide()
 
-    def unfold(opened: bool) -> None:
-        content.setVisible(opened)
-        heading.setText(f"{'▾' if opened else '▸'} {title}")
+    toggled = Signal(bool)
 
-    heading = toggle(f"▸ {title}", unfold)
-    heading.setStyleSheet("QPushButton { text-align: left; background: transparent; }")
-    return column(heading, content)
+    def __init__(self, title: str, *items: QWidget) -> None:
+        super().__init__()
+        self._title, self._content = title, column(*items)
+        self._content.hide()
+        self.heading = toggle(f"▸ {title}", self._unfold)
+        self.heading.setStyleSheet("QPushButton { text-align: left; background: transparent; }")
+        column(self.heading, self._content, on=self)
+
+    def _unfold(self, opened: bool) -> None:
+        self._content.setVisible(opened)
+        self.heading.setText(f"{'▾' if opened else '▸'} {self._title}")
+        self.toggled.emit(opened)
 
 
 def _tight(layout: QBoxLayout) -> QBoxLayout:

@@ -1,5 +1,6 @@
 """Questions that need a dialog."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from qtpy.QtCore import Qt
@@ -23,10 +24,18 @@ def choose_folder(parent: QWidget, title: str) -> Path | None:
     return Path(name) if name else None
 
 
-def choose_output(parent: QWidget, title: str, suggestion: str, kinds: str) -> Path | None:
-    """Where to save. The dialog has already asked before an existing file is returned."""
-    name, _ = QFileDialog.getSaveFileName(parent, title, suggestion, kinds)
-    return Path(name) if name else None
+def choose_output(parent: QWidget, title: str, stem: str, kinds: Mapping[str, str]) -> Path | None:
+    """Where to save, as one of `kinds` (name: suffix). An existing file was agreed to."""
+    filters = {f"{name} (*{suffix})": suffix for name, suffix in kinds.items()}
+    name, chosen = QFileDialog.getSaveFileName(parent, title, stem, ";;".join(filters))
+    if not name:
+        return None
+    path = Path(name)
+    if path.suffix.lower() in filter(None, kinds.values()) or not filters.get(chosen):
+        return path
+    # Some systems' dialogs add no suffix, so they have not asked about this name.
+    path = Path(name + filters[chosen])
+    return path if not path.exists() or confirm(parent, f"Replace {path.name}?") else None
 
 
 def confirm(parent: QWidget, question: str) -> bool:

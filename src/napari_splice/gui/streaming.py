@@ -34,6 +34,12 @@ def slide_layer_arguments(slide: Slide) -> dict[str, Any]:
     }
 
 
+def with_levels(slide: Slide) -> Slide:
+    """Build the slide's arrays now, on a worker: the first time, importing dask takes a second."""
+    _ = slide.padded_levels
+    return slide
+
+
 class Stream(QObject):
     """Feeds one slide layer in one canvas. Only the latest view asked for is ever read."""
 

@@ -13,7 +13,7 @@ from qtpy.QtWidgets import QApplication
 from napari_splice.errors import SlideError
 from napari_splice.gui.notice import Notice, ProgressNotice
 from napari_splice.gui.shown_slide import ShownSlide
-from napari_splice.gui.streaming import slide_layer_arguments
+from napari_splice.gui.streaming import slide_layer_arguments, with_levels
 from napari_splice.gui.task import Task
 from napari_splice.slide import Box, Slide, neighbour, open_slide
 
@@ -92,7 +92,7 @@ class Workspace(QObject):
                 self.viewer.layers.remove(replacing.layer)
             then()
 
-        self.opening.start("Opening the slide", lambda _: opener(), show)
+        self.opening.start("Opening the slide", lambda _: with_levels(opener()), show)
 
     def step(self, by: int) -> None:
         """Replace the current slide by the next (1) or the previous (-1) in its folder."""

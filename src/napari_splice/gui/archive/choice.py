@@ -5,9 +5,7 @@ from qtpy.QtWidgets import QWidget
 from napari_splice.gui.archive.model import ArchiveModel
 from napari_splice.gui.dialogs import choose_file
 
-ARCHIVES = "Archives (*.splice)"
-
 
 def open_archive(parent: QWidget, model: ArchiveModel) -> None:
-    if path := choose_file(parent, "Open an archive", ARCHIVES):
+    if path := choose_file(parent, "Open an archive", "Archives (*.splice)"):
         model.open(path)

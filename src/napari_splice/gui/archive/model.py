@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from qtpy.QtCore import QObject, Signal
 
@@ -16,7 +17,20 @@ from napari_splice.gui.workspace import Workspace
 from napari_splice.progress import Progress
 
 _MEMORY_VERSION = 1
-Contents = tuple[list[Case], list[str], dict[str, list[str]]]
+
+
+class Contents(NamedTuple):
+    """What the window shows of an archive, read once so that it never waits for the file."""
+
+    cases: list[Case]
+    values: dict[str, list[str]]
+    """The distinct values of each column."""
+    encoder: str
+
+    @classmethod
+    def of(cls, archive: Archive) -> "Contents":
+        values = {column: archive.values(column) for column in archive.columns()}
+        return cls(archive.cases(), values, archive.recipe.encoder)
 
 
 class ArchiveModel(QObject):
@@ -32,8 +46,9 @@ class ArchiveModel(QObject):
         super().__init__(workspace)
         self.archive: Archive | None = None
         self.cases: list[Case] = []
-        self.columns: list[str] = []
         self.values: dict[str, list[str]] = {}
+        self.encoder = ""
+        self._warming = Task(self)
         self.opening = Task(self)
         self.working = Task(self)
         self.loading = Task(self)
@@ -66,17 +81,23 @@ class ArchiveModel(QObject):
             self.working.start(stage, lambda progress: work(archive, progress), self._report)
 
     def set_value(self, case: Case, column: str, value: str) -> None:
-        """Correct one cell. It is stored at once, so that no other job can displace it."""
-        if self.archive is not None:
+        """Correct one cell. Each edit has a task of its own, so that nothing displaces it."""
+        if (archive := self.archive) is None:
+            return
+
+        def store(_: Progress) -> str:
             try:
-                self.archive.set_value(case.id, column, value)
+                archive.set_value(case.id, column, value)
             except SpliceError as error:
-                self.reported.emit(str(error))
-            self.reload()
+                return str(error)
+            return ""
+
+        task = Task(self)
+        task.start("Saving", store, lambda problem: (self._report(problem), task.deleteLater()))
 
     def reload(self) -> None:
         if (archive := self.archive) is not None:
-            self.loading.start("Reading the cases", lambda _: _contents(archive), self._take)
+            self.loading.start("Reading the cases", lambda _: Contents.of(archive), self._take)
 
     def _open(self, stage: str, opener: Callable[[Progress], Archive], remember: bool) -> None:
         def work(progress: Progress) -> tuple[Archive, Contents]:
@@ -85,7 +106,7 @@ class ArchiveModel(QObject):
                 memory = {"version": _MEMORY_VERSION, "archive": str(archive.path.resolve())}
                 with suppress(SpliceError), writing(_memory(), overwrite=True) as partial:
                     partial.write_text(json.dumps(memory))
-            return archive, _contents(archive)
+            return archive, Contents.of(archive)
 
         def adopt(found: tuple[Archive, Contents]) -> None:
             self.working.reset()
@@ -94,11 +115,12 @@ class ArchiveModel(QObject):
             self.reported.emit("")
             self._take(found[1])
             self.opened.emit()
+            self._warming.start("Preparing to search", lambda _: found[0].warm_up(), lambda _: None)
 
         self.opening.start(stage, work, adopt)
 
     def _take(self, contents: Contents) -> None:
-        self.cases, self.columns, self.values = contents
+        self.cases, self.values, self.encoder = contents
         self.changed.emit()
 
     def _report(self, message: str) -> None:
@@ -107,11 +129,6 @@ class ArchiveModel(QObject):
 
     def _report_cancelled(self) -> None:
         self._report("Cancelled. Slides that were finished are kept.")
-
-
-def _contents(archive: Archive) -> Contents:
-    columns = archive.columns()
-    return archive.cases(), columns, {column: archive.values(column) for column in columns}
 
 
 def _memory() -> Path:

@@ -6,16 +6,16 @@ from qtpy.QtWidgets import QLineEdit, QPlainTextEdit
 
 from napari_splice.archive import Archive
 from napari_splice.gui.archive.adding import AddingForm, choose_case_table
-from napari_splice.gui.archive.choice import ARCHIVES, open_archive
+from napari_splice.gui.archive.choice import open_archive
 from napari_splice.gui.archive.model import ArchiveModel
 from napari_splice.gui.archive.table import CaseTable
 from napari_splice.gui.controls import (
     Bold,
+    Fold,
     TaskBar,
     Text,
     button,
     column,
-    folded,
     row,
     timer,
     toggle,
@@ -73,7 +73,7 @@ class ArchivePart(Part):
             row(self.new, self.open),
             self.opening,
             self._cases,
-            folded("Expert settings", self.encoder, self.reembed),
+            Fold("Expert settings", self.encoder, self.reembed),
             grow=self._cases,
         )
         for signal in (model.changed, model.working.changed):
@@ -84,7 +84,7 @@ class ArchivePart(Part):
 
     def _refresh(self) -> None:
         archive, idle = self.model.archive, not self.model.working.running
-        encoder = "" if archive is None else f", encoder {archive.recipe.encoder}"
+        encoder = "" if archive is None else f", encoder {self.model.encoder}"
         self.summary.setText(self.model.summary + encoder)
         self.advice.setVisible(archive is None)
         self._cases.setVisible(archive is not None)
@@ -104,10 +104,8 @@ class ArchivePart(Part):
         self.report.setVisible(bool(text))
 
     def _create(self) -> None:
-        if path := choose_output(self, "New archive", "archive.splice", ARCHIVES):
-            self.model.create(
-                path if path.suffix else path.with_suffix(".splice"), self.encoder.name
-            )
+        if path := choose_output(self, "New archive", "archive", {"Archives": ".splice"}):
+            self.model.create(path, self.encoder.name)
 
     def _open_case(self, index: QModelIndex) -> None:
         if index.column() == 0 and (archive := self.model.archive) is not None:
@@ -155,7 +153,8 @@ class ArchivePart(Part):
         encoder = self.encoder.name
 
         def work(archive: Archive, progress: Progress) -> str:
-            archive.reembed(encoder, progress)
+            if failed := archive.reembed(encoder, progress).failed:
+                return "\n".join(["The archive keeps its encoder:", *(f.reason for f in failed)])
             return f"Indexed again with {encoder}. The diagnoses are kept."
 
         if confirm(self, f"Index all {len(self.model.cases):,} slides again with {encoder}?"):

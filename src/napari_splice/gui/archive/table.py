@@ -41,7 +41,7 @@ class CaseRows(QAbstractTableModel):
         return case.name if column == 0 else case.value(self._columns[column - 1]) or ""
 
     def _refill(self) -> None:
-        cases, columns = self._model.cases, self._model.columns
+        cases, columns = self._model.cases, list(self._model.values)
         for word in self._words:
             cases = [case for case in cases if word in _searchable(case)]
         same_columns, self._columns = columns == self._columns, columns

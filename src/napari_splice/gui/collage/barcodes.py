@@ -7,7 +7,7 @@ from qtpy.QtCore import QSize, Qt
 from qtpy.QtGui import QIcon
 from qtpy.QtWidgets import QListWidget, QListWidgetItem, QWidget
 
-from napari_splice.embedding import Patch, embed_collage, make_recipe
+from napari_splice.embedding import Patch, Recipe, embed_collage, make_recipe
 from napari_splice.gui.collage.model import CollageModel
 from napari_splice.gui.controls import TaskBar, column, pixmap
 from napari_splice.gui.task import Task
@@ -24,6 +24,7 @@ class Barcodes(QWidget):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self.patches: list[Patch] = []
+        self.recipe: Recipe | None = None
         self.stripes = QListWidget()
         self.stripes.setIconSize(_SIZE)
         self.stripes.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
@@ -46,12 +47,14 @@ class Barcodes(QWidget):
             return
         slide = shown.slide
 
-        def work(progress: Progress) -> Iterator[Patch]:
-            return embed_collage(slide, collage, make_recipe(encoder, settings, progress), progress)
+        def work(progress: Progress) -> Iterator[tuple[Recipe, Patch]]:
+            recipe = make_recipe(encoder, settings, progress)
+            return ((recipe, patch) for patch in embed_collage(slide, collage, recipe, progress))
 
         self.task.stream("Making barcodes", work, self._add)
 
-    def _add(self, patch: Patch) -> None:
+    def _add(self, embedded: tuple[Recipe, Patch]) -> None:
+        self.recipe, patch = embedded
         assert self._model.collage is not None
         self.patches.append(patch)
         bars = np.where(np.unpackbits(patch.barcode), 0, 255).astype(np.uint8)

@@ -8,25 +8,16 @@ from napari.utils.colormaps import CyclicLabelColormap
 from numpy.typing import NDArray
 from qtpy.QtCore import QObject
 
-from napari_splice.gui.collage.model import CollageModel
+from napari_splice.gui.collage.model import PART_KEY, CollageModel
 from napari_splice.gui.controls import Text
 from napari_splice.gui.floating import Floating
 from napari_splice.gui.outline import Outline
 from napari_splice.gui.overlay import Overlay
 from napari_splice.gui.side_by_side import SideBySide
 from napari_splice.gui.workspace import Workspace
-from napari_splice.patching import Collage
+from napari_splice.patching import PASS_COLOURS, Collage
 
-# Pink and purple come last: they are the tissue's own colours.
-PASS_COLOURS = (
-    "#1f8fff", "#ff9500", "#1fbf4b", "#ffe119", "#00d5d5", "#e6261f",
-    "#9a6324", "#a8f02a", "#16309b", "#0b7a6b", "#8a8a8a", "#b03cff",
-)  # fmt: skip
 COLLAGE_COLOUR = "#101010"
-
-
-def pass_colour(position: int) -> str:
-    return PASS_COLOURS[position % len(PASS_COLOURS)]
 
 
 class CollageLayers(QObject):
@@ -60,12 +51,14 @@ class CollageLayers(QObject):
                 empty,
                 name="Passes",
                 opacity=0.35,
+                metadata={PART_KEY: "passes"},
                 colormap=CyclicLabelColormap(colors=["transparent", *PASS_COLOURS]),
                 **placement,
             )
             layer.editable = False
             self.passes.show(layer)
         self.patches.draw([])
+        self.patches.layer.metadata[PART_KEY] = "collage"
 
     def _update(self) -> None:
         collage, shown = self._model.collage, self._model.passes_shown
@@ -73,10 +66,8 @@ class CollageLayers(QObject):
         if (layer := self.passes.layer) is not None:
             layer.data[:] = 0 if collage is None else self._pass_numbers(collage, shown)
             layer.refresh(extent=False)
-            layer.metadata["collage"] = collage
         if self.patches.layer is not None:
             self.patches.draw([] if collage is None else collage.boxes[:shown], numbered=True)
-            self.patches.layer.metadata["collage"] = collage
 
     def _pass_numbers(self, collage: Collage, passes_shown: int) -> NDArray[np.uint16]:
         assert self._workspace.current is not None

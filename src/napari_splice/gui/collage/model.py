@@ -9,6 +9,9 @@ from napari_splice.gui.task import Task
 from napari_splice.gui.workspace import Workspace
 from napari_splice.patching import Collage, CollageSettings, Survey, select, survey
 
+PART_KEY = "splice_part"
+"""In a layer's metadata: which part of an export the layer shows."""
+
 
 class CollageModel(QObject):
     """One for a window: `workspace.model(CollageModel)`."""

@@ -7,17 +7,19 @@ from qtpy.QtCore import QSignalBlocker, Qt
 from qtpy.QtGui import QShowEvent
 from qtpy.QtWidgets import QCheckBox, QComboBox, QLabel, QPushButton, QSlider, QSpinBox, QWidget
 
+from napari_splice.export import write_collage
 from napari_splice.gui.calibration import CalibrationRequest
 from napari_splice.gui.collage.barcodes import Barcodes
 from napari_splice.gui.collage.layers import CollageLayers
 from napari_splice.gui.collage.model import CollageModel
 from napari_splice.gui.collage.strip import Strip
 from napari_splice.gui.collage.tissue import TissueEditor, Tool
-from napari_splice.gui.controls import Bold, TaskBar, Text, button, folded, row, toggle
-from napari_splice.gui.dialogs import choose_file, confirm
+from napari_splice.gui.controls import Bold, Fold, TaskBar, Text, button, row, toggle
+from napari_splice.gui.dialogs import choose_file, choose_output, confirm
 from napari_splice.gui.encoders import EncoderChoice
 from napari_splice.gui.overlay import Overlay
 from napari_splice.gui.part import Part
+from napari_splice.gui.task import Task
 
 _METHODS = {
     "SPLICE": {"method": "splice"},
@@ -28,6 +30,13 @@ _METHODS = {
 _DESCRIPTORS = {
     "Histogram (the paper)": {"descriptor": "histogram"},
     "Mean and spread (its code)": {"descriptor": "moments"},
+}
+_EXPORTS = {
+    "QuPath annotations": ".geojson",
+    "CLAM or TRIDENT": ".h5",
+    "Table": ".csv",
+    "Picture of the collage": ".png",
+    "Folder of patch images": "",
 }
 _TOOLS: dict[Tool, tuple[str, str]] = {
     "paint": ("Add tissue", "Paint over tissue that was missed"),
@@ -70,6 +79,8 @@ class CollagePart(Part):
         self.barcodes = Barcodes(workspace)
         self.encoder = EncoderChoice()
         self.embed = button("Show barcodes", self._embed, "The fingerprints that a search compares")
+        self.export = button("Export…", self._export, "For QuPath, CLAM or TRIDENT; or as images")
+        self._saving = Task(workspace)
         self.method = self._choice(_METHODS)
         self.field = QSpinBox(minimum=64, maximum=2048, singleStep=64, suffix=" µm")
         self.field.setKeyboardTracking(False)
@@ -87,9 +98,10 @@ class CollagePart(Part):
             _slider_row("Replay", self.replay, self._replay_value),
             self.strip,
             row(*self.tools.values(), self.reset),
-            self.embed,
+            row(self.embed, self.export),
+            TaskBar(self._saving),
             self.barcodes,
-            folded(
+            Fold(
                 "Expert settings",
                 row("Method", self.method),
                 row("Colour", self._choice(_DESCRIPTORS)),
@@ -151,6 +163,27 @@ class CollagePart(Part):
     def _embed(self) -> None:
         self.barcodes.embed(self.encoder.name)
 
+    def _export(self) -> None:
+        shown, collage = self.workspace.current, self.model.collage
+        assert shown is not None and collage is not None
+        slide, recipe, patches = shown.slide, self.barcodes.recipe, list(self.barcodes.patches)
+        if len(patches) < len(collage.fields):
+            recipe, patches = None, []
+        if path := choose_output(self, "Export the collage", slide.path.stem, _EXPORTS):
+            self._saving.start(
+                "Exporting",
+                lambda progress: write_collage(
+                    path,
+                    slide,
+                    collage,
+                    patches,
+                    recipe,
+                    overwrite=path.is_file(),
+                    progress=progress,
+                ),
+                lambda _: self.workspace.notice.say(f"Saved {path}"),
+            )
+
     def _refresh(self) -> None:
         model, collage = self.model, self.model.collage
         count = 0 if collage is None else len(collage.fields)
@@ -177,6 +210,7 @@ class CollagePart(Part):
         corrected = model.survey is not None and model.survey.tissue.corrected
         self.reset.setEnabled(corrected or bool(model.surveying.error))
         self.embed.setEnabled(count > 0)
+        self.export.setEnabled(count > 0)
 
     def _explain_tissue(self) -> str:
         if self.editor.mask.visible:

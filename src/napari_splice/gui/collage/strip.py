@@ -8,11 +8,11 @@ from qtpy.QtCore import QSize, Qt
 from qtpy.QtGui import QColor, QIcon, QPainter, QPixmap
 from qtpy.QtWidgets import QListWidget, QListWidgetItem
 
-from napari_splice.gui.collage.layers import pass_colour
 from napari_splice.gui.collage.model import CollageModel
 from napari_splice.gui.controls import pixmap
 from napari_splice.gui.task import Task
 from napari_splice.gui.workspace import Workspace
+from napari_splice.patching import pass_colour
 from napari_splice.progress import Progress
 from napari_splice.slide import Box
 

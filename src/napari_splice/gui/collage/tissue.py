@@ -6,11 +6,12 @@ from typing import Any, Literal
 
 import numpy as np
 from napari.layers import Labels, Shapes
-from napari.utils.colormaps import DirectLabelColormap
+from napari.utils.colormaps import CyclicLabelColormap
 from qtpy.QtCore import QObject, Signal
 
 from napari_splice.errors import SpliceError
-from napari_splice.gui.collage.model import CollageModel
+from napari_splice.export import read_annotation
+from napari_splice.gui.collage.model import PART_KEY, CollageModel
 from napari_splice.gui.controls import ACCENT, timer
 from napari_splice.gui.outline import line_width
 from napari_splice.gui.overlay import Overlay
@@ -20,7 +21,8 @@ from napari_splice.slide import Slide
 
 Tool = Literal["paint", "erase", "region"]
 TISSUE, DROPPED = 1, 2
-_COLOURS = {None: "transparent", TISSUE: "#1fbf4b", DROPPED: "#ff9500"}
+# For a cyclic colormap, because napari spends seconds compiling a direct one.
+_COLOURS = ["transparent", "#1fbf4b", "#ff9500"]
 _BRUSH_ON_SCREEN = 28
 _PAUSE_BEFORE_SAVING = 500  # Milliseconds.
 
@@ -70,8 +72,6 @@ class TissueEditor(QObject):
         self._announce_tool()
 
     def import_region(self, path: Path) -> None:
-        from napari_splice.export import read_annotation
-
         self._replace(lambda slide: save_region(slide, read_annotation(path, slide)))
 
     def clear(self) -> None:
@@ -110,12 +110,12 @@ class TissueEditor(QObject):
                 name="Tissue",
                 opacity=0.35,
                 visible=False,
-                colormap=DirectLabelColormap(color_dict=_COLOURS),
+                metadata={PART_KEY: "tissue"},
+                colormap=CyclicLabelColormap(colors=_COLOURS),
                 **shown.frame.placement(tissue.downsample),
             )
             self._watch(layer, layer.events.paint, layer.events.set_data)
             self.mask.show(layer)
-        self.mask.layer.metadata["tissue"] = tissue
         if tissue.region and self.region.layer is None:
             self._add_region_layer([shown.frame.to_world(polygon) for polygon in tissue.region])
 

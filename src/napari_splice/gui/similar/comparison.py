@@ -9,6 +9,7 @@ from napari_splice.gui.frame import Frame, centre
 from napari_splice.gui.outline import Outline, line_width, outline_layer, set_boxes
 from napari_splice.gui.side_by_side import SideBySide
 from napari_splice.gui.similar.gallery import diagnosis_of
+from napari_splice.gui.streaming import with_levels
 from napari_splice.gui.task import Task
 from napari_splice.gui.workspace import Workspace
 from napari_splice.slide import Slide
@@ -33,7 +34,7 @@ class Comparison(QObject):
         if (archive := self._workspace.model(ArchiveModel).archive) is not None:
             self.task.start(
                 "Opening the match",
-                lambda _: archive.open_case(match.case),
+                lambda _: with_levels(archive.open_case(match.case)),
                 lambda slide: self._show(slide, match.case, pair),
             )
 

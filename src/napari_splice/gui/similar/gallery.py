@@ -52,9 +52,9 @@ class Card(QFrame):
         self.layout().setContentsMargins(3, 1, 3, 3)
         self.layout().setSpacing(0)
 
-    def fill(self, rank: int, match: Match) -> None:
+    def fill(self, rank: str, match: Match) -> None:
         self.match, case = match, match.case
-        self.diagnosis.setText(f"{rank}. {diagnosis_of(case)}")
+        self.diagnosis.setText(f"{rank} {diagnosis_of(case)}")
         self.votes.setVisible(match.votes)
         known = {"patient": case.patient, "site": case.site, "lab": case.lab, **case.extra}
         facts = [f"{heading(name).lower()} {value}" for name, value in known.items() if value]
@@ -103,7 +103,8 @@ class Gallery(QWidget):
     def cards(self) -> list[Card]:
         return [card for card in self._cards if not card.isHidden()]
 
-    def show_matches(self, matches: list[Match]) -> None:
+    def show_matches(self, matches: list[Match], ranked: int) -> None:
+        """The first `ranked` are the nearest. The rest rank lower, and are shown as they vote."""
         while len(self._cards) < len(matches):
             card = Card()
             card.chosen.connect(self.chosen)
@@ -111,7 +112,9 @@ class Gallery(QWidget):
             self._cards.append(card)
         for position, card in enumerate(self._cards):
             if position < len(matches):
-                card.fill(position + 1, matches[position])
+                card.fill(
+                    f"{position + 1}." if position < ranked else "Further down:", matches[position]
+                )
             card.setVisible(position < len(matches))
 
     def mark(self, case: Case | None) -> None:

@@ -41,9 +41,10 @@ class LikeTissue(QObject):
         archive = self._workspace.model(ArchiveModel).archive
         if not wanted or shown is None or result is None or archive is None:
             return
-        slide, recipe = shown.slide, archive.recipe
+        slide = shown.slide
 
         def work(progress: Progress) -> Iterator[HeatMap]:
+            recipe = archive.recipe
             lattice = survey(slide, recipe.collage, progress).lattice
             return like_tissue(slide, lattice, result.patches[0], recipe, progress)
 

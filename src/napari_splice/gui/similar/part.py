@@ -3,20 +3,22 @@
 import napari
 from qtpy.QtWidgets import QCheckBox, QComboBox, QLineEdit, QSpinBox
 
+from napari_splice.export import write_matches
 from napari_splice.gui.archive.choice import open_archive
 from napari_splice.gui.archive.model import ArchiveModel
 from napari_splice.gui.calibration import CalibrationRequest
 from napari_splice.gui.controls import (
     ACCENT,
     Bold,
+    Fold,
     TaskBar,
     Text,
     button,
     column,
-    folded,
     row,
     toggle,
 )
+from napari_splice.gui.dialogs import choose_output
 from napari_splice.gui.part import Part
 from napari_splice.gui.picker import Picker
 from napari_splice.gui.similar.comparison import Comparison
@@ -25,6 +27,7 @@ from napari_splice.gui.similar.gallery import Gallery
 from napari_splice.gui.similar.heat_map import LikeTissue
 from napari_splice.gui.similar.model import SearchModel
 from napari_splice.gui.similar.pasting import Pasting
+from napari_splice.gui.task import Task
 
 _RANKINGS = {"Refined": "refined", "Barcodes only (the paper's)": "barcode"}
 _SPOT = 2  # Level-0 px. A search grows a click to the smallest region that it can judge.
@@ -66,6 +69,8 @@ class SimilarPart(Part):
         self.heat.clicked.connect(self.like_tissue.show)
         self.linked = QCheckBox("Move both slides together")
         self.linked.clicked.connect(self.comparison.link)
+        self.save = button("Save this result…", self._save)
+        self._saving = Task(workspace)
         self.gallery = Gallery()
         self.gallery.chosen.connect(self.comparison.open)
         self.lay_out_for_slide(
@@ -75,7 +80,7 @@ class SimilarPart(Part):
             self.request,
             row(self.find_button, self.pick, self.paste),
             row("Patient", self.patient),
-            folded(
+            Fold(
                 "Filters and options",
                 self.filters,
                 row("Ranking", self.ranking),
@@ -90,6 +95,8 @@ class SimilarPart(Part):
             self.linked,
             self.match_bar,
             self.gallery,
+            self.save,
+            TaskBar(self._saving),
             grow=self.gallery,
         )
         self.advice.layout().insertWidget(2, button("Paste a photomicrograph", self._paste))
@@ -120,6 +127,17 @@ class SimilarPart(Part):
     def _paste(self) -> None:
         self.workspace.model(Pasting).paste()
 
+    def _save(self) -> None:
+        shown, result = self.workspace.current, self.model.result
+        assert shown is not None and result is not None
+        name = f"{shown.slide.path.stem} matches"
+        if path := choose_output(self, "Save this result", name, {"Table": ".csv"}):
+            self._saving.start(
+                "Saving",
+                lambda _: write_matches(path, result, overwrite=True),
+                lambda _: self.workspace.notice.say(f"Saved {path}"),
+            )
+
     def _name_patient(self) -> None:
         self.model.refine(patient=self.patient.text().strip())
 
@@ -130,7 +148,9 @@ class SimilarPart(Part):
         result, question = self.model.result, self.model.question
         self.verdict.setText(result.verdict if result else "")
         self.notes.setText(" ".join([*result.notes, "For research only."]) if result else "")
-        self.gallery.show_matches(result.matches if result else [])
+        self.gallery.show_matches(
+            result.matches + result.further_voters if result else [], question.top
+        )
         if result is None:
             self.patient.setText(question.patient)
         known = result.patient if result else None
@@ -157,6 +177,7 @@ class SimilarPart(Part):
         else:
             waiting = ready and result is None and not self.model.task.running
             self.hint.setText(f"Searches {self.archives.summary}." if waiting else "")
+        self.save.setVisible(result is not None and result.complete)
         self.heat.setVisible(result is not None and self.model.question.region is not None)
         self.heat.setChecked(
             self.like_tissue.task.running or self.like_tissue.overlay.layer is not None

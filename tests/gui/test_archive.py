@@ -1,0 +1,56 @@
+import shutil
+
+from napari_splice import Archive
+from napari_splice.gui.archive import part as archive_part
+from napari_splice.gui.archive.model import ArchiveModel
+from tests.gui.driver import text_of
+
+
+def test_building_and_keeping_an_archive(window, lab, tmp_path, monkeypatch):
+    slides = shutil.copytree(lab.slides, tmp_path / "slides")
+    (slides / "broken.svs").write_bytes(b"II*\0")
+    path = tmp_path / "mine.splice"
+    part = window.part("archive")
+    monkeypatch.setattr(archive_part, "choose_output", lambda *_: path)
+    monkeypatch.setattr(archive_part, "confirm", lambda *_: True)
+    part.encoder.choice.setCurrentText(lab.encoder)
+    window.click(part.new)
+    assert "mine.splice: 0 slides" in text_of(part)
+
+    window.type(part.form.folder, str(slides))
+    window.type(part.form.table, str(lab.table))
+    window.click(part.form.start, settle=False)
+    window.click(part.bar.cancel)
+    assert "Cancelled" in part.report.toPlainText()
+    window.click(part.form.start)
+    assert "mine.splice: 8 slides" in text_of(part)
+    assert "1 failed" in part.report.toPlainText() and "broken.svs" in part.report.toPlainText()
+
+    rows = part.table.rows
+    window.type(part.filter, f"{lab.pattern.upper()}-p1")
+    window.wait(200)
+    assert rows.rowCount() == 2
+    rows.setData(rows.index(0, 1), "=revised")
+    window.settle()
+    assert rows.data(rows.index(0, 1)) == "=revised"
+    assert "=revised" in Archive.open(path).values("diagnosis")
+
+    window.click_row(part.table, 1)
+    window.click(part.remove)
+    assert rows.rowCount() == 1 and len(Archive.open(path)) == 7
+
+    moved = slides.rename(tmp_path / "elsewhere")
+    monkeypatch.setattr(archive_part, "choose_folder", lambda *_: moved)
+    window.click(part.relink)
+    assert "7 found again" in part.report.toPlainText()
+    part.table.doubleClicked.emit(rows.index(0, 0))
+    window.settle()
+    assert window.workspace.current.slide.path.parent == moved and window.pixels().std() > 10
+
+    part.model.open(lab.table)
+    window.settle()
+    assert "cases.csv" in text_of(part.opening) and part.model.archive.path == path
+
+    next_time = ArchiveModel(window.workspace)
+    window.settle()
+    assert next_time.archive.path == path

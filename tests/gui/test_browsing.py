@@ -1,0 +1,141 @@
+import shutil
+import threading
+
+import numpy as np
+import pytest
+import tifffile
+from napari.settings import get_settings
+from qtpy.QtCore import QPoint, Qt
+
+from napari_splice import open_slide
+from napari_splice.errors import SlideError
+from napari_splice.gui.reader import read_slide
+from napari_splice.slide.pyramid import Pyramid
+from tests.gui.driver import pixels_of, text_of
+
+RED, BLUE = (200, 40, 40), (40, 40, 200)
+
+
+def write_halves(path, side=4096, **options):
+    """Red on the left, blue on the right; tiled, with no pyramid and no calibration."""
+    rgb = np.empty((side, side, 3), np.uint8)
+    rgb[:, : side // 2], rgb[:, side // 2 :] = RED, BLUE
+    tifffile.imwrite(path, rgb, **{"tile": (512, 512), "compression": "zlib", **options})
+    return path
+
+
+def test_without_a_window_the_reader_gives_one_lazy_layer_in_microns(lab):
+    ((levels, arguments, kind),) = read_slide(lab.query)
+    with arguments["metadata"]["slide"] as slide:
+        assert kind == "image" and arguments["visible"] and arguments["units"] == ("µm", "µm")
+        assert arguments["scale"] == (slide.mpp, slide.mpp)
+        assert np.array_equal(levels[0][100:200, 300:500].compute(), slide.read(300, 100, 200, 100))
+
+
+def test_a_real_slide_is_drawn_pixel_for_pixel_and_its_label_only_on_request(window, data):
+    path = data / "slides" / "cmu-1-small-region.svs"
+    part = window.part("slide")
+    assert "Drop a slide" in text_of(part)
+    shown = window.drop(path)
+    assert list(window.viewer.layers) == [shown.layer]
+    assert not get_settings().experimental.async_
+    assert "0.499 µm per pixel" in text_of(part)
+
+    window.click(part.objectives[10])
+    assert window.viewer.scene.camera.zoom == pytest.approx(1)
+    window.press(Qt.Key.Key_5)
+    assert "Viewing at 20×" in text_of(part)
+
+    window.click(part.map, QPoint(part.map.width() // 2, part.map.height() // 4))
+    x, y, width, height = shown.frame.visible_box(window.viewer)
+    assert (x + width / 2, y + height / 2) == pytest.approx((2220 / 2, 2967 / 4), abs=20)
+    assert pixels_of(part.map).std() > 20
+
+    window.viewer.scene.camera.zoom = 5 / shown.slide.mpp
+    window.settle()
+    with open_slide(path) as slide:
+        for x, y in ((1100, 740), (1090, 720), (1130, 760)):
+            seen = window.colour_at(x + 0.5, y + 0.5)
+            assert np.abs(seen - slide.read(x, y, 1, 1)[0, 0]).max() < 12
+
+    assert part.label.pixmap().isNull()
+    window.click(part.label_button)
+    assert not part.label.pixmap().isNull()
+
+
+def test_a_slow_read_neither_blocks_nor_blackens_the_canvas(window, tmp_path, monkeypatch):
+    shown = window.drop(write_halves(tmp_path / "flat.tiff"))
+    window.workspace.go_to(shown.slide.bounds._replace(width=300, height=300))
+    window.settle()
+    release, region = threading.Event(), Pyramid.region
+
+    def slow(*arguments, **options):
+        assert threading.current_thread() is not threading.main_thread()
+        release.wait(60)
+        return region(*arguments, **options)
+
+    monkeypatch.setattr(Pyramid, "region", slow)
+    shown.frame.look_at(window.viewer, (3500, 3500))
+    window.canvas.repaint()
+    try:
+        assert not shown.layer.loaded
+        assert window.colour_at(3500, 3500) == pytest.approx(BLUE, abs=6)
+    finally:
+        release.set()
+    window.settle()
+    assert shown.layer.loaded
+
+    shown.slide.path.write_bytes(b"")
+    shown.frame.look_at(window.viewer, (500, 2500))
+    window.settle()
+    assert "flat.tiff" in text_of(window.workspace.notice)
+
+
+def test_calibration_is_asked_for_once_and_remembered(window, tmp_path):
+    part = window.part("slide")
+    path = write_halves(tmp_path / "plain.tiff", 1024)
+    shown = window.drop(path)
+    assert "Uncalibrated" in text_of(part) and not part.objectives[20].isEnabled()
+    window.type(part.calibration.field, "twenty")
+    assert "“twenty” is not a number" in text_of(part)
+    window.type(part.calibration.field, "0,25")
+    assert tuple(shown.layer.scale) == (0.25, 0.25) and str(shown.layer.units[0]) == "micrometer"
+    assert window.colour_at(400, 512) == pytest.approx(RED, abs=3)
+    assert window.colour_at(600, 512) == pytest.approx(BLUE, abs=3)
+    window.click(part.close_button)
+    assert not window.viewer.layers
+    with pytest.raises(SlideError):
+        shown.slide.read(0, 0, 8, 8)
+    assert window.drop(path).slide.mpp == 0.25
+
+
+def test_several_slides_and_stepping_past_a_bad_file(window, lab, tmp_path):
+    part = window.part("slide")
+    first = write_halves(tmp_path / "1.tiff", 1024)
+    (tmp_path / "2.svs").write_bytes(b"<b>not a slide")
+    shutil.copy(lab.query, tmp_path / "10.tiff")
+    other, halves = window.drop(lab.query), window.drop(first)
+    assert (other.layer.visible, halves.layer.visible) == (False, True)
+
+    window.viewer.layers.selection.active = other.layer
+    window.settle()
+    assert part.chooser.currentText() == "query.tiff" and not halves.layer.visible
+    window.viewer.layers.selection.active = halves.layer
+    window.settle()
+    assert window.colour_at(100, 512) == pytest.approx(RED, abs=3)
+
+    window.click(part.next)
+    assert "2.svs" in text_of(window.workspace.notice) and window.workspace.current is halves
+    window.press(Qt.Key.Key_PageDown)
+    assert [layer.name for layer in window.viewer.layers] == ["query.tiff", "10.tiff"]
+    window.click(part.next)
+    assert "last slide" in text_of(window.workspace.notice)
+
+    window.drop(tmp_path / "2.svs")
+    assert "2.svs" in text_of(window.workspace.notice) and len(window.viewer.layers) == 2
+
+    window.viewer.layers.clear()
+    window.settle()
+    window.viewer.open_sample("napari-splice", "synthetic")
+    window.settle()
+    assert window.pixels().std() > 20

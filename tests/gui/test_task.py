@@ -1,0 +1,57 @@
+import threading
+
+import pytest
+from qtpy.QtCore import QObject
+
+from napari_splice.errors import SlideError
+from napari_splice.gui.task import Task
+
+
+@pytest.fixture
+def task(qapp):
+    owner = QObject()
+    yield Task(owner)
+
+
+def test_a_late_result_is_dropped(task, qtbot):
+    release, finished, results = threading.Event(), threading.Event(), []
+    task.start("slow", lambda _: (release.wait(), finished.set()), results.append)
+    task.start("quick", lambda _: "second", results.append)
+    release.set()
+    qtbot.waitUntil(lambda: finished.is_set() and not task.running)
+    qtbot.wait(50)
+    assert results == ["second"]
+
+
+def test_cancelling_stops_the_work_at_its_next_report(task, qtbot):
+    stopped = threading.Event()
+
+    def work(progress):
+        try:
+            while not stopped.wait(0.001):
+                progress("counting", 1, 2)
+        finally:
+            stopped.set()
+
+    task.start("starting", work, pytest.fail)
+    qtbot.waitUntil(lambda: task.steps == (1, 2))
+    task.cancel()
+    assert stopped.wait(10)
+    assert not task.running and not task.error
+
+
+def test_an_expected_failure_becomes_its_sentence(task, qtbot):
+    def work(_):
+        raise SlideError("a.svs is damaged.")
+
+    task.start("reading", work, pytest.fail)
+    qtbot.waitUntil(lambda: not task.running)
+    assert task.error == "a.svs is damaged."
+
+
+def test_only_the_last_waiting_request_runs(task, qtbot):
+    results = []
+    for number in range(5):
+        task.when_free(lambda n=number: task.start("work", lambda _: n, results.append))
+    qtbot.waitUntil(lambda: not task.running)
+    assert results == [0, 4]
