@@ -21,6 +21,10 @@ _BENDS = [
         np.diag([1, -2, 1])[::-1],
     )
 ]
+_DIMMEST_GLASS = 140
+# Grey levels of grain on glass.
+_CALM = 1.2
+_NOISIEST = 4
 _GLASS_SAMPLES = 20_000
 
 
@@ -51,7 +55,8 @@ class Appearance:
         """Each pixel's darkest channel, unsmoothed."""
         self._grain = _grain(planes[1])
         smooth: list[Plane] = [cv2.medianBlur(plane, 3) for plane in planes]
-        glass, self._glass_grain = _glass(smooth, self._grain, 0 if small else 4)
+        noisy = not small and _is_noise(planes[1], smooth[1], self._grain)
+        glass, self._glass_grain = _glass(smooth, self._grain, noisy)
         self.absorbed: list[Plane] = [
             cv2.convertScaleAbs(cv2.subtract(np.full_like(plane, level), plane), alpha=255 / level)
             for plane, level in zip(smooth, glass, strict=True)
@@ -73,10 +78,14 @@ class Appearance:
 
     def _foreign_hue(self) -> Mask:
         red, green, blue = self.absorbed
-        cold, fifth = cv2.subtract(red, green), self.depth // 5
-        # Close to opaque, a small difference in absorption is a large one in density.
-        bluer_than_haematoxylin = cold > np.minimum(fifth, ~green // 3)
-        greenish = (cold > 0) & (cv2.subtract(green, blue) < fifth)
+        cold, spared_blue = cv2.subtract(red, green), cv2.subtract(green, blue)
+        deep, fifth = self.depth > 140, self.depth // 5
+        # Where no eosin prevails, pale blue is the counterstain of IHC.
+        pink = (cv2.subtract(green, red) > 20) & (spared_blue > 5)
+        eosin = np.count_nonzero(pink) > np.count_nonzero(cold > 10)
+        # Close to opaque, any excess of red is a large one.
+        bluer_than_haematoxylin = (deep | eosin) & (cold > np.minimum(fifth, ~green // 3))
+        greenish = (spared_blue < cold // 2) | deep & (cold > 0) & (spared_blue < fifth)
         yellow = cv2.subtract(blue, green) > self.depth // 3
         return (self.chroma > 10) & (bluer_than_haematoxylin | greenish | yellow)
 
@@ -92,21 +101,33 @@ def _grain(plane: Plane) -> Plane:
     return cv2.medianBlur(least(sums), 5) / np.float32(9)
 
 
-def _glass(planes: list[Plane], grain: Plane, noisiest: float) -> tuple[list[int], float]:
+def _glass(planes: list[Plane], grain: Plane, noisy: bool) -> tuple[list[int], float]:
     """The colour and grain of the calmest bright part; white if tissue fills the image."""
     step = max(1, int((grain.size / _GLASS_SAMPLES) ** 0.5))
-    colours = np.stack([plane[::step, ::step].ravel() for plane in planes])
+    colours = np.stack([plane[::step, ::step].ravel() for plane in planes]).astype(int)
     grains = grain[::step, ::step].ravel()
-    red, green, blue = colours.astype(int)
+    red, green, blue = colours
     low, high = colours.min(axis=0), colours.max(axis=0)
     # Old mountant and a warm lamp make glass far yellower than anything makes it pink.
     tint = np.where((blue < green) & (green > red - 25), 60, 25)
-    noisy = (grains < noisiest) & (high - low < tint // 3)
-    clear = (low > 140) & (high - low < tint) & ((grains < 1.2) | noisy)
+    clear = (high - low < tint) & (grains < _CALM)
+    if noisy:
+        clear |= (high - low < tint // 3) & (grains < _NOISIEST)
+    clear &= low > _DIMMEST_GLASS
     # Scanners fill what they skipped with pure white, which is brighter than their glass.
     for glass in (clear & (low < 254), clear):
         if glass.mean() > 0.02:
-            least_grain, usual_grain = np.percentile(grains[glass], [10, 50])
+            calm_grain, usual_grain = np.percentile(grains[glass], [20, 50])
             calm = colours[:, glass & (grains <= usual_grain)]
-            return np.median(calm, axis=1).astype(int).tolist(), float(least_grain)
+            return np.median(calm, axis=1).astype(int).tolist(), float(calm_grain)
     return [max(240, int(high.max()))] * 3, 0
+
+
+def _is_noise(plane: Plane, smooth: Plane, grain: Plane) -> bool:
+    """Whether faint grain goes both ways. That of fat is dark walls on a bright ground."""
+    # Near white, noise is clipped and goes one way too.
+    faint = (grain > _CALM) & (grain < _NOISIEST) & (smooth > _DIMMEST_GLASS) & (smooth < 250)
+    darker, brighter = (
+        cv2.sumElems(cv2.subtract(*pair) * faint)[0] for pair in ((smooth, plane), (plane, smooth))
+    )
+    return darker <= 1.25 * brighter

@@ -12,7 +12,7 @@ import numpy as np
 
 from napari_splice.patching.appearance import Appearance, Plane, greatest
 from napari_splice.patching.arrays import Mask
-from napari_splice.patching.morphology import Pieces, closed, grown, opened
+from napari_splice.patching.morphology import Pieces, closed, grown, majority, opened, shrunk
 
 NARROWEST_UM = 150
 """Anything thinner is left alone, as the ink on a margin must be."""
@@ -65,21 +65,27 @@ class _Evidence:
 
     def foreign_ink(self) -> Mask:
         """Pieces in a hue that routine stains lack. A flat part tells them from special stains."""
-        pieces = Pieces(closed(self.visible & self.look.foreign, 1))
+        foreign = self.visible & self.look.foreign
+        if not foreign.any():
+            return foreign
+        pieces = Pieces(closed(foreign & ~self._special_stain(), 1))
         wide = opened(pieces.mask, self.radius)
         flat = wide & (self.raised & (self.detail < 1.5 * FLAT) | (self.detail < FLAT / 3))
         smooth = wide & self.raised & (self.detail < 3 * FLAT)
-        stroke = self._long(pieces) & (pieces.fraction(smooth) > 0.3)
+        stroke = self._long(pieces) & self._outlined(pieces) & (pieces.fraction(smooth) > 0.3)
         return pieces.where(stroke | (pieces.fraction(flat) > 0.1))
 
     def flat_ink(self, beside: Mask) -> Mask:
         """Ink of any hue that is flatter than tissue gets, with a pen's outline and shape."""
         depth = self.look.depth
         limit = min(FLAT, 0.4 * self.usual_detail)
-        # This much holds on a slide with no tissue to compare with.
-        stark = ((depth > _STRONG) | (self.look.chroma < depth // 8)) & (self.detail < FLAT / 3)
-        flat, flattest = stark | (self.detail < limit), stark | (self.detail < limit / 2)
-        pieces = self._pieces(self.raised & (flattest | self._mostly(flat, 0.4)))
+        # In these colours, flat is ink even where the tissue is no sharper.
+        stark = (depth > _STRONG) | self.visible & (self.look.chroma < depth // 8)
+        stark &= self.detail < FLAT / 3
+        flattest = stark | (self.detail < limit / 2)
+        only_strokes = not (self.beneath > _VISIBLE).any()
+        flat = stark | (self.detail < max(limit, FLAT / 3 if only_strokes else 0))
+        pieces = self._pieces(stark | self.raised & (flattest | self._mostly(flat, 0.4)))
         if not pieces.mask.any():
             return pieces.mask
         stroke = self._long(pieces) & (pieces.fraction(flat) > 0.4)
@@ -108,6 +114,13 @@ class _Evidence:
         blends = self.raised & self._mostly(near, 0.8) & (self.detail < 3 * FLAT)
         pieces = Pieces(pen | opened(closed(blends, 1), 1))
         return pieces.where(pieces.area(pen) > 0) & grown(near, self.look.pixels(700))
+
+    def _special_stain(self) -> Mask:
+        """Colours that are nearly always full of detail, or that fill a broad area with some."""
+        textured = majority(self.look.foreign & (self.detail > FLAT / 3), 3)
+        pieces = Pieces(textured)
+        broad = pieces.where(pieces.area(shrunk(textured, self.look.pixels(600))) > 0)
+        return self._mostly(broad, 0.3) | self._mostly(self.detail > 4 * FLAT, 0.7)
 
     def _pieces(self, ink: Mask) -> Pieces:
         return Pieces(opened(closed(ink, 1), self.radius))

@@ -4,17 +4,19 @@ Glass, shadows and anything on the coverslip have no grain. Dust and edges have 
 stain. Fat has hardly any stain, but a faint grain throughout.
 """
 
+import cv2
 import numpy as np
 
 from napari_splice.patching.appearance import Appearance
 from napari_splice.patching.arrays import Mask
 from napari_splice.patching.morphology import Pieces, closed, grown, majority, opened, shrunk
 
-SMALLEST_UM = 130
+SMALLEST_UM = 200
 """The side of the smallest fragment."""
 BROAD_UM = 900
 """Grain that covers this width is tissue even without stain."""
 
+_MESH_UM = 130
 # Grey levels of grain.
 _FAINT = 1.1
 _COARSE = 5
@@ -33,21 +35,28 @@ def find_section(look: Appearance, pen: Mask) -> Mask:
     vivid = look.chroma > _VIVID
     beyond_glare = ~grown(pen, pixels(400))
     tinted = counterstained & (look.chroma > 1) & beyond_glare
-    grainy = look.grain_above(_FAINT) | tinted & look.grain_above(_FAINT / 2)
+    grainy = look.grain_above(_FAINT) | tinted & look.grain_above(0.65 * _FAINT)
     grainy = majority(grainy, 4)
     coarse = look.grain_above(_COARSE)
 
     stained = coloured & (coarse | vivid | counterstained & (grainy | (look.chroma > 10))) & free
     pale = shrunk(grainy, 2) & (look.depth < _PALE) & (counterstained | ~coloured) & free
-    grey = (grainy if look.small else coarse) & ~coloured & (look.depth >= _PALE) & free
+    grey = (
+        (grainy if look.small else look.grain_above(_COARSE / 2))
+        & ~coloured
+        & (look.depth >= _PALE)
+        & free
+    )
     pigment = grey & closed(stained, pixels(150)) | opened(closed(grey | stained, 1), _broad(look))
     body = stained | pigment
     # The edge of well stained tissue lends grain to a rim of glass.
     pale &= grown(opened(pale & ~grown(look.depth > 2 * _PALE, 3), 1), 6)
-    body |= opened(closed(body | pale, 1), pixels(SMALLEST_UM))
+    body |= opened(closed(body | pale, 1), pixels(_MESH_UM))
 
     certain = stained & (vivid | counterstained & (look.chroma > 6) & beyond_glare)
-    body = _without_debris(look, body & free, opened(certain, 1))
+    brown = cv2.subtract(blue, green) > look.depth // 16  # A small speck of it is dirt.
+    certain = opened(certain & ~brown, 1) | opened(certain, pixels(_MESH_UM))
+    body = _without_debris(look, body & free, certain)
     body = _with_gaps_filled(look, body, tinted & (look.depth > 2))
     return (majority(body, 2) | body & stained) & free
 
@@ -62,8 +71,11 @@ def _without_debris(look: Appearance, body: Mask, certain: Mask) -> Mask:
     if np.count_nonzero(certain & look.foreign) < 0.3 * np.count_nonzero(certain):
         certain = certain & ~look.foreign  # Splashes of ink, unless it is the slide's stain.
     fragments = Pieces(body)
-    smallest = min(look.pixels(SMALLEST_UM) ** 2, body.size / 64)
-    enough = fragments.area(certain) >= np.maximum(smallest, 0.05 * fragments.area())
+    areas = fragments.area(certain)
+    # A crumb counts only on a slide that holds nothing larger.
+    least = min(look.pixels(SMALLEST_UM / 2) ** 2, body.size / 64)
+    smallest = np.clip(areas[1:].max(initial=0), least, look.pixels(SMALLEST_UM) ** 2)
+    enough = areas >= np.maximum(smallest, 0.05 * fragments.area())
     broad = fragments.area(shrunk(body, _broad(look))) > 0
     return fragments.where(enough | broad)
 
