@@ -82,16 +82,11 @@ def test_spellings_become_the_commonest(tmp_path):
     assert [values["diagnosis"] for _, values in found] == ["Adenosis"] * 3 + ["Gleason 3+4"] * 2
 
 
-def test_rows_that_need_a_guess_are_reported(tmp_path):
-    rows = ["a,x,", "b,carcinoma, ductal,0.5", ",y,", "c,z,40x", "d,z,500"]
+def test_rows_and_cells_that_need_a_guess_are_reported(tmp_path):
+    rows = ["a,#N/A,1", "b,carcinoma, ductal,0.5", ",y,", "c,z,40x", "d,z,500"]
     table = read_table(write_table(tmp_path / "t.csv", "slide,diagnosis,mpp", *rows))
-    assert [row.slide for row in table.rows] == ["a"]
-    causes = [
-        "row 3: not used, as it has more cells",
-        "row 4: not used, as it names no",
-        "40x",
-        "500",
-    ]
+    assert [row.values for row in table.rows] == [{"mpp": "1.0"}, *[{"diagnosis": "z"}] * 2]
+    causes = ["#N/A", "row 3: not used, as it has more cells", "names no slide", "40x", "500"]
     assert all(cause in problem for cause, problem in zip(causes, table.problems, strict=True))
 
 

@@ -1,6 +1,7 @@
 """Case tables: which column is which, and what each row says."""
 
 import re
+import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -19,6 +20,8 @@ _HEADINGS = {
     "lab": "lab laboratory",
     "mpp": "mpp μmpx umpx micronsperpixel",
 }
+_SPREADSHEET_ERRORS = {"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!"}
+_NO_NUMBER = {"", "na", "nan", "none", "null", "unknown"}
 
 
 class Row(NamedTuple):
@@ -114,20 +117,20 @@ def _read_rows(table: CaseTable, sheet: Sheet, start: int) -> None:
         elif "slide" not in values:
             if values:
                 table.report(place, "not used, as it names no slide.")
-        elif _read_mpp(values):
-            table.rows.append(Row(place, values.pop("slide"), values))
         else:
-            table.report(place, f"not used, as “{values['mpp']}” is no plausible µm per pixel.")
+            row = Row(place, values.pop("slide"), values)
+            _drop_unusable_cells(table, row)
+            table.rows.append(row)
 
 
-def _read_mpp(values: dict[str, str]) -> bool:
-    """Bring the row's mpp, if any, to one form. False if it makes no sense."""
-    if _bare(values.get("mpp", "")) in {"", "na", "nan", "none", "null", "unknown"}:
-        values.pop("mpp", None)
-        return True
-    try:
-        mpp = float(re.sub(r"[µμu]m( ?/ ?px| ?/ ?pixel)?$", "", values["mpp"]).replace(",", "."))
-        values["mpp"] = repr(check_mpp(mpp, values["slide"]))
-    except (ValueError, SlideError):
-        return False
-    return True
+def _drop_unusable_cells(table: CaseTable, row: Row) -> None:
+    for column, text in list(row.values.items()):
+        if text in _SPREADSHEET_ERRORS:
+            del row.values[column]
+            table.report(row.place, f"the {column} was not used, as {text} is a formula's error.")
+    if _bare(text := row.values.pop("mpp", "")) not in _NO_NUMBER:
+        number = re.sub(r"[μu]m( ?/ ?(px|pixel))?$", "", unicodedata.normalize("NFKC", text))
+        try:
+            row.values["mpp"] = repr(check_mpp(float(number.replace(",", ".")), row.slide))
+        except (ValueError, SlideError):
+            table.report(row.place, f"the mpp was not used, as “{text}” is no plausible µm/px.")
