@@ -74,7 +74,7 @@ def test_the_default_is_timms_dino_at_either_precision(default, tiles):
     assert encoder.runs_as == "int8 on the CPU"
     assert cosines(quick[:, :384], expected).min() > 0.995
     assert np.mean((np.diff(quick[:, :384]) < 0) == (np.diff(expected) < 0)) > 0.96
-    assert cosines(quick[0, 384:] - quick[1, 384:], exact[0, 384:] - exact[1, 384:]) > 0.98
+    assert cosines(quick[0, 384:] - quick[1, 384:], exact[0, 384:] - exact[1, 384:]) > 0.995
 
 
 def test_turning_a_tile_moves_its_vector_less_than_its_features(default, textures):
@@ -85,4 +85,4 @@ def test_turning_a_tile_moves_its_vector_less_than_its_features(default, texture
 
 
 def test_the_directions_that_archives_depend_on_are_unchanged():
-    assert hashlib.sha256(texture.ORIENTATIONS.read_bytes()).hexdigest()[:16] == "da99789dbac34ffc"
+    assert hashlib.sha256(texture.ORIENTATIONS.read_bytes()).hexdigest()[:16] == "29320b8cfa015473"

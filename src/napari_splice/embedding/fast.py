@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from napari_splice.embedding.recipe import Recipe
 
 LEAST_COSINE = 0.995
-_CONVERSION = 1
+_CONVERSION = 2
 _STAGE = "Preparing the encoder, once"
 _PLAIN = re.compile(r"vit_(tiny|small|base)_patch(16|32)_224")
 _BLOCK_LAYERS = ("norm1", "attn.qkv", "attn.proj", "norm2", "mlp.fc1", "mlp.fc2")

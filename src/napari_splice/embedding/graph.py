@@ -35,6 +35,7 @@ def build_graph(weights: Arrays, texture_block: int | None, peaks: Arrays | None
     depth = sum(key.endswith(".norm1.weight") for key in weights)
     textures = []
     for index in range(depth):
+        graph.exact_class = texture_block is not None and index <= texture_block
         x = graph.attention(x, f"blocks.{index}", class_only=index == depth - 1)
         x = graph.perceptron(x, f"blocks.{index}")
         if index == texture_block:
@@ -58,6 +59,8 @@ class _Graph:
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[onnx.TensorProto] = []
         self.watched: list[str] = []
+        # An early class token differs so little between tiles that int8 would drown it.
+        self.exact_class = False
 
     def node(self, kind: str, *inputs: Any, name: str = "", **attributes: Any) -> str:
         name = name or f"{kind}{len(self.nodes)}"
@@ -70,8 +73,11 @@ class _Graph:
         self.constants.append(numpy_helper.from_array(np.asarray(value), name))
         return name
 
+    def tokens(self, x: str, start: int, stop: int) -> str:
+        return self.node("Slice", x, *np.array([[start], [stop], [1]], np.int64))
+
     def class_token(self, x: str) -> str:
-        return self.node("Slice", x, *np.array([[0], [1], [1]], np.int64))
+        return self.tokens(x, 0, 1)
 
     def norm(self, x: str, layer: str, divisor: Any = 1) -> str:
         gain, bias = (self.weights[f"{layer}.{part}"] / divisor for part in ("weight", "bias"))
@@ -94,7 +100,17 @@ class _Graph:
 
     def linear(self, x: str, matrix: Floats, bias: Floats) -> str:
         if self.peaks is None:
-            return self.node("Add", self.node("MatMul", x, matrix.T), bias)
+            return self.float_linear(x, matrix, bias)
+        if not self.exact_class:
+            return self.int8_linear(x, matrix, bias)
+        first = self.float_linear(self.class_token(x), matrix, bias)
+        rest = self.int8_linear(self.tokens(x, 1, 2**31), matrix, bias)
+        return self.node("Concat", first, rest, axis=1)
+
+    def float_linear(self, x: str, matrix: Floats, bias: Floats) -> str:
+        return self.node("Add", self.node("MatMul", x, matrix.T), bias)
+
+    def int8_linear(self, x: str, matrix: Floats, bias: Floats) -> str:
         steps = np.maximum(np.abs(matrix).max(axis=1), 1e-12) / _LARGEST_WEIGHT
         whole = np.rint(matrix.T / steps).astype(np.int8)
         return self.node("DynamicQuantizeMatMul", x, whole, steps, "", bias, domain=_RUNTIME)
