@@ -1,6 +1,7 @@
 """A section to draw on, in amounts of stain rather than colours. Lengths are pixels at 20×."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import cv2
 import numpy as np
@@ -45,7 +46,7 @@ class Canvas:
     def points(self, zone: Zone, spacing: float, jitter: float = 0.5) -> NDArray[np.int32]:
         """(n, 2) positions x, y in a zone, on a hexagonal grid shaken by a part of its spacing."""
         width, height = self.size
-        y, x = np.mgrid[0 : height : spacing * 0.87, 0:width:spacing]  # type: ignore[misc]
+        y, x = np.mgrid[0 : height : spacing * 0.87, 0:width:spacing]
         x[::2] += spacing / 2
         points = np.stack([x.ravel(), y.ravel()], axis=1)
         points += self.rng.uniform(-jitter, jitter, points.shape) * spacing
@@ -56,7 +57,7 @@ class Canvas:
         return ((x, y) for x, y in self.points(zone, spacing, jitter).tolist())
 
     @staticmethod
-    def at(values: NDArray[np.generic], points: NDArray[np.int32]) -> NDArray[np.generic]:
+    def at(values: NDArray[Any], points: NDArray[np.int32]) -> NDArray[Any]:
         return values[points[:, 1] // COARSE, points[:, 0] // COARSE]
 
     def wash(self, zone: Zone, stain: Stain) -> None:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -86,8 +87,8 @@ def _plan(rng: np.random.Generator, shape: tuple[int, int], textures: int) -> ND
 
 def _block(rng: np.random.Generator, texture: Pixels, variant: int, corners: int) -> Pixels:
     missing = [(0, max(0, _BLOCK - side)) for side in texture.shape[:2]]
-    block = np.pad(texture[:_BLOCK, :_BLOCK], [*missing, (0, 0)], mode="symmetric")
-    block = cv2.convertScaleAbs(np.rot90(block, variant).copy(), alpha=1 - 0.01 * variant)
+    mirrored = np.pad(texture[:_BLOCK, :_BLOCK], [*missing, (0, 0)], mode="symmetric")
+    block = cv2.convertScaleAbs(np.rot90(mirrored, variant).copy(), alpha=1 - 0.01 * variant)
     if corners != _ALL_CORNERS:
         ramp = np.linspace((1, 0), (0, 1), _BLOCK, dtype=np.float32)
         tissue = ramp @ np.float32((corners >> np.arange(4)) & 1).reshape(2, 2) @ ramp.T
@@ -96,7 +97,7 @@ def _block(rng: np.random.Generator, texture: Pixels, variant: int, corners: int
     return np.asarray(block, np.uint8)
 
 
-def _lay(blocks: NDArray[np.generic], floor: NDArray[np.intp]) -> NDArray[np.generic]:
+def _lay(blocks: NDArray[Any], floor: NDArray[np.intp]) -> NDArray[Any]:
     """One array of (kinds, side, side, ...) blocks, placed as `floor` numbers them."""
     side = blocks.shape[1]
     shape = floor.shape[0] * side, floor.shape[1] * side, *blocks.shape[3:]
@@ -109,7 +110,7 @@ def _each_once(layout: NDArray[np.integer], tiles: list[bytes]) -> Iterator[byte
 
 
 def _point_at_first_copies(path: Path, layouts: list[NDArray[np.integer]]) -> None:
-    with TiffFile(path, mode="r+b") as tiff:
+    with TiffFile(path, mode="r+") as tiff:
         for page, layout in zip(tiff.pages, layouts, strict=False):
             _, first, kind = np.unique(layout, return_index=True, return_inverse=True)
             for name in ("TileOffsets", "TileByteCounts"):

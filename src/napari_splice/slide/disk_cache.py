@@ -42,7 +42,7 @@ class DiskCache:
 
     def put(self, name: str, block: Pixels) -> bool:
         """Store a block, and say whether that worked."""
-        packed = imagecodecs.zstd_encode(np.ascontiguousarray(block), level=-1)
+        packed = imagecodecs.zstd_encode(block.tobytes(), level=-1)
         with self._lock:
             if self._room < len(packed):
                 self._room = self._make_room(CAPACITY // 20)

@@ -55,7 +55,8 @@ def _walk(folder: Path, visited: set[Path]) -> Iterator[Path]:
 
 def _contents(folder: Path) -> tuple[list[Path], list[Path]]:
     """A folder's slides and its subfolders, less hidden files and the parts of other slides."""
-    files, folders = [], []
+    files: list[Path] = []
+    folders: list[Path] = []
     with os.scandir(folder) as entries:
         for entry in entries:
             if not entry.name.startswith("."):

@@ -3,16 +3,20 @@
 from napari_splice.errors import SlideError
 
 SLIDE_SIDE = 1_000_000
+SLIDE_PIXELS = 250_000_000_000
 UNTILED_PIXELS = 600_000_000
 """The most that is decoded in one piece: a JPEG, a PNG, or one tile or strip of a TIFF."""
 READ_PIXELS = 2**28
 
 
 def refuse_absurd_size(name: str, width: int, height: int) -> None:
-    if not (0 < width <= SLIDE_SIDE and 0 < height <= SLIDE_SIDE):
+    if not (
+        0 < width <= SLIDE_SIDE and 0 < height <= SLIDE_SIDE and width * height <= SLIDE_PIXELS
+    ):
         raise SlideError(
             f"{name} claims to be {width:,} × {height:,} pixels, so its header is probably "
-            f"damaged: a slide has from 1 to {SLIDE_SIDE:,} pixels a side."
+            f"damaged: the limits are {SLIDE_SIDE:,} pixels a side and "
+            f"{SLIDE_PIXELS // 10**9} gigapixels."
         )
 
 

@@ -10,11 +10,12 @@ from typing import NamedTuple
 
 from napari_splice.errors import SlideError
 from napari_splice.slide.readers.file import SlideFile, Stamp
-from napari_splice.slide.readers.source import Source
+from napari_splice.slide.readers.source import DamagedTile, Source
 from napari_splice.slide.readers.suffixes import SLIDE_SUFFIXES
 
 _WHOLE_SLIDE_CLASS = b"1.2.840.10008.5.1.4.1.1.77.1.6"
 _SERIES_TAG = 0x0020000E
+_END_OF_FRAMES = b"\xfe\xff\xdd\xe0\0\0\0\0"
 
 
 class _Header(NamedTuple):
@@ -42,9 +43,22 @@ def read(file: SlideFile) -> Source | None:
     from napari_splice.slide.readers.vendor import read_with_openslide
 
     source = read_with_openslide(file, "dicom")
-    source.parts = [Stamp(path) for path in _series_of(file.path)]
+    parts = _series_of(file.path)
+    source.parts = [Stamp(path) for path in parts]
+    if not all(map(_ends_with_its_frames, parts)):  # Uncompressed, padded, or cut short?
+        try:
+            for level in source.levels:
+                level.tile(level.grid.columns - 1, level.grid.rows - 1, 1)
+        except DamagedTile as error:
+            raise file.unreadable("one of its files is cut short") from error
     source.path = slide_path(file.path)
     return source
+
+
+def _ends_with_its_frames(path: Path) -> bool:
+    with path.open("rb") as stream:
+        stream.seek(-len(_END_OF_FRAMES), os.SEEK_END)
+        return stream.read() == _END_OF_FRAMES
 
 
 def main_file(path: Path) -> Path:

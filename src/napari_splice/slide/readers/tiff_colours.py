@@ -56,11 +56,7 @@ class TiffColours:
 
     def __call__(self, tile: Samples) -> Pixels:
         if not self.brightfield:
-            mixed = (
-                samples.to_bytes(tile[..., : len(self._colours)], self._channel_ranges)
-                @ self._colours
-            )
-            return samples.to_bytes(mixed, 255 * 255)
+            return self._mix(tile[..., : len(self._colours)].astype(np.float32))
         if self._palette is not None:
             white = 65_535 if self._palette.max() > 255 else 255
             return samples.to_bytes(self._palette.T, white)[tile[..., 0].astype(np.intp)]
@@ -78,6 +74,13 @@ class TiffColours:
             tile.astype(np.uint8), alpha=bool(self._alpha), premultiplied=premultiplied
         )
 
+    def _mix(self, channels: Samples) -> Pixels:
+        """Fluorescence: each channel is stretched over its range and adds its own colour."""
+        dark, bright = self._channel_ranges
+        light = samples.to_bytes(channels - dark, bright - dark) @ self._colours
+        # Where channels share a primary they are dimmed, or everything would glare.
+        return samples.to_bytes(light, 255 * np.maximum(self._colours.sum(axis=0), 255))
+
     @cached_property
     def _white(self) -> float | Samples:
         if self._bits < 16:
@@ -90,11 +93,11 @@ class TiffColours:
         return whites
 
     @cached_property
-    def _channel_ranges(self) -> Samples:
+    def _channel_ranges(self) -> tuple[Samples, Samples]:
         sample = np.nan_to_num(self._sample[:, : len(self._colours)].astype(np.float32))
-        bright = np.percentile(sample, 99.9, axis=0)
+        dark, bright = np.percentile(sample, (1, 99.9), axis=0)
         # A channel that is empty where it was sampled must not have its noise blown up.
-        return np.maximum(bright, samples.white_level(self._sample) / 16)
+        return dark, np.maximum(bright, dark + samples.white_level(self._sample) / 16)
 
     @cached_property
     def _sample(self) -> Samples:

@@ -13,7 +13,7 @@ _MICROMETRES = {
     **dict.fromkeys(("µm", "μm", "um", "micron", "microns", "\\u00B5m"), 1.0),
     **{"pm": 1e-6, "Å": 1e-4, "nm": 1e-3, "mm": 1e3, "cm": 1e4, "m": 1e6, "in": 25_400.0},
 }
-_RESOLUTION_UNITS = {
+_RESOLUTION_UNITS: dict[int, float] = {
     RESUNIT.INCH: 25_400.0,
     RESUNIT.CENTIMETER: 1e4,
     RESUNIT.MILLIMETER: 1e3,

@@ -10,7 +10,6 @@ import simplejpeg
 from numpy.typing import NDArray
 from tifffile import COMPRESSION, PHOTOMETRIC, PLANARCONFIG, TiffFrame, TiffPage
 
-from napari_splice.errors import SlideError
 from napari_splice.slide.box import Box
 from napari_splice.slide.limits import refuse_absurd_size, refuse_huge_piece
 from napari_splice.slide.pixels import Pixels
@@ -32,8 +31,9 @@ class TiffTiles:
 
     def __init__(self, file: SlideFile, pages: Sequence[TiffPage | TiffFrame]) -> None:
         self._file = file
-        page = self.page = pages[0].keyframe
+        page = pages[0].keyframe
         assert page is not None
+        self.page = page
         self.size = width, height = page.imagewidth, page.imagelength
         refuse_absurd_size(file.name, width, height)
         segment = (page.tilewidth, page.tilelength) if page.is_tiled else (width, page.rowsperstrip)
@@ -155,8 +155,8 @@ class TiffTiles:
             if self._jpeg_header is not None:
                 return self._decode_jpeg(self._jpeg_header + data[2:], shrink)
             index = row * self._segments.columns + column
-            return self._decoder(data, index, jpegtables=self._tables)[0][0]
-        except (SlideError, MemoryError):
+            return np.asarray(self._decoder(data, index, jpegtables=self._tables)[0])[0]
+        except MemoryError:
             raise
         except Exception as error:  # Each codec has errors of its own.
             raise DamagedTile from error
