@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import napari
 import pytest
 from napari.settings import get_settings
+from napari.utils.notifications import notification_manager
 from qtpy.QtCore import QEvent
 from qtpy.QtWidgets import QApplication
 
@@ -28,8 +29,9 @@ def window(qtbot, fresh_home, caplog):
     before = set(QApplication.topLevelWidgets())
     viewer = napari.Viewer()
     viewer.window._qt_window.setGeometry(0, 0, *LAPTOP)
-    driver = Driver(viewer)
-    yield driver
+    notification_manager.records.clear()
+    yield Driver(viewer)
+    complaints = [record.message for record in notification_manager.records]
     viewer.close()
     QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
     for thread in threading.enumerate():
@@ -38,7 +40,7 @@ def window(qtbot, fresh_home, caplog):
             assert not thread.is_alive()
     gc.collect()
     leaked = [w for w in set(QApplication.topLevelWidgets()) - before if _is_ours(w)]
-    assert not leaked
+    assert not leaked and not complaints
     assert not [r for r in caplog.get_records("call") if r.levelno >= logging.ERROR]
 
 

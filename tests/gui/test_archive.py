@@ -1,7 +1,9 @@
 import shutil
 
 from napari_splice import Archive
+from napari_splice.evaluation import evaluate
 from napari_splice.gui.archive import part as archive_part
+from napari_splice.gui.archive.evaluation import EvaluationWindow
 from napari_splice.gui.archive.model import ArchiveModel
 from tests.gui.driver import text_of
 
@@ -54,3 +56,22 @@ def test_building_and_keeping_an_archive(window, lab, tmp_path, monkeypatch):
     next_time = ArchiveModel(window.workspace)
     window.settle()
     assert next_time.archive.path == path
+
+
+def test_a_cell_of_the_confusion_matrix_lists_its_cases(window, lab):
+    part = window.part("archive")
+    part.model.open(lab.archive)
+    window.settle()
+    window.click(part.evaluate)
+    shown = window.workspace.model(EvaluationWindow)
+    expected = evaluate(Archive.open(lab.archive))
+    assert expected.summary in text_of(shown)
+
+    counts = expected.confusion()
+    said = int(counts[0].argmax())
+    assert shown.confusion.item(0, said).text() == str(counts[0, said])
+    window.click_row(shown.confusion, 0, said)
+    assert shown.cases.count() == counts[0, said]
+    shown.cases.itemActivated.emit(shown.cases.item(0))
+    window.settle()
+    assert window.workspace.current.slide.name == shown.cases.item(0).text()

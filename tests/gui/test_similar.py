@@ -8,6 +8,7 @@ from qtpy.QtWidgets import QApplication
 from napari_splice import Archive, Box, open_slide
 from napari_splice.gui.controls import pixmap
 from napari_splice.gui.side_by_side import SideBySide
+from napari_splice.gui.similar import part as similar_part
 from tests.gui.driver import pixels_of, text_of
 
 
@@ -89,7 +90,7 @@ def test_the_main_job(window, lab):
     assert {card.match.case.site for card in part.gallery.cards} == {"organ 1"}
 
 
-def test_region_search_and_heat_map(window, lab):
+def test_region_search_heat_map_and_report(window, lab, tmp_path, monkeypatch):
     part = open_search(window, lab.archive, lab.query)
     centre = window.viewer.scene.camera.center
     window.click(part.pick)
@@ -98,6 +99,10 @@ def test_region_search_and_heat_map(window, lab):
     assert part.model.question.region == pytest.approx(Box(1500, 1200, 600, 500), abs=12)
     assert window.viewer.scene.camera.center == centre and window.viewer.scene.camera.mouse_pan
     assert names(part) and "collage patches" in text_of(part)
+
+    monkeypatch.setattr(similar_part, "choose_output", lambda *_: tmp_path / "page.html")
+    window.click(part.save)
+    assert names(part)[0] in (tmp_path / "page.html").read_text(encoding="utf-8")
 
     plain = window.pixels()
     window.click(part.heat)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from napari_splice.gui.controls import timer
 from napari_splice.gui.frame import Frame
 from napari_splice.gui.overlay import Overlay
+from napari_splice.gui.task import Task
 from napari_splice.gui.workspace import Workspace
 from napari_splice.slide import Box
 
@@ -35,12 +36,21 @@ def set_boxes(layer: Shapes, frame: Frame, boxes: list[Box], colour: str, width:
     layer.editable = False
 
 
+class _Rehearsal(Task):
+    """Makes one Shapes layer on a worker, since napari compiles code for its first."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        self.start("Preparing to draw", lambda _: Shapes(), lambda _: None)
+
+
 class Outline(Overlay):
     """Rectangles on the current slide, whose lines keep their width on screen at every zoom."""
 
     def __init__(self, workspace: Workspace, name: str, colour: str) -> None:
         super().__init__(workspace)
         self._name, self._colour = name, colour
+        workspace.model(_Rehearsal)
         self._zoomed = timer(self, 120, self._fit_lines)
         workspace.viewer.scene.camera.events.zoom.connect(self._on_zoom)
 

@@ -39,6 +39,7 @@ class Overlay(QObject):
         self._sweep()
         active = self._layers.selection.active
         self.layer = layer
+        self._workspace.own_layers.add(layer)
         self._layers.append(layer)
         if active is not None and "slide" not in active.metadata:
             self._layers.selection.active = active
@@ -52,8 +53,6 @@ class Overlay(QObject):
             return
         layer, self.layer = self.layer, None
         layer.visible = False
-        if (shown := self._workspace.current) is not None:
-            layer.units = shown.frame.units
         # napari may be in the middle of changing its layer list, so the removal waits.
         self._stale.append(layer)
         self._soon.start()

@@ -4,13 +4,16 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
+from weakref import WeakSet
 
 import napari
+import numpy as np
 from napari.layers import Image, Layer
 from qtpy.QtCore import QObject, Signal
 from qtpy.QtWidgets import QApplication
 
 from napari_splice.errors import SlideError
+from napari_splice.gui.frame import Frame
 from napari_splice.gui.notice import Notice, ProgressNotice
 from napari_splice.gui.shown_slide import ShownSlide
 from napari_splice.gui.streaming import slide_layer_arguments, with_levels
@@ -51,6 +54,8 @@ class Workspace(QObject):
         self.notice = Notice(self.qt_viewer.canvas.native)
         self.opening = Task(self)
         ProgressNotice(self.opening, self.notice)
+        self.own_layers: WeakSet[Layer] = WeakSet()
+        self._fitted: tuple[Box, tuple[float, ...]] | None = None
         self._stepped_to: Path | None = None
         self._models: dict[Any, Any] = {}
         camera = viewer.scene.camera
@@ -59,6 +64,7 @@ class Workspace(QObject):
         viewer.layers.selection.events.active.connect(self._follow_selection)
         for event in (camera.events.center, camera.events.zoom, viewer.canvas.events.size):
             event.connect(self._announce_view)
+        viewer.canvas.events.size.connect(self._refit)
         self.prepared.connect(self._reveal)
         self.qt_viewer.destroyed.connect(self._shut_down)
         QApplication.instance().aboutToQuit.connect(self._shut_down)
@@ -117,7 +123,16 @@ class Workspace(QObject):
                 slide.close()
                 self.make_current(shown)
                 return
+        self.share_units(slide)
         self.viewer.add_image(slide.padded_levels, visible=False, **slide_layer_arguments(slide))
+
+    def share_units(self, slide: Slide) -> None:
+        """Give all our layers the units of `slide`, before it is shown.
+
+        One layer in other units, even hidden, makes napari warn and strips the scale bar's unit.
+        """
+        for layer in self.own_layers:
+            layer.units = Frame(slide.mpp).units
 
     def make_current(self, shown: ShownSlide | None) -> None:
         if shown is self.current:
@@ -126,7 +141,7 @@ class Workspace(QObject):
         if self.current is not None:
             self.leaving.emit()
             self.current.view = (camera.center, camera.zoom)
-        self.current, self._stepped_to = shown, None
+        self.current, self._stepped_to, self._fitted = shown, None, None
         self.notice.say("")
         for other in self.slides:
             if other is not shown:
@@ -146,12 +161,23 @@ class Workspace(QObject):
         shown.slide.calibrate(mpp)
         shown.layer.scale = shown.frame.placement()["scale"]
         self._announce_current()
-        shown.frame.fit(self.viewer, view)
+        self.go_to(view)
 
     def go_to(self, box: Box | None = None) -> None:
         """Fill the canvas with `box` of the current slide, or with all of it."""
         if self.current is not None:
-            self.current.frame.fit(self.viewer, box or self.current.slide.bounds)
+            box = box or self.current.slide.bounds
+            self.current.frame.fit(self.viewer, box)
+            self._fitted = box, self._view()
+
+    def _view(self) -> tuple[float, ...]:
+        camera = self.viewer.scene.camera
+        return (*camera.center[-2:], camera.zoom)
+
+    def _refit(self) -> None:
+        """Keep a fitted box in view when a dock resizes the canvas, unless the user has moved."""
+        if self._fitted is not None and np.allclose(self._fitted[1], self._view(), rtol=1e-3):
+            self.go_to(self._fitted[0])
 
     def magnify(self, magnification: float) -> None:
         if self.current is not None:
@@ -164,9 +190,7 @@ class Workspace(QObject):
 
     def _announce_current(self) -> None:
         if (shown := self.current) is not None:
-            # One layer in other units, even hidden, strips the scale bar of its unit.
-            for other in self.slides:
-                other.layer.units = shown.frame.units
+            self.share_units(shown.slide)
             self.viewer.canvas.overlays["scale_bar"].visible = True
             self._reveal()
             if shown.view is None:
@@ -206,6 +230,7 @@ class Workspace(QObject):
             layer.bind_key(key, lambda _, action=action: action(), overwrite=True)
         layer.help = self.viewer.help = "keys 1 to 6: 1× to 40×, 0: whole slide"
         self.slides.append(shown)
+        self.own_layers.add(layer)
         self.make_current(shown)
 
     def _shown_as(self, layer: Layer | None) -> ShownSlide | None:

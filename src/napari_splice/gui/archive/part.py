@@ -7,6 +7,7 @@ from qtpy.QtWidgets import QLineEdit, QPlainTextEdit
 from napari_splice.archive import Archive
 from napari_splice.gui.archive.adding import AddingForm, choose_case_table
 from napari_splice.gui.archive.choice import open_archive
+from napari_splice.gui.archive.evaluation import EvaluationWindow
 from napari_splice.gui.archive.model import ArchiveModel
 from napari_splice.gui.archive.table import CaseTable
 from napari_splice.gui.controls import (
@@ -53,6 +54,8 @@ class ArchivePart(Part):
         self.filter.textChanged.connect(lambda: typed.start())
         self.remove = button("Remove", self._remove, "From the archive; the files stay")
         self.relink = button("Find moved slides…", self._relink)
+        self.evaluate = button("How often is the vote right?", self._evaluate)
+        self.uses = Text()
         self.encoder = EncoderChoice()
         self.reembed = button("Index again with this encoder", self._reembed)
         self._cases = column(
@@ -62,8 +65,9 @@ class ArchivePart(Part):
             self.report,
             self.filter,
             self.table,
-            Text("Double-click a slide to open it, or another cell to correct it."),
+            Text("Double-click to open a slide or to correct a cell."),
             row(self.remove, self.relink),
+            self.evaluate,
             grow=self.table,
         )
         self.opening = TaskBar(model.opening)
@@ -73,7 +77,7 @@ class ArchivePart(Part):
             row(self.new, self.open),
             self.opening,
             self._cases,
-            Fold("Expert settings", self.encoder, self.reembed),
+            Fold("Expert settings", self.uses, self.encoder, self.reembed),
             grow=self._cases,
         )
         for signal in (model.changed, model.working.changed):
@@ -84,13 +88,13 @@ class ArchivePart(Part):
 
     def _refresh(self) -> None:
         archive, idle = self.model.archive, not self.model.working.running
-        encoder = "" if archive is None else f", encoder {self.model.encoder}"
-        self.summary.setText(self.model.summary + encoder)
+        self.summary.setText(self.model.summary)
+        self.uses.setText("" if archive is None else f"This archive uses {self.model.encoder}.")
         self.advice.setVisible(archive is None)
         self._cases.setVisible(archive is not None)
         for control in (self.new, self.open, self.form):
             control.setEnabled(idle)
-        for control in (self.label, self.remove, self.relink, self.reembed):
+        for control in (self.label, self.remove, self.relink, self.reembed, self.evaluate):
             control.setEnabled(idle and bool(self.model.cases))
 
     def _offer_adding(self) -> None:
@@ -148,6 +152,9 @@ class ArchivePart(Part):
             return "\n".join([counts, *(case.location for case in report.missing)])
 
         self.model.change("Looking for moved slides", work)
+
+    def _evaluate(self) -> None:
+        self.workspace.model(EvaluationWindow).present()
 
     def _reembed(self) -> None:
         encoder = self.encoder.name

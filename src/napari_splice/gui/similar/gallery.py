@@ -10,7 +10,7 @@ from napari_splice.archive import Case, Match, Pair
 from napari_splice.gui.archive.table import heading
 from napari_splice.gui.controls import ACCENT, Bold, Text, button, column, pixmap, plain_tip, row
 
-_SIDE = 52
+_SIDE = 50
 _MOST_PAIRS = 3
 _STYLE = f"""
 Card {{ border: 1px solid rgba(128, 128, 128, 110); border-radius: 4px; }}
@@ -46,7 +46,7 @@ class Card(QFrame):
             self.pairs.append(pair)
         title, pairs = row(self.diagnosis, self.votes), row(*self.pairs)
         title.layout().setStretch(1, 0)
-        pairs.layout().setSpacing(2)
+        pairs.layout().setSpacing(8)
         pairs.layout().addStretch(1)
         column(title, self.details, self.closeness, pairs, on=self)
         self.layout().setContentsMargins(3, 1, 3, 3)

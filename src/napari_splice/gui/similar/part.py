@@ -3,6 +3,7 @@
 import napari
 from qtpy.QtWidgets import QCheckBox, QComboBox, QLineEdit, QSpinBox
 
+from napari_splice.evaluation import write_search_report
 from napari_splice.export import write_matches
 from napari_splice.gui.archive.choice import open_archive
 from napari_splice.gui.archive.model import ArchiveModel
@@ -28,8 +29,10 @@ from napari_splice.gui.similar.heat_map import LikeTissue
 from napari_splice.gui.similar.model import SearchModel
 from napari_splice.gui.similar.pasting import Pasting
 from napari_splice.gui.task import Task
+from napari_splice.progress import Progress
 
 _RANKINGS = {"Refined": "refined", "Barcodes only (the paper's)": "barcode"}
+_SAVED_AS = {"One-page report": ".html", "Table": ".csv"}
 _SPOT = 2  # Level-0 px. A search grows a click to the smallest region that it can judge.
 
 
@@ -128,15 +131,19 @@ class SimilarPart(Part):
         self.workspace.model(Pasting).paste()
 
     def _save(self) -> None:
-        shown, result = self.workspace.current, self.model.result
-        assert shown is not None and result is not None
-        name = f"{shown.slide.path.stem} matches"
-        if path := choose_output(self, "Save this result", name, {"Table": ".csv"}):
-            self._saving.start(
-                "Saving",
-                lambda _: write_matches(path, result, overwrite=True),
-                lambda _: self.workspace.notice.say(f"Saved {path}"),
-            )
+        shown, result, archive = self.workspace.current, self.model.result, self.archives.archive
+        assert shown is not None and result is not None and archive is not None
+        stem = f"{shown.slide.path.stem} matches"
+        if (path := choose_output(self, "Save this result", stem, _SAVED_AS)) is None:
+            return
+
+        def write(_: Progress) -> None:
+            if path.suffix.lower() == ".csv":
+                write_matches(path, result, overwrite=True)
+            else:
+                write_search_report(path, archive, shown.slide.name, result, overwrite=True)
+
+        self._saving.start("Saving", write, lambda _: self.workspace.notice.say(f"Saved {path}"))
 
     def _name_patient(self) -> None:
         self.model.refine(patient=self.patient.text().strip())
