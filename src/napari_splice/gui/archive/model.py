@@ -93,7 +93,7 @@ class ArchiveModel(QObject):
             return ""
 
         task = Task(self)
-        task.start("Saving", store, lambda problem: (self._report(problem), task.deleteLater()))
+        task.stream("Saving", lambda progress: [store(progress)], self._report, task.deleteLater)
 
     def reload(self) -> None:
         if (archive := self.archive) is not None:

@@ -21,13 +21,15 @@ from napari_splice.gui.overlay import Overlay
 from napari_splice.gui.part import Part
 from napari_splice.gui.task import Task
 
-_METHODS = {
+Options = dict[str, dict[str, object]]
+"""For each entry of a list, the collage settings that it stands for."""
+_METHODS: Options = {
     "SPLICE": {"method": "splice"},
     "Yottixel mosaic, 5%": {"method": "mosaic", "mosaic_fraction": 0.05},
     "Yottixel mosaic, 10%": {"method": "mosaic", "mosaic_fraction": 0.1},
     "Yottixel mosaic, nine patches": {"method": "mosaic", "mosaic_fraction": 0},
 }
-_DESCRIPTORS = {
+_DESCRIPTORS: Options = {
     "Histogram (the paper)": {"descriptor": "histogram"},
     "Mean and spread (its code)": {"descriptor": "moments"},
 }
@@ -82,7 +84,7 @@ class CollagePart(Part):
         self.export = button("Export…", self._export, "For QuPath, CLAM or TRIDENT; or as images")
         self._saving = Task(workspace)
         self.method = self._choice(_METHODS)
-        self.field = QSpinBox(minimum=64, maximum=2048, singleStep=64, suffix=" µm")
+        self.field = QSpinBox(minimum=64, maximum=1024, singleStep=64, suffix=" µm")
         self.field.setKeyboardTracking(False)
         self.field.setValue(round(self.model.settings.field_um))
         self.field.valueChanged.connect(self._set_field)
@@ -133,7 +135,7 @@ class CollagePart(Part):
         overlay.changed.connect(self._refresh)
         return box
 
-    def _choice(self, options: dict[str, dict[str, object]]) -> QComboBox:
+    def _choice(self, options: Options) -> QComboBox:
         choice = QComboBox()
         choice.addItems(list(options))
         for text, changes in options.items():
