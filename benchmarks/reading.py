@@ -17,7 +17,6 @@ import dask.array as da
 import numpy as np
 import openslide
 import psutil
-import zarr
 from measure import DATA, median_seconds, print_table
 from napari_wsi.backends.openslide import OpenSlideStore
 from slides import flat_slide, large_slide
@@ -98,7 +97,7 @@ def views(path: Path) -> list[list[str]]:
     rows = []
     for index, warm in ((0, False), (1, False), (2, False), (0, True)):
         stored = index // 2
-        peer = da.from_zarr(zarr.open_group(OpenSlideStore(path), mode="r")[str(stored)])
+        peer = OpenSlideStore(path).to_layer_data_tuples()[0][0][stored]
         with ns.open_slide(path) as slide:
             theirs = view(peer, 4**stored, 2**index)
             ours = view(slide.padded_levels[index], 2**index, 2**index)
@@ -107,7 +106,7 @@ def views(path: Path) -> list[list[str]]:
                 for read in (theirs, ours)
             ]
             task = f"{'Warm' if warm else 'Cold'} 1920 × 1080 view at {20 / 2**index:g}×"
-            rows.append(compare(task, "napari-wsi's store under dask", *jobs))
+            rows.append(compare(task, "napari-wsi's arrays", *jobs))
     return rows
 
 

@@ -71,6 +71,21 @@ def test_cancelled_work_resumes(tmp_path, monkeypatch):
         assert (totals[0], totals[-1], slide.prepared) == (5, 3, True)
 
 
+def test_cutting_a_large_jpeg_can_be_cancelled_and_mends_spoilt_tiles(tmp_path, fresh_home):
+    def cancel_after_three(stage, done, total):
+        if done == 3:
+            raise Cancelled
+
+    WRITERS["JPEG"](tmp_path / "a.jpg")
+    with open_slide(tmp_path / "a.jpg") as slide:
+        with pytest.raises(Cancelled):
+            slide.prepare(cancel_after_three)
+        tiles = list(fresh_home.rglob("cut-*"))
+        assert len(tiles) == 3
+        tiles[0].write_bytes(b"spoilt")
+        assert error(whole(slide), IMAGE) < 2
+
+
 def test_pixels_do_not_depend_on_the_cache(tmp_path, fresh_home):
     path = write_tiled(tmp_path / "a.tif")
     with open_slide(path) as slide:

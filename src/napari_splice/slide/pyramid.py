@@ -19,7 +19,7 @@ BLOCK = 512
 TOP_SIDE = 512
 """Levels are offered down to the first whose sides are no longer than this: napari reads that
 one whole for every view."""
-_QUICK_PIXELS = 25_000_000  # A stored level up to this size is shrunk anew whenever needed.
+_QUICK_PIXELS = 16_000_000  # A stored level up to this size is shrunk anew whenever needed.
 
 
 @dataclass(frozen=True)
@@ -96,6 +96,9 @@ class Pyramid:
         """Put on disk, finest first, the levels that are too slow to make on demand."""
         if self.prepared:
             return
+        for stored in self._source.levels:
+            if stored.prepare is not None:
+                stored.prepare(progress)
         work = list(self._unbuilt())
         for done in range(0, len(work), THREADS):
             progress("Building the low-power views", done, len(work))

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from napari_splice.progress import Progress
 from napari_splice.slide.box import Box
 from napari_splice.slide.pixels import Pixels
 from napari_splice.slide.readers.file import SlideFile, Stamp
@@ -63,12 +64,14 @@ class StoredLevel:
     `tile(column, row, shrink)` is thread-safe and gives at least the pixels of `grid.cell`, made
     `shrink` times smaller, or None where nothing was scanned. It raises DamagedTile, or SlideError
     if the file is out of reach. `shrinks` are the factors that the codec offers cheaply.
+    `prepare` does ahead of time any long work that the first `tile` would otherwise do.
     """
 
     grid: Grid
     downsample: tuple[float, float]
     tile: Callable[[int, int, int], Pixels | None]
     shrinks: tuple[int, ...] = (1,)
+    prepare: Callable[[Progress], None] | None = None
 
 
 @dataclass

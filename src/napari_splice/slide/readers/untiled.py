@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable
 
 from napari_splice.errors import SlideError
+from napari_splice.progress import Progress, silent
 from napari_splice.slide.box import Box
 from napari_splice.slide.pixels import Pixels
 from napari_splice.slide.readers.file import SlideFile
@@ -12,6 +13,7 @@ from napari_splice.slide.readers.source import Grid, StoredLevel
 ONE_TILE = 16_000_000
 """An image of up to this many pixels is kept whole in the memory cache."""
 _TILE = 512
+_STAGE = "Cutting the image into tiles"
 
 Decoded = Callable[[Box], Pixels]
 """Gives boxes of an image that is held in memory."""
@@ -28,30 +30,55 @@ def untiled_level(
         grid = Grid(*size, *size)
         return StoredLevel(grid, downsample, lambda *_: decode()(grid.extent))
 
-    grid = Grid(*size, _TILE, _TILE)
-    lock = threading.Lock()
+    cut = _Cut(file, Grid(*size, _TILE, _TILE), decode)
+    return StoredLevel(cut.grid, downsample, cut.tile, prepare=cut.prepare)
 
-    def name(cell: Box) -> str:
-        return f"cut-{grid.width}-{cell.x}-{cell.y}"
 
-    def stored(cell: Box) -> Pixels | None:
-        return file.disk_cache.get(name(cell), cell.width, cell.height)
+class _Cut:
+    """The tiles of a large image, in the disk cache."""
 
-    def tile(column: int, row: int, shrink: int) -> Pixels:
-        wanted = grid.cell(column, row)
-        if (pixels := stored(wanted)) is not None:
-            return pixels
-        with lock:
-            if (pixels := stored(wanted)) is not None:
-                return pixels
-            crop = decode()
-            for cell in grid.cells(grid.extent):
-                file.require_open()
-                if not file.disk_cache.put(name(cell), crop(cell)):
-                    raise SlideError(
-                        f"{file.name} has to be cut into tiles, which cannot be written to "
-                        f"{file.disk_cache.folder.parent}. Free some space on that disk."
-                    )
-            return crop(wanted)
+    def __init__(self, file: SlideFile, grid: Grid, decode: Callable[[], Decoded]) -> None:
+        self.grid = grid
+        self._file = file
+        self._decode = decode
+        self._lock = threading.Lock()
 
-    return StoredLevel(grid, downsample, tile)
+    def prepare(self, progress: Progress, spoilt: Box | None = None) -> None:
+        """Cut the tiles that are missing, and the one that is `spoilt` if it still is."""
+        with self._lock:
+            disk = self._file.disk_cache
+            cells = [
+                cell
+                for cell in self.grid.cells(self.grid.extent)
+                if not disk.has(self._name(cell)) or (cell == spoilt and self._stored(cell) is None)
+            ]
+            if not cells:
+                return
+            progress(_STAGE, 0, 0)
+            crop = self._decode()
+            for done, cell in enumerate(cells):
+                progress(_STAGE, done, len(cells))
+                self._file.require_open()
+                if not disk.put(self._name(cell), crop(cell)):
+                    raise self._no_room()
+
+    def tile(self, column: int, row: int, shrink: int) -> Pixels:
+        cell = self.grid.cell(column, row)
+        if (pixels := self._stored(cell)) is None:
+            self.prepare(silent, spoilt=cell)
+            if (pixels := self._stored(cell)) is None:
+                raise self._no_room()
+        return pixels
+
+    def _name(self, cell: Box) -> str:
+        return f"cut-{self.grid.width}-{cell.x}-{cell.y}"
+
+    def _stored(self, cell: Box) -> Pixels | None:
+        return self._file.disk_cache.get(self._name(cell), cell.width, cell.height)
+
+    def _no_room(self) -> SlideError:
+        return SlideError(
+            f"{self._file.name} has to be cut into tiles, which cannot be kept in "
+            f"{self._file.disk_cache.folder.parent}. Free some space on that disk, "
+            "or save the image as a tiled TIFF."
+        )
