@@ -4,16 +4,14 @@ Usage: python benchmarks/collage.py [SLIDE]
 """
 
 import sys
-import tempfile
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import openslide
 from measure import median_seconds, print_table
+from slides import large_slide
 
-from napari_splice.demo import write_large_slide
 from napari_splice.patching import CollageSettings, select, survey
 from napari_splice.slide import open_slide
 
@@ -75,10 +73,9 @@ def slider(lattice):
 
 
 def main():
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(sys.argv[1]) if sys.argv[1:] else write_large_slide(Path(folder, "large.tiff"))
-        whole_slide(path)
-        slider(make_collage(path, 0.5).lattice)
+    path = sys.argv[1] if sys.argv[1:] else large_slide()
+    whole_slide(path)
+    slider(make_collage(path, 0.5).lattice)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""How right tissue detection is on material that played no part in designing it.
+"""How right tissue detection is on tissue, pens and glass other than those it was designed on.
 
 Sections are paved with real tissue; pen, pigment, glass and scale vary. Nothing is timed.
 """
@@ -25,6 +25,7 @@ PENS = {"teal": (0, 130, 140), "navy": (20, 30, 90), "crimson": (170, 15, 55)}
 PENS |= {"purple": (120, 40, 140), "graphite": (60, 60, 60), "yellow": (235, 205, 30)}
 FOLDERS = {
     "Breast, BreCaHAD": ("training/brecahad", 0.25),
+    "Breast, BCSS": ("training/bcss", 0.25),
     "Kidney, PAS": ("training/kidney-pas-aidpath", 0.5),
     "Oral carcinoma": ("training/oral-ocdc", 0.5),
     "Prostate, RINGS": ("training/prostate-rings", 0.5),
@@ -34,6 +35,7 @@ SLIDES = {
     "Prostate region": ("prostate-region.jpeg", (0, 0, 2500, 2500)),
     "Breast region": ("CropBreastSlide.tiff", (0, 0, 2033, 1525)),
     "Skin": ("cmu-1-small-region.svs", (850, 1900, 700, 1000)),
+    "Breast, 40×": ("OS-1-detail.ome.tif", (0, 0, 1101, 1101)),
     "Ki-67": ("OS-2-ndpi.ome.tif", (0, 0, 2202, 2202)),
 }
 

@@ -83,3 +83,9 @@ def with_inked_margin(rgb, tissue, colour):
 
 def _as_bytes(values):
     return values.round().clip(0, 255).astype(np.uint8)
+
+
+def texture(seed=0, colour=(205, 130, 180), side=80):
+    """Stain whose amount varies from pixel to pixel, for where no real tissue is at hand."""
+    amount = np.random.default_rng(seed).gamma(30, 1 / 30, (side, side, 1))
+    return _as_bytes(245 * (np.array(colour) / 245) ** amount)

@@ -57,6 +57,7 @@ class Appearance:
         smooth: list[Plane] = [cv2.medianBlur(plane, 3) for plane in planes]
         noisy = not small and _is_noise(planes[1], smooth[1], self._grain)
         glass, self._glass_grain = _glass(smooth, self._grain, noisy)
+        self._exposure = glass[1] / 255
         self.absorbed: list[Plane] = [
             cv2.convertScaleAbs(cv2.subtract(np.full_like(plane, level), plane), alpha=255 / level)
             for plane, level in zip(smooth, glass, strict=True)
@@ -73,8 +74,11 @@ class Appearance:
         return round(micrometres / self.mpp)
 
     def grain_above(self, grey_levels: float) -> Mask:
-        """Where pixels differ from their neighbours by more than this, and than noise does."""
-        return self._grain > max(grey_levels, 2.2 * self._glass_grain)
+        """Where pixels differ from their neighbours by more than this, and than noise does.
+
+        The levels are those of a scan whose glass is white.
+        """
+        return self._grain > max(grey_levels * self._exposure, 2.2 * self._glass_grain)
 
     def _foreign_hue(self) -> Mask:
         red, green, blue = self.absorbed
@@ -92,12 +96,8 @@ class Appearance:
 
 def _grain(plane: Plane) -> Plane:
     """The least of four directions, so that edges, streaks and seams between tiles have none."""
-    sums = [
-        cv2.boxFilter(
-            cv2.convertScaleAbs(cv2.filter2D(plane, cv2.CV_16S, bend)), -1, (3, 3), normalize=False
-        )
-        for bend in _BENDS
-    ]
+    bends = (cv2.convertScaleAbs(cv2.filter2D(plane, cv2.CV_16S, bend)) for bend in _BENDS)
+    sums = (cv2.boxFilter(bend, -1, (3, 3), normalize=False) for bend in bends)
     return cv2.medianBlur(least(sums), 5) / np.float32(9)
 
 
@@ -115,7 +115,9 @@ def _glass(planes: list[Plane], grain: Plane, noisy: bool) -> tuple[list[int], f
         clear |= (high - low < tint // 3) & (grains < _NOISIEST)
     clear &= low > _DIMMEST_GLASS
     # Scanners fill what they skipped with pure white, which is brighter than their glass.
-    for glass in (clear & (low < 254), clear):
+    # What is smooth and pink is colloid or a blurred section, if anything else can be glass.
+    plain = clear & ((green > low) | (high - low <= 12))
+    for glass in (plain & (low < 254), plain, clear):
         if glass.mean() > 0.02:
             calm_grain, usual_grain = np.percentile(grains[glass], [20, 50])
             calm = colours[:, glass & (grains <= usual_grain)]

@@ -46,6 +46,8 @@ def find_pen(look: Appearance) -> Mask:
 
 
 class _Evidence:
+    """What speaks for pen in each pixel, and the kinds of ink that it adds up to."""
+
     def __init__(self, look: Appearance, visible: Mask) -> None:
         self.look = look
         self.visible = visible
@@ -56,6 +58,7 @@ class _Evidence:
         self.raised = visible & (greatest(lifts) > _STEP)
         """What absorbs more than its surroundings, and is no wider than a stroke."""
         self.beneath = greatest(broad)
+        """The depth of what a stroke would be lying on."""
         # A blurred scan has little detail anywhere, so ink is measured against its own tissue.
         sample = self.detail[::3, ::3][(visible & ~look.foreign)[::3, ::3]]
         self.usual_detail = float(np.percentile(sample, 70)) if len(sample) else 0
@@ -90,9 +93,8 @@ class _Evidence:
             return pieces.mask
         stroke = self._long(pieces) & (pieces.fraction(flat) > 0.4)
         # Colloid and a vessel full of blood are flat and round too, but not opaque or on glass.
-        dot = (pieces.fraction((depth > _OPAQUE) | (self.beneath < _GLASS)) > 0.3) & (
-            pieces.fraction(flattest) > 0.4
-        )
+        unlike_fluid = pieces.fraction((depth > _OPAQUE) | (self.beneath < _GLASS)) > 0.3
+        dot = unlike_fluid & (pieces.fraction(flattest) > 0.4)
         continues = pieces.fraction(grown(beside, 2)) > 0.1
         return pieces.where(self._outlined(pieces) & (stroke | dot | continues))
 
@@ -111,7 +113,9 @@ class _Evidence:
     def with_blends(self, pen: Mask) -> Mask:
         """Add where thin ink and tissue mix: colours that the slide shows only beside pen."""
         near = grown(pen, self.look.pixels(300))
-        blends = self.raised & self._mostly(near, 0.8) & (self.detail < 3 * FLAT)
+        dull = self.look.chroma < self.look.depth // 2
+        blends = self.raised & self._mostly(near, 0.8)
+        blends &= (self.detail < 1.5 * FLAT) | dull & (self.detail < 3 * FLAT)
         pieces = Pieces(pen | opened(closed(blends, 1), 1))
         return pieces.where(pieces.area(pen) > 0) & grown(near, self.look.pixels(700))
 

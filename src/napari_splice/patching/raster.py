@@ -42,9 +42,12 @@ def rasterise(polygons: Sequence[Polygon], shape: tuple[int, ...], downsample: f
     """The pixels whose centres lie in any of the polygons, each filled by the even-odd rule."""
     inside = np.zeros(shape, bool)
     for polygon in polygons:
-        x, y = (polygon / downsample - 0.5).T
-        next_x, next_y = np.roll(x, -1), np.roll(y, -1)
-        first, last = np.ceil(np.sort([y, next_y], axis=0).clip(0, shape[0])).astype(np.intp)
+        corners = polygon / downsample - 0.5
+        ends = np.stack([corners, np.roll(corners, -1, axis=0)])
+        # All edges run downwards, so that both sides of a cut to a hole round alike and cancel.
+        upwards = ends[0, :, 1] > ends[1, :, 1]
+        (x, y), (next_x, next_y) = np.where(upwards[:, None], ends[::-1], ends).transpose(0, 2, 1)
+        first, last = np.ceil(np.clip([y, next_y], 0, shape[0])).astype(np.intp)
         spans = last - first
         if not spans.any():
             continue

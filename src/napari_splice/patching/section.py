@@ -16,9 +16,9 @@ SMALLEST_UM = 200
 BROAD_UM = 900
 """Grain that covers this width is tissue even without stain."""
 
-_MESH_UM = 130
+_MESH_UM = 130  # Half the width of the narrowest strip of fat.
 # Grey levels of grain.
-_FAINT = 1.1
+_FAINT = 1.15
 _COARSE = 5
 # Levels of absorption, out of 255.
 _PALE = 20
@@ -40,17 +40,8 @@ def find_section(look: Appearance, pen: Mask) -> Mask:
     coarse = look.grain_above(_COARSE)
 
     stained = coloured & (coarse | vivid | counterstained & (grainy | (look.chroma > 10))) & free
-    pale = shrunk(grainy, 2) & (look.depth < _PALE) & (counterstained | ~coloured) & free
-    grey = (
-        (grainy if look.small else look.grain_above(_COARSE / 2))
-        & ~coloured
-        & (look.depth >= _PALE)
-        & free
-    )
-    pigment = grey & closed(stained, pixels(150)) | opened(closed(grey | stained, 1), _broad(look))
-    body = stained | pigment
-    # The edge of well stained tissue lends grain to a rim of glass.
-    pale &= grown(opened(pale & ~grown(look.depth > 2 * _PALE, 3), 1), 6)
+    body = stained | _pigment(look, grainy & ~coloured & free, stained)
+    pale = _pale_tissue(look, grainy) & (counterstained | ~coloured) & free
     body |= opened(closed(body | pale, 1), pixels(_MESH_UM))
 
     certain = stained & (vivid | counterstained & (look.chroma > 6) & beyond_glare)
@@ -59,6 +50,21 @@ def find_section(look: Appearance, pen: Mask) -> Mask:
     body = _without_debris(look, body & free, certain)
     body = _with_gaps_filled(look, body, tinted & (look.depth > 2))
     return (majority(body, 2) | body & stained) & free
+
+
+def _pigment(look: Appearance, grey: Mask, stained: Mask) -> Mask:
+    """Grey grain is dust or an edge, unless it lies within stained tissue or is broad."""
+    grey = grey & (look.depth >= _PALE)
+    if not look.small:
+        grey &= look.grain_above(_COARSE / 2)
+    within = grey & closed(stained, look.pixels(150))
+    return within | opened(closed(grey | stained, 1), _broad(look))
+
+
+def _pale_tissue(look: Appearance, grainy: Mask) -> Mask:
+    """Fat and the like, but not the rim of glass to which well stained tissue lends its grain."""
+    pale = shrunk(grainy, 2) & (look.depth < _PALE)
+    return pale & grown(opened(pale & ~grown(look.depth > 2 * _PALE, 3), 1), 6)
 
 
 def _broad(look: Appearance) -> int:

@@ -1,0 +1,142 @@
+import csv
+import shutil
+
+import h5py
+import numpy as np
+import openslide
+import pytest
+from PIL import Image, ImageColor
+
+from napari_splice.embedding import Recipe, embed_collage, make_recipe
+from napari_splice.errors import ArchiveError, OutputError
+from napari_splice.export import write_archive, write_collage, write_matches
+from napari_splice.patching import pass_colour, select, survey
+from napari_splice.slide import open_slide
+from tests.archive.slides import write_image
+from tests.patching.slides import MPP, two_pieces
+
+
+def rows(path):
+    assert path.read_bytes().startswith(b"\xef\xbb\xbf")
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def test_clam_and_trident_read_the_patches_through_openslide(tmp_path, with_bounds):
+    collage = select(survey(with_bounds).lattice)
+    write_collage(tmp_path / "a.h5", with_bounds, collage)
+    with h5py.File(tmp_path / "a.h5") as file:
+        coords, attrs = file["coords"][:], dict(file["coords"].attrs)
+        assert "features" not in file
+    assert coords.dtype == np.int64
+    trident_size = (
+        attrs["patch_size"] * attrs["level0_magnification"] / attrs["target_magnification"]
+    )
+    assert trident_size == attrs["patch_size_level0"] == 128
+    with openslide.OpenSlide(with_bounds.path) as reader:
+        for corner, box in zip(coords, collage.boxes, strict=True):
+            patch = reader.read_region(corner, attrs["patch_level"], (attrs["patch_size"],) * 2)
+            difference = np.asarray(patch.convert("RGB"), int) - with_bounds.read(*box)
+            assert np.abs(difference).mean() < 1
+
+
+def test_features_and_barcodes_stay_with_their_patches(tmp_path, slide, collage, encoder):
+    recipe = make_recipe(encoder)
+    # As if the patch with the largest share were damaged.
+    _, *patches = embed_collage(slide, collage, recipe)
+    by_corner = {patch.box[:2]: patch for patch in patches}
+    for name in ("a.h5", "a.csv"):
+        write_collage(tmp_path / name, slide, collage, patches, recipe)
+    with h5py.File(tmp_path / "a.h5") as file:
+        assert file["features"].dtype == np.float32
+        assert Recipe.from_json(file["features"].attrs["recipe"]) == recipe
+        assert len(file["coords"]) == len(patches)
+        for corner, vector, row in zip(
+            file["coords"], file["features"], rows(tmp_path / "a.csv"), strict=True
+        ):
+            patch = by_corner[tuple(corner)]
+            assert (vector == patch.vector).all()
+            assert bytes.fromhex(row["barcode"]) == patch.barcode.tobytes()
+            assert collage.boxes[int(row["patch"]) - 1] == patch.box
+
+
+def test_patch_images_are_the_slides_own_pixels(tmp_path, slide, collage):
+    write_collage(tmp_path / "patches", slide, collage)
+    paths = sorted((tmp_path / "patches").iterdir())
+    assert paths[0].name == "slide_001_x128_y128.png"
+    for path, box in zip(paths, collage.boxes, strict=True):
+        with Image.open(path) as image:
+            assert (np.asarray(image) == two_pieces()[box.y : box.bottom, box.x : box.right]).all()
+
+
+def test_the_picture_marks_each_patch_on_the_slide(tmp_path, slide, collage):
+    write_collage(tmp_path / "a.png", slide, collage)
+    with Image.open(tmp_path / "a.png") as picture:
+        left = (picture.width - slide.size[0]) // 2
+        last = collage.boxes[-1]
+        colour = ImageColor.getrgb(pass_colour(len(collage.boxes) - 1))
+        assert picture.getpixel((left + last.x + 64, last.y + 1)) == colour
+        assert picture.height > slide.size[1] + 200
+
+
+@pytest.mark.parametrize("name", ["a.geojson", "a.h5", "a.csv", "a.png", "patches"])
+def test_nothing_is_replaced_unasked(tmp_path, slide, collage, name):
+    write_collage(tmp_path / name, slide, collage)
+    with pytest.raises(OutputError, match="exists already"):
+        write_collage(tmp_path / name, slide, collage)
+    write_collage(tmp_path / name, slide, collage, overwrite=True)
+    assert [path.name for path in tmp_path.iterdir()] == [name]
+
+
+def test_no_slide_is_replaced_even_when_asked(tmp_path, slide, collage):
+    for path in (slide.path, shutil.copy(slide.path, tmp_path / "other.png")):
+        before = path.read_bytes()
+        with pytest.raises(OutputError, match="never replaced"):
+            write_collage(path, slide, collage, overwrite=True)
+        assert path.read_bytes() == before
+
+
+def test_an_unknown_suffix_is_refused(tmp_path, slide, collage):
+    with pytest.raises(OutputError, match=r"End it in \.geojson"):
+        write_collage(tmp_path / "a.xlsx", slide, collage)
+
+
+def test_a_name_like_a_formula_stays_text(tmp_path, slide, collage):
+    with open_slide(shutil.copy(slide.path, tmp_path / "=1+1, é.png"), MPP) as named:
+        write_collage(tmp_path / "a.csv", named, collage)
+    assert {row["slide"] for row in rows(tmp_path / "a.csv")} == {"'=1+1, é.png"}
+
+
+def test_matches_list_the_labels_as_text_and_every_voter(tmp_path, archive):
+    query = archive.cases()[0]
+    nearest = archive.search(query, top=3).matches[0].case
+    archive.set_value(nearest.id, "grade", "=SUM(A1)")
+    result = archive.search(query, top=3)
+    write_matches(tmp_path / "m.csv", result)
+    table = rows(tmp_path / "m.csv")
+    assert [row["rank"] for row in table[:4]] == ["1", "2", "3", ""]
+    assert sum(row["votes"] == "yes" for row in table) == 5
+    assert (table[0]["slide"], table[0]["grade"]) == (nearest.name, "'=SUM(A1)")
+    assert float(table[0]["distance"]) == result.matches[0].distance
+    assert int(table[0]["match_width"]) == result.matches[0].pairs[0].match_box.width
+
+
+def test_an_archive_gives_its_stored_barcodes_and_a_file_for_each_slide(tmp_path, archive):
+    (tmp_path / "other").mkdir()
+    archive.add([write_image(tmp_path / "other" / "pink0.png", "pink", 99)], mpp=0.5)
+    write_archive(tmp_path / "all.csv", archive)
+    write_archive(tmp_path / "h5", archive)
+    assert len(list((tmp_path / "h5").iterdir())) == len(rows(tmp_path / "all.csv")) == 25
+
+    case, row = archive.cases()[1], rows(tmp_path / "all.csv")[1]
+    (patch,) = archive.patches(case)
+    assert (row["barcode"], row["diagnosis"]) == (patch.barcode.tobytes().hex(), case.diagnosis)
+    with h5py.File(tmp_path / "h5" / case.path.with_suffix(".h5").name) as file:
+        assert (file["features"][0] == patch.vector).all()
+    with pytest.raises(OutputError, match="exists already"):
+        write_archive(tmp_path / "h5", archive)
+
+
+def test_an_empty_archive_has_nothing_to_export(tmp_path, empty):
+    with pytest.raises(ArchiveError, match="no slides"):
+        write_archive(tmp_path / "all.csv", empty)

@@ -1,0 +1,104 @@
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+from napari_splice.errors import SettingError
+from napari_splice.patching import tissue_mask
+from tests.patching import scenes
+from tests.patching.scenes import MPP, PENS, PIGMENTS, SHAPE, texture
+
+STAINS = {"H&E": (205, 130, 180), "negative IHC": (165, 188, 215), "trichrome": (110, 150, 215)}
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def glass(colour=242):
+    return np.full((*SHAPE, 3), colour, np.uint8)
+
+
+@pytest.mark.parametrize("strength", [1, 0.6])
+@pytest.mark.parametrize("colour", PENS)
+def test_pen_of_any_colour_is_dropped_on_glass_and_on_tissue(rng, colour, strength):
+    rgb, tissue = scenes.section([texture()], rng)
+    marked, pen = scenes.with_pen(rgb, rng, PENS[colour], strength)
+    mask = tissue_mask(marked, MPP)
+    assert mask[pen].mean() < 0.01
+    assert mask[tissue & (cv2.dilate(pen.view(np.uint8), np.ones((13, 13))) == 0)].mean() > 0.98
+
+
+@pytest.mark.parametrize("colour", PENS)
+def test_pen_alone_is_no_tissue(rng, colour):
+    assert not tissue_mask(scenes.with_pen(glass(), rng, PENS[colour])[0], MPP).any()
+
+
+@pytest.mark.parametrize("pigment", PIGMENTS)
+def test_pigment_stays_beside_pen(rng, pigment):
+    rgb, tissue = scenes.section([texture()], rng)
+    rgb, place = scenes.with_pigment(rgb, tissue, rng, PIGMENTS[pigment])
+    cv2.line(rgb, (470, 30), (490, 250), PENS["black"], 14)
+    cv2.line(rgb, (20, 30), (30, 250), PENS["red"], 14)
+    assert tissue_mask(rgb, MPP)[place].mean() > 0.98
+
+
+@pytest.mark.parametrize("stain", STAINS)
+@pytest.mark.parametrize("ink", ["black", "blue", "green"])
+def test_tissue_at_an_inked_margin_stays(rng, stain, ink):
+    rgb, tissue = scenes.section([texture(colour=STAINS[stain])], rng)
+    inked, margin = scenes.with_inked_margin(rgb, tissue, PENS[ink])
+    assert tissue_mask(inked, MPP)[margin].mean() > 0.98
+
+
+@pytest.mark.parametrize("stain", STAINS)
+def test_a_needle_core_is_no_stroke_even_where_pen_touches_it(rng, stain):
+    rgb, tissue = scenes.section([texture(colour=STAINS[stain])], rng)
+    cv2.line(rgb, (100, 325), (110, 395), PENS["green"], 12)
+    mask = tissue_mask(rgb[320:], MPP)
+    assert mask[:, 130:][tissue[320:, 130:]].mean() > 0.98
+    assert not mask[10:70, 103:107].any()
+
+
+def test_edges_dust_bubbles_and_unscanned_areas_are_dropped(rng):
+    rgb, tissue = scenes.section([texture()], rng, glass=(232, 226, 205))
+    rgb[:, :25], rgb[:15] = 0, 255
+    cv2.line(rgb, (25, 310), (519, 325), (70, 70, 62), 3, cv2.LINE_AA)
+    cv2.circle(rgb, (470, 70), 30, (60, 60, 55), 2, cv2.LINE_AA)
+    for x in range(40, 500, 20):
+        cv2.circle(rgb, (x, 25), 1 + x % 3, (70, 62, 50), -1, cv2.LINE_AA)
+    mask = tissue_mask(rgb, MPP)
+    assert mask[tissue].mean() > 0.99
+    assert not mask[cv2.dilate(tissue.view(np.uint8), np.ones((11, 11))) == 0].any()
+
+
+@pytest.mark.parametrize("colour", [242, 255, (232, 226, 205), (244, 235, 240), 190, 0])
+@pytest.mark.parametrize("noise", [0, 1, 2])
+def test_blank_glass_holds_no_tissue(rng, colour, noise):
+    noisy = (glass(colour) + rng.normal(0, noise, (*SHAPE, 3))).round().clip(0, 255)
+    assert not tissue_mask(noisy.astype(np.uint8), MPP).any()
+
+
+@pytest.mark.parametrize("colour", [STAINS["H&E"], (238, 220, 232)])
+def test_a_blurred_scan_is_still_tissue(rng, colour):
+    rgb, tissue = scenes.section([texture(colour=colour)], rng)
+    rgb, tissue = rgb[40:300, 60:420], tissue[40:300, 60:420]
+    assert tissue_mask(cv2.GaussianBlur(rgb, (0, 0), 2), MPP)[tissue].mean() > 0.98
+
+
+@given(
+    arrays(np.uint8, st.tuples(st.integers(1, 40), st.integers(1, 40), st.just(3))),
+    st.sampled_from([0.1, 0.5, 16, 40, 300, 5000]),
+)
+def test_any_image_gets_a_mask_of_its_size(rgb, mpp):
+    mask = tissue_mask(rgb[::-1], mpp)
+    assert (mask.shape, mask.dtype) == (rgb.shape[:2], bool)
+
+
+@pytest.mark.parametrize(("rgb", "mpp"), [(glass() / 255, 32), (glass()[..., 0], 32), (glass(), 0)])
+def test_refuses_what_it_would_misread(rgb, mpp):
+    with pytest.raises(SettingError):
+        tissue_mask(rgb, mpp)
