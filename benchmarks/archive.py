@@ -142,17 +142,26 @@ def scale() -> None:
     )
 
 
-def numpy_leave_one_out(barcodes: np.ndarray, labels: np.ndarray, patients: np.ndarray) -> float:
-    """Top-1 accuracy from (slides, patches, bytes) barcodes, with NumPy's own popcount."""
+def plain_distances(barcodes: np.ndarray):
+    for query in barcodes:
+        yield np.bitwise_count(query[:, None, None] ^ barcodes).sum(axis=3, dtype=np.uint16)
+
+
+def tuned_distances(barcodes: np.ndarray):
     words = barcodes.view(np.uint64)
-    flat = np.ascontiguousarray(words.reshape(-1, words.shape[2]).T)
+    by_word = np.ascontiguousarray(np.moveaxis(words, 2, 0))
+    for query in words:
+        yield np.bitwise_count(query[:, :, None, None] ^ by_word).sum(axis=1, dtype=np.uint16)
+
+
+def numpy_top1(distances, labels: np.ndarray, patients: np.ndarray) -> float:
+    """Accuracy from each query's (its patches, slides, their patches) Hamming distances."""
     right = 0
-    for slide, query in enumerate(words):
-        distances = np.bitwise_count(query[:, :, None] ^ flat).sum(axis=1, dtype=np.uint16)
-        medians = np.median(distances.reshape(len(query), len(words), -1).min(axis=2), axis=0)
+    for slide, between_patches in enumerate(distances):
+        medians = np.median(between_patches.min(axis=2), axis=0)
         medians[patients == patients[slide]] = np.inf
         right += labels[medians.argmin()] == labels[slide]
-    return right / len(words)
+    return right / len(labels)
 
 
 def leave_one_out() -> None:
@@ -162,16 +171,27 @@ def leave_one_out() -> None:
     labels, patients = (
         np.array([case.value(c) for case in cases]) for c in ("diagnosis", "patient")
     )
+    accuracies = set()
+
+    def with_numpy(distances):
+        return lambda: accuracies.add(numpy_top1(distances(barcodes), labels, patients))
+
+    def ours():
+        accuracies.add(evaluate(archive, ranking="barcode").scores["top1"].metrics.accuracy)
+
+    ours()
     jobs = {
-        "Plain NumPy, top-1 alone": lambda: numpy_leave_one_out(barcodes, labels, patients),
-        "evaluate, all rules and intervals": lambda: evaluate(archive, ranking="barcode"),
+        "Plain NumPy, top-1 alone": with_numpy(plain_distances),
+        "NumPy on transposed 64-bit words, top-1 alone": with_numpy(tuned_distances),
+        "Ours: three rules, with intervals": ours,
     }
-    theirs, ours = (job() for job in jobs.values())
-    assert theirs == ours.scores["top1"].metrics.accuracy
     times = median_seconds(jobs, rounds=3)
-    slowest = max(times.values())
-    rows = [[name, f"{t:.2f}", f"{slowest / t:.1f}×"] for name, t in times.items()]
-    print_table(["Barcode leave-one-out, 711 slides of 15 patches", "Seconds", "Faster"], rows)
+    assert len(accuracies) == 1
+    *_, our_time = times.values()
+    rows = [[name, f"{t:.2f}", f"{t / our_time:.1f}×"] for name, t in times.items()]
+    print_table(
+        ["Barcode leave-one-out, 711 slides of 15 patches", "Seconds", "Ours is faster"], rows
+    )
 
     large = Archive.open(generated_archive(10_000, pictures=True))
     tracemalloc.start()

@@ -2,6 +2,7 @@
 
 import hashlib
 from functools import cache
+from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
@@ -35,7 +36,7 @@ def generated_archive(slides: int, *, pictures: bool, patches: int = 16) -> Path
     path.unlink(missing_ok=True)
     index_slides(large_slide(), _path("one"))
     one = Archive.open(_path("one"))
-    real = one.patches(one.cases()[0])[:patches]
+    real = list(islice(cycle(one.patches(one.cases()[0])), patches))
     template = PackedCollage.of(real)
     if not pictures:
         template = template._replace(tile_boxes=b"", tile_vectors=b"", thumbnails=b"")

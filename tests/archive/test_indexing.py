@@ -1,12 +1,15 @@
 import os
 import shutil
+import sqlite3
 import sys
+from contextlib import closing
 
 import numpy as np
 import pytest
 from PIL import Image
 
 from napari_splice.archive import Archive, index_slides, jobs
+from napari_splice.archive.cases import write_labels
 from napari_splice.errors import ArchiveError, SpliceError, TableError
 from napari_splice.files import HOME_VARIABLE, data_folder
 from napari_splice.patching import clear_corrections, save_region
@@ -161,6 +164,19 @@ def test_labels_follow_the_archives_spellings_and_blanks_erase_nothing(archive, 
     )
     assert (purple.diagnosis, purple.patient) == ("purple tumour", "skin-0")
     assert archive.columns() == ["diagnosis", "patient", "site", "lab", "grade"]
+
+
+def test_labelling_does_not_scan_the_archive_for_each_new_value(empty):
+    def steps_to_label(first, count):
+        steps = []
+        with closing(sqlite3.connect(empty.path)) as connection, connection:
+            connection.set_progress_handler(lambda: steps.append(1), 100)
+            write_labels(connection, {n: {"patient": str(n)} for n in range(first, first + count)})
+        return len(steps)
+
+    alone = steps_to_label(0, 100)
+    steps_to_label(100, 3000)
+    assert steps_to_label(4000, 100) < 2 * alone
 
 
 def test_a_table_for_other_slides_changes_nothing(archive, tmp_path):

@@ -85,7 +85,11 @@ def write_labels(connection: Connection, labels: Mapping[int, Mapping[str, str]]
         column_id = read_columns(connection)[column]
         values = {case_id: its[name] for case_id, its in labels.items() if name in its}
         keys = {value: spelling_key(value) for value in set(values.values())}
-        query = "SELECT value FROM labels WHERE column_id = ? AND spelling_key = ? LIMIT 1"
+        # Left to itself, SQLite would scan the whole column for each value.
+        query = (
+            "SELECT value FROM labels INDEXED BY labels_by_key "
+            "WHERE column_id = ? AND spelling_key = ? LIMIT 1"
+        )
         known = (v for key in keys.values() for (v,) in connection.execute(query, (column_id, key)))
         spelt = preferred_spellings(known, values.values())
         changed = connection.executemany(

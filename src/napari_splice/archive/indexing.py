@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
+from typing import cast
 
 from napari_splice.archive import cases
 from napari_splice.archive.basis import COLUMNS, Basis, current_basis, read_basis, write_basis
@@ -238,4 +239,4 @@ class Indexing:
 def _insert_case(connection: Connection, job: Job) -> int:
     query = f"INSERT INTO cases (identity, name, path, {COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
     row = (job.identity, job.path.name, str(job.path), *job.basis)
-    return connection.execute(f"{query} RETURNING id", row).fetchall()[0][0]
+    return cast(int, connection.execute(query, row).lastrowid)

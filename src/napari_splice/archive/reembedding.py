@@ -38,15 +38,14 @@ def reembed(
     with database.writing() as connection:
         recipe_id = add_recipe(connection, recipe.to_json(), weights)
         everything = [Path(path) for (path,) in connection.execute("SELECT path FROM cases")]
+
+    def finished() -> int:
+        return len(report.added) + len(report.failed)
+
     # More than one round only if slides are indexed meanwhile.
     while not report.failed and (jobs := _switch_if_ready(database, recipe_id)):
-        before = len(report.added)
-        bar = slide_by_slide(
-            progress,
-            "Re-embedding",
-            lambda before=before: len(report.added) + len(report.failed) - before,  # type: ignore[misc]
-            len(jobs),
-        )
+        total = finished() + len(jobs)
+        bar = slide_by_slide(progress, "Re-embedding", finished, total)
         with closing(workforce.embed(jobs, recipe, weights, bar)) as outcomes:
             for job, outcome in outcomes:
                 if isinstance(outcome, str):

@@ -25,6 +25,7 @@ WhereOption = Annotated[
 ]
 _ENCODERS = "Such as dino-s16 (the default), densenet121, phikon or vae."
 _PROBLEMS_SHOWN = 50
+_ALIGNED_ROWS = 1000
 
 
 def index(
@@ -88,7 +89,11 @@ def list_cases(
         return
     columns = [name for name in opened.columns() if any(case.value(name) for case in cases)]
     rows = ([case.id, case.name, *map(case.value, columns)] for case in cases)
-    print_table(["case", "slide", *columns], rows)
+    header = ["case", "slide", *columns]
+    if len(cases) <= _ALIGNED_ROWS:
+        print_table(header, rows)
+    else:  # Aligning takes about a millisecond a row.
+        typer.echo("\n".join("\t".join(str(cell or "") for cell in row) for row in (header, *rows)))
     note(f"Slides: {len(cases):,}. Encoder: {opened.recipe.encoder}.")
 
 
