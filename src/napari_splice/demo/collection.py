@@ -11,7 +11,7 @@ from napari_splice.errors import ArchiveError
 from napari_splice.files import cache_folder, writing
 from napari_splice.progress import Progress, silent
 
-_FOLDER = "demo-1"  # A new number makes every user's demo be drawn again.
+_FOLDER = "demo-2"  # A new number makes every user's demo be drawn again.
 _PATIENTS = 4  # A pattern; with one left out, the rest can still carry a vote of five.
 _CASE_SIZE = (2048, 1536)
 _QUERY_SIZE = (7168, 5120)
@@ -23,9 +23,13 @@ class Demo(NamedTuple):
 
 
 def sample_slide() -> Path:
-    """The slide to search with: glands, with islands of the other patterns. Drawn once."""
+    """The slide to search with: glands, with an island of lymphoid tissue and one of fat."""
     path = cache_folder(_FOLDER) / "synthetic-query.tiff"
-    return path if path.exists() else write_slide(path, "glands", 0, _QUERY_SIZE)
+    return (
+        path
+        if path.exists()
+        else write_slide(path, "glands", 0, _QUERY_SIZE, islands=("lymphoid", "fat"))
+    )
 
 
 def build_demo(progress: Progress = silent) -> Demo:
@@ -52,7 +56,9 @@ def _draw_cases(folder: Path, progress: Progress) -> Path:
         progress("Drawing synthetic slides", done, len(cases))
         path = folder / f"synthetic-{pattern}-{number}.tiff"
         if not path.exists():
-            write_slide(path, pattern, number, _CASE_SIZE)
+            # Patients differ in what else their sections hold, as real ones do.
+            island = [other for other in PATTERNS if other != pattern][number - 1 : number]
+            write_slide(path, pattern, number, _CASE_SIZE, islands=island)
         rows.append((path.name, f"Synthetic {pattern}", f"S{done + 1:02}"))
     table = folder / "cases.csv"
     with (

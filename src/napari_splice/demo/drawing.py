@@ -1,6 +1,6 @@
 """Four kinds of tissue as H&E shows them, drawn cell by cell. None is real."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +9,7 @@ from scipy.spatial import Voronoi
 from napari_splice.demo.canvas import COARSE, EMPTY, Canvas, Field, Point, Zone
 from napari_splice.slide.pixels import Pixels
 
-_MIXED_FROM = 4096  # A section wider than this has room for islands of the other patterns.
+_ISLANDS = ((0.76, 0.68), (0.14, 0.66), (0.48, 0.92))  # As fractions of width and height.
 
 
 def _connective_tissue(canvas: Canvas, zone: Zone, cell_spacing: float = 46) -> None:
@@ -159,22 +159,30 @@ PATTERNS = tuple(_PAINTERS)
 
 
 def draw_section(
-    pattern: str, seed: int, size: tuple[int, int], *, on_glass: bool = True
+    pattern: str,
+    seed: int,
+    size: tuple[int, int],
+    *,
+    on_glass: bool = True,
+    islands: Sequence[str] = (),
 ) -> Pixels:
-    """A piece of tissue, (width, height) pixels at 20×: with glass around it, or edge to edge."""
+    """A piece of tissue, (width, height) pixels at 20×: with glass around it, or edge to edge.
+
+    `islands` are up to three other patterns that take a part of it.
+    """
     if pattern not in _PAINTERS:
         raise ValueError(f"{pattern!r} is not one of the patterns {', '.join(PATTERNS)}.")
     canvas = Canvas(size, np.random.default_rng([PATTERNS.index(pattern), seed]))
     depth = _depth(canvas) if on_glass else np.ones(canvas.shape, np.float32)
     _connective_tissue(canvas, depth > -0.02)
-    zone = depth > 0.07 + 0.03 * canvas.field(300)
-    if size[0] > _MIXED_FROM:
-        rows, columns = np.indices(canvas.shape) / np.reshape(canvas.shape, (2, 1, 1))
-        others = [other for other in PATTERNS if other != pattern]
-        for other, (x, y) in zip(others, ((0.8, 0.66), (0.5, 0.9), (0.1, 0.62)), strict=True):
-            distance = np.hypot(columns - x, rows - y) + 0.015 * canvas.field(400)
-            _PAINTERS[other](canvas, zone & (distance < 0.15))
-            zone &= distance > 0.175
+    capsule = min(1, 2048 / size[0])  # As thick on a large piece as on a small one.
+    zone = depth > capsule * (0.07 + 0.03 * canvas.field(300))
+    rows, columns = np.indices(canvas.shape) / np.reshape(canvas.shape, (2, 1, 1))
+    for other, (x, y) in zip(islands, _ISLANDS, strict=False):
+        distance = (np.hypot(columns - x, rows - y) + 0.015 * canvas.field(400)) * size[0]
+        radius = 380 + size[0] / 14
+        _PAINTERS[other](canvas, zone & (distance < radius))
+        zone &= distance > radius + 70
     _PAINTERS[pattern](canvas, zone)
     return canvas.photograph(depth)
 

@@ -1,6 +1,7 @@
 """Small slides, drawn whole."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 import cv2
@@ -12,13 +13,19 @@ from napari_splice.files import writing
 
 
 def write_slide(
-    path: str | os.PathLike[str], pattern: str, seed: int, size: tuple[int, int] = (2048, 1536)
+    path: str | os.PathLike[str],
+    pattern: str,
+    seed: int,
+    size: tuple[int, int] = (2048, 1536),
+    *,
+    islands: Sequence[str] = (),
 ) -> Path:
     """Write one piece of tissue on glass, (width, height) pixels at 0.5 µm/px, as a TIFF.
 
     The seed stands for the patient: it sets the outline, the cells and the staining.
+    `islands` are up to three other patterns that take a part of the piece.
     """
-    image = draw_section(pattern, seed, size)
+    image = draw_section(pattern, seed, size, islands=islands)
     scale = min(size) / 1000
     corner = round(16 * scale), size[1] - round(16 * scale)
     font = cv2.FONT_HERSHEY_SIMPLEX
