@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -13,7 +15,7 @@ def test_a_bit_says_that_the_next_feature_is_lower():
 @given(st.lists(st.integers(0, 255), min_size=2, max_size=40))
 def test_a_barcode_is_one_bit_short_of_its_vector(features):
     bits = np.unpackbits(minmax_barcodes(np.array([features], np.uint8))).tolist()
-    falls = [after < before for before, after in zip(features, features[1:], strict=False)]
+    falls = [after < before for before, after in pairwise(features)]
     assert bits == falls + [0] * (-len(falls) % 8)
 
 

@@ -3,13 +3,14 @@
 import hashlib
 import threading
 from contextlib import suppress
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
 from huggingface_hub import constants
 
-from napari_splice.embedding import Recipe, load_encoder, make_recipe
+from napari_splice.embedding import ENCODERS, Recipe, load_encoder, make_recipe
 from napari_splice.errors import ModelError
 from napari_splice.progress import Cancelled
 from tests.embedding.tiny import tiny_encoder
@@ -118,3 +119,11 @@ def test_without_network_and_weights_there_is_a_message(hub, monkeypatch):
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     with pytest.raises(ModelError, match=r"not on this computer.*cannot be reached"):
         make_recipe()
+
+
+def test_a_copy_of_the_published_weights_stands_in_for_the_hub(hub, monkeypatch):
+    local = make_recipe(str(hub.folder))
+    spec = replace(ENCODERS["dino-s16"], network=local.network, digest=local.weights)
+    monkeypatch.setitem(ENCODERS, "dino-s16", spec)
+    assert make_recipe().weights == local.weights
+    assert hub.requests == []

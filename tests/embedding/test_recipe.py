@@ -78,7 +78,7 @@ def test_other_weights_are_refused_and_moved_ones_found_again(tmp_path, fresh_ho
     shutil.rmtree(fresh_home / "cache")
     unloaded.clear()
     assert not recipe.uses(str(folder))
-    with pytest.raises(ModelError, match="holds other weights"):
+    with pytest.raises(ModelError, match="moved or changed"):
         load_encoder(recipe)
 
     result = CliRunner().invoke(app, ["encoders", "--fetch", f"{recipe.encoder}={copy}"])

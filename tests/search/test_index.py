@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ def plain_distances(query, barcodes, offsets):
     bits = np.unpackbits(query[:, None] ^ barcodes, axis=2).sum(axis=2)
     return [
         np.median(bits[:, start:stop].min(axis=1)) if stop > start else np.inf
-        for start, stop in zip(offsets[:-1], offsets[1:], strict=True)
+        for start, stop in pairwise(offsets)
     ]
 
 

@@ -66,7 +66,7 @@ def test_a_patients_own_slides_do_not_set_what_is_usual(known):
 
 @pytest.mark.parametrize("tiles", [1, 4])
 def test_what_varies_within_one_tissue_counts_for_less(tiles):
-    sample, stick, _ = archive(90, tiles=tiles, wobble=4)
+    _, stick, _ = archive(90, tiles=tiles, wobble=4)
     step = np.eye(FEATURES)[:2] + stick.whitening.centre
     wobbly, steady = np.linalg.norm(stick.whitening.apply(step), axis=1)
     assert wobbly < 0.6 * steady

@@ -41,6 +41,8 @@ class EncoderSpec:
     network: Network
     repository: str = ""
     gated: bool = False
+    digest: str = ""
+    """SHA-256 of the published weights, if known: a local copy then stands in for the hub."""
 
     @property
     def needs_file(self) -> bool:
@@ -69,6 +71,7 @@ _SPECS = (
         384,
         Network("timm", "vit_small_patch16_224", texture_block=3),
         "timm/vit_small_patch16_224.dino",
+        digest="8d4795b8e4e327c6d841e15a2e3e6d88c45346256a43f8cdae8c26d92c806f7a",
     ),
     EncoderSpec(
         "densenet121",
@@ -78,6 +81,7 @@ _SPECS = (
         1024,
         Network("timm", "densenet121", "field"),
         "timm/densenet121.tv_in1k",
+        digest="c894c6d9caa317a8ca1942986dee7a16a86c77734a4d691d2abe05389cfef358",
     ),
     EncoderSpec(
         "kimianet",

@@ -7,7 +7,7 @@ from typing import Any
 
 from napari_splice.embedding import hub
 from napari_splice.embedding.catalogue import ENCODERS, IMAGENET_MEAN, IMAGENET_STD, Network
-from napari_splice.embedding.weights import WEIGHT_FILES
+from napari_splice.embedding.weights import WEIGHT_FILES, recall
 from napari_splice.errors import ModelError
 from napari_splice.progress import Progress
 from napari_splice.vae import SHIPPED_WEIGHTS
@@ -71,6 +71,8 @@ def resolve(typed: str, progress: Progress) -> Model:
         network, repository = spec.network, spec.repository
         if network.library == "vae":
             file = file or SHIPPED_WEIGHTS
+        if spec.digest:
+            file = file or recall(spec.digest, progress)
         if spec.needs_file and file is None:
             raise ModelError(
                 f"{name} cannot be fetched. Get its weights from its authors, "
@@ -135,7 +137,7 @@ def _from_timm(name: str) -> tuple[Network, str]:
     import timm
 
     try:
-        published = timm.get_pretrained_cfg(name, allow_unregistered=False)
+        published: Any = timm.get_pretrained_cfg(name, allow_unregistered=False)
     except RuntimeError as error:
         raise ModelError(
             f"{name!r} is no encoder, timm model or file. The encoders are {', '.join(ENCODERS)}."

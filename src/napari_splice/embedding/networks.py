@@ -98,10 +98,11 @@ def _vae(network: Network, file: Path) -> Encoder:
 def build_timm(network: Network) -> Any:
     """The architecture, untrained and without a classifier."""
     import timm
+    from timm.layers.mlp import SwiGLUPacked
 
     arguments = json.loads(network.arguments) | {"num_classes": 0}
     if arguments.get("mlp_layer") == "swiglu":
-        arguments["mlp_layer"] = timm.layers.SwiGLUPacked
+        arguments["mlp_layer"] = SwiGLUPacked
     # Not `create_model`, which would let a stored name or setting load files of its own.
     return timm.models.model_entrypoint(network.architecture)(pretrained=False, **arguments)
 
@@ -149,7 +150,8 @@ def _transformers(network: Network, file: Path) -> tuple[Any, Forward]:
     is_vit = network.architecture == "vit"
     transformers.logging.disable_progress_bar()
     transformers.logging.set_verbosity_error()
-    model, report = transformers.MODEL_MAPPING[type(config)].from_pretrained(
+    kind: Any = transformers.MODEL_MAPPING[type(config)]
+    model, report = kind.from_pretrained(
         None,
         config=config,
         state_dict=read_tensors(file),

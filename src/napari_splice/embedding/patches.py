@@ -16,6 +16,7 @@ from napari_splice.embedding.texture import without_orientation, without_texture
 from napari_splice.embedding.tiles import TILE, cover, in_image, spread, with_tissue
 from napari_splice.errors import NoTissueError, SlideError
 from napari_splice.patching import Collage, corrections_digest, survey, tissue_mask
+from napari_splice.patching.raster import covered_area
 from napari_splice.progress import Progress, silent
 from napari_splice.slide import Box, Slide
 
@@ -165,7 +166,7 @@ def _on_slide(slide: Slide, box: Box, side: int) -> Box:
 
 def _look_over(
     slide: Slide, box: Box, tiles: list[Box], margin: int, progress: Progress
-) -> tuple[NDArray[np.float64], Rgb]:
+) -> tuple[NDArray[np.floating], Rgb]:
     """The fraction of tissue in each tile, judged with its surroundings, and a view of the box."""
     grown = Box(box.x - margin, box.y - margin, box.width + 2 * margin, box.height + 2 * margin)
     around = grown.intersection(Box(0, 0, *slide.size)) or box
@@ -174,8 +175,7 @@ def _look_over(
     if mpp > _MASK_MPP:
         slide.prepare(progress)
     image = slide.read(*around, mpp=mpp)
-    mask = tissue_mask(image, mpp)
-    places = (in_image(tile, around, mask.shape) for tile in tiles)
-    coverage = np.array([mask[y : y + h, x : x + w].mean() for x, y, w, h in places])
+    places = np.array(tiles, float) - (around.x, around.y, 0, 0)
+    areas = covered_area(tissue_mask(image, mpp), mpp / slide_mpp, places)
     x, y, width, height = in_image(box, around, image.shape)
-    return coverage, image[y : y + height, x : x + width]
+    return areas / places[:, 2:].prod(axis=1), image[y : y + height, x : x + width]

@@ -2,8 +2,10 @@
 
 import json
 from dataclasses import asdict, dataclass, field
+from typing import Any
 
 from napari_splice.embedding.catalogue import DEFAULT_ENCODER, Network
+from napari_splice.embedding.loading import load_encoder
 from napari_splice.embedding.naming import encoder_name, resolve
 from napari_splice.embedding.weights import digest_of, remember
 from napari_splice.errors import ModelError
@@ -42,7 +44,7 @@ class Recipe:
             stored = json.loads(text)
             if stored.pop("format") > _FORMAT:
                 raise ModelError("These barcodes come from a newer napari-splice. Update it.")
-            network = {
+            network: dict[str, Any] = {
                 key: tuple(value) if isinstance(value, list) else value
                 for key, value in stored.pop("network").items()
             }
@@ -64,8 +66,6 @@ def make_recipe(
     `encoder` is a key of `ENCODERS`, a timm model, a hub repository, a model's folder, or
     `NAME=FILE` for weights on this computer.
     """
-    from napari_splice.embedding.loading import load_encoder
-
     model = resolve(encoder, progress)
     recipe = Recipe(
         model.name,

@@ -34,23 +34,30 @@ def remember(digest: str, file: Path) -> None:
         note.write_text(str(file), encoding="utf-8")
 
 
+def recall(digest: str, progress: Progress) -> Path | None:
+    """A file on this computer, outside the hub's cache, that still has this digest."""
+    note = data_folder("weights") / f"{digest}.path"
+    noted = [Path(note.read_text(encoding="utf-8"))] if note.is_file() else []
+    for file in [*noted, _installed(digest)]:
+        if file.is_file() and digest_of(file, progress) == digest:
+            return file
+    return None
+
+
 def locate(recipe: "Recipe", progress: Progress = silent) -> Path:
     """The file that holds exactly the recipe's weights."""
-    note = data_folder("weights") / f"{recipe.weights}.path"
-    known = [Path(note.read_text(encoding="utf-8"))] if note.is_file() else []
-    for file in [*known, _installed(recipe)]:
-        if file.is_file() and digest_of(file, progress) == recipe.weights:
-            return file
+    if file := recall(recipe.weights, progress):
+        return file
+    advice = f"Point at a copy with `napari-splice encoders --fetch {recipe.encoder}=FILE`"
     if recipe.repository:
-        fetched = hub.fetch(recipe.repository, WEIGHT_FILES, progress, recipe.revision or None)
-        if fetched and digest_of(fetched, progress) == recipe.weights:
-            return fetched
-        known += [fetched] if fetched else []
-    cause = f"{known[0]} has moved or holds other weights" if known else "they are not here"
+        file = hub.fetch(recipe.repository, WEIGHT_FILES, progress, recipe.revision or None)
+        if file and digest_of(file, progress) == recipe.weights:
+            return file
+        if file:
+            advice = f"Delete {file} if it is damaged. {advice}"
     raise ModelError(
-        f"These barcodes need the very weights of {recipe.encoder} that made them, and {cause}. "
-        f"Point at a copy with `napari-splice encoders --fetch {recipe.encoder}=FILE`, "
-        "or re-embed the archive."
+        f"These barcodes need the very weights of {recipe.encoder} that made them, which have "
+        f"moved or changed. {advice}, or re-embed the archive."
     )
 
 
@@ -63,14 +70,14 @@ def install_weights(recipe: "Recipe", weights: bytes) -> None:
     """Put an archive's own weights where `load_encoder` finds them."""
     if hashlib.sha256(weights).hexdigest() != recipe.weights:
         raise ModelError("The encoder stored in the archive is damaged. Re-embed the archive.")
-    file = _installed(recipe)
+    file = _installed(recipe.weights)
     if not file.is_file() or digest_of(file) != recipe.weights:
         with writing(file, overwrite=True) as partial:
             partial.write_bytes(weights)
 
 
-def _installed(recipe: "Recipe") -> Path:
-    return cache_folder("encoders") / f"{recipe.weights}.safetensors"
+def _installed(digest: str) -> Path:
+    return cache_folder("encoders") / f"{digest}.safetensors"
 
 
 def read_tensors(file: Path) -> dict[str, Any]:

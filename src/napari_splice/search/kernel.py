@@ -78,7 +78,7 @@ def _type_least(_: Any, words: Any, start: Any, stop: Any, lanes: Any, width: An
 
 
 # For each lane, the least distance to rows start:stop of the archive.
-_least = intrinsic(_type_least)
+_least: Any = intrinsic(_type_least)
 
 
 @njit(cache=True, nogil=True)
