@@ -110,7 +110,7 @@ def slide_percentile(run: Run) -> dict[str, float]:
     from napari_splice.gui.launch import settle
 
     part = run.viewer.window.add_plugin_dock_widget("napari-splice", "Collage")[1]
-    part.field.setValue(320)  # Small enough for 10,000 fields of tissue on this slide.
+    part.field.setValue(400)  # Small enough for 10,000 fields of tissue on this slide.
     settle(part.workspace)
     part.workspace.go_to()
     settle(part.workspace)

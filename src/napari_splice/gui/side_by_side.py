@@ -25,7 +25,8 @@ class Pane(QObject):
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
-        self.viewer = ViewerModel()
+        self.viewer = ViewerModel(theme=workspace.viewer.theme)
+        workspace.viewer.events.theme.connect(self._follow_theme)
         self.widget = QtViewer(self.viewer)
         self.widget.setAcceptDrops(False)
         self.viewer.canvas.overlays["scale_bar"].visible = True
@@ -78,6 +79,9 @@ class Pane(QObject):
     def follow(self) -> None:
         if self.widget.isVisible():
             self._copy(self._main, self._own, self.offset)
+
+    def _follow_theme(self, event: Any) -> None:
+        self.viewer.theme = event.value
 
     def _lead(self) -> None:
         # Only the user's own moves lead; a resized canvas changes its zoom too.

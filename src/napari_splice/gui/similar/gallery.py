@@ -3,15 +3,14 @@
 from functools import partial
 
 from qtpy.QtCore import QSize, Qt, Signal
-from qtpy.QtGui import QIcon, QMouseEvent, QPainter, QPixmap
+from qtpy.QtGui import QColor, QIcon, QMouseEvent, QPainter, QPen, QPixmap
 from qtpy.QtWidgets import QFrame, QLabel, QPushButton, QWidget
 
 from napari_splice.archive import Case, Match, Pair
 from napari_splice.gui.archive.table import heading
 from napari_splice.gui.controls import ACCENT, Bold, Text, button, column, pixmap, plain_tip, row
 
-_SIDE = 50
-_MOST_PAIRS = 3
+_SIDES = (110, 76, 50)  # Of a thumbnail, on a card with one, two or three pairs.
 _STYLE = f"""
 Card {{ border: 1px solid rgba(128, 128, 128, 110); border-radius: 4px; }}
 Card:hover, Card[chosen="true"] {{ border-color: {ACCENT}; }}
@@ -37,12 +36,10 @@ class Card(QFrame):
         self.votes = QLabel("votes")
         self.votes.setToolTip("This case counts in the vote")
         self.pairs: list[QPushButton] = []
-        for position in range(_MOST_PAIRS):
+        for position in range(len(_SIDES)):
             pair = button(
                 "", partial(self._choose, position), "Yours on the left. Click to compare"
             )
-            pair.setIconSize(QSize(2 * _SIDE + 1, _SIDE))
-            pair.setFixedSize(pair.iconSize() + QSize(3, 3))
             self.pairs.append(pair)
         title, pairs = row(self.diagnosis, self.votes), row(*self.pairs)
         title.layout().setStretch(1, 0)
@@ -61,10 +58,14 @@ class Card(QFrame):
         self.details.setText(" · ".join([case.name, *facts[:4]]))
         self.closeness.setText(f"Distance {match.distance:.3g}: {match.closeness}")
         self.setToolTip(plain_tip("\n".join([case.location, *facts])))
+        side = _SIDES[min(len(match.pairs), len(_SIDES)) - 1]
         for position, control in enumerate(self.pairs):
             control.setVisible(position < len(match.pairs))
             if position < len(match.pairs):
-                control.setIcon(QIcon(_joined(match.pairs[position])))
+                picture = _joined(match.pairs[position], side)
+                control.setIcon(QIcon(picture))
+                control.setIconSize(picture.size())
+                control.setFixedSize(picture.size() + QSize(3, 3))
 
     def mark(self, chosen: bool) -> None:
         self.setProperty("chosen", chosen)
@@ -79,13 +80,21 @@ class Card(QFrame):
             self.chosen.emit(self.match, self.match.pairs[position])
 
 
-def _joined(pair: Pair) -> QPixmap:
-    picture = QPixmap(2 * _SIDE + 1, _SIDE)
+def _joined(pair: Pair, side: int) -> QPixmap:
+    """The query's patch and the match's. If only a part of the latter matched, that is boxed."""
+    ours, theirs = pixmap(pair.query_thumbnail, side), pixmap(pair.match_thumbnail, side)
+    picture = QPixmap(ours.width() + 1 + theirs.width(), max(ours.height(), theirs.height()))
     picture.fill(Qt.GlobalColor.transparent)
     painter = QPainter(picture)
-    for left, rgb in ((0, pair.query_thumbnail), (_SIDE + 1, pair.match_thumbnail)):
-        half = pixmap(rgb, _SIDE)
-        painter.drawPixmap(left + (_SIDE - half.width()) // 2, (_SIDE - half.height()) // 2, half)
+    painter.drawPixmap(0, 0, ours)
+    painter.translate(ours.width() + 1, 0)
+    painter.drawPixmap(0, 0, theirs)
+    patch, part = pair.patch_box, pair.match_box
+    if part != patch:
+        scale = theirs.width() / patch.width
+        within = (part.x - patch.x, part.y - patch.y, part.width, part.height)
+        painter.setPen(QPen(QColor(ACCENT), 2))
+        painter.drawRect(*(round(value * scale) for value in within))
     painter.end()
     return picture
 

@@ -9,6 +9,8 @@ from qtpy.QtCore import QObject
 
 from napari_splice.embedding import HeatMap, like_tissue
 from napari_splice.gui.archive.model import ArchiveModel
+from napari_splice.gui.collage.layers import CollageLayers
+from napari_splice.gui.collage.tissue import TissueEditor
 from napari_splice.gui.overlay import Overlay
 from napari_splice.gui.similar.model import SearchModel
 from napari_splice.gui.task import Task
@@ -48,6 +50,9 @@ class LikeTissue(QObject):
             lattice = survey(slide, recipe.collage, progress).lattice
             return like_tissue(slide, lattice, result.patches[0], recipe, progress)
 
+        # Their colours would mix with the map's.
+        self._workspace.model(CollageLayers).passes.set_visible(False)
+        self._workspace.model(TissueEditor).mask.set_visible(False)
         self.task.stream("Mapping like tissue", work, self._draw)
 
     def _draw(self, heat: HeatMap) -> None:
