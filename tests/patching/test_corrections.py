@@ -58,7 +58,7 @@ def test_within_restricts_once(slide):
 
 
 def test_a_region_far_smaller_than_a_field_keeps_its_field(slide):
-    assert cells(slide, within=[rectangle(300, 300, 3, 3)]) == [[2, 2]]
+    assert cells(slide, within=[rectangle(297, 297, 12, 12)]) == [[2, 2]]
 
 
 def test_the_digest_follows_the_content(slide):

@@ -10,7 +10,12 @@ from napari_splice.patching import tissue_mask
 from tests.patching import scenes
 from tests.patching.scenes import MPP, PENS, PIGMENTS, SHAPE, texture
 
-STAINS = {"H&E": (205, 130, 180), "negative IHC": (165, 188, 215), "trichrome": (110, 150, 215)}
+STAINS = {
+    "H&E": (205, 130, 180),
+    "negative IHC": (165, 188, 215),
+    "trichrome": (110, 150, 215),
+    "DAB": (175, 140, 105),
+}
 
 
 @pytest.fixture

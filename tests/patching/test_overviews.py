@@ -68,7 +68,9 @@ def fractions(mask, name, *kinds):
 
 
 @pytest.mark.parametrize("name", LABELS)
-@pytest.mark.parametrize(("scale", "tint"), [(1, (1, 1, 1)), (0.75, (0.95, 0.9, 0.8)), (1.25, 0.8)])
+@pytest.mark.parametrize(
+    ("scale", "tint"), [(1, (1, 1, 1)), (0.75, (0.95, 0.9, 0.8)), (1.25, (0.8, 0.75, 0.78))]
+)
 def test_tissue_is_kept_and_the_rest_dropped(data, name, scale, tint):
     rgb, mpp = read(data, name)
     mask = tissue_mask((rgb * np.float32(tint)).astype(np.uint8), mpp * scale)

@@ -108,6 +108,14 @@ def test_a_missing_or_absurd_scale_is_refused(tmp_path, mpp, error):
         survey(slide)
 
 
+def test_a_survey_is_kept_until_its_conditions_change(tmp_path, fresh_home):
+    with opened(tmp_path, two_pieces()) as slide:
+        first = survey(slide)
+        assert survey(slide, CollageSettings(percentile=10)) is first
+        slide.calibrate(2 * MPP)
+        assert survey(slide).lattice.size == FIELD / 2
+
+
 def test_reading_reports_progress_and_can_be_cancelled(tmp_path):
     def stop_halfway(stage, done, total):
         if 0 < done < total - 1:

@@ -115,8 +115,9 @@ def _glass(planes: list[Plane], grain: Plane, noisy: bool) -> tuple[list[int], f
         clear |= (high - low < tint // 3) & (grains < _NOISIEST)
     clear &= low > _DIMMEST_GLASS
     # Scanners fill what they skipped with pure white, which is brighter than their glass.
-    # What is smooth and pink is colloid or a blurred section, if anything else can be glass.
-    plain = clear & ((green > low) | (high - low <= 12))
+    # What is smooth and pink is colloid or a blurred section, if something brighter can be glass.
+    pink = clear & (green == low) & (high - low > 12)
+    plain = clear & ~pink & (green > (green[pink].mean() if pink.any() else 0))
     for glass in (plain & (low < 254), plain, clear):
         if glass.mean() > 0.02:
             calm_grain, usual_grain = np.percentile(grains[glass], [20, 50])

@@ -45,9 +45,7 @@ def find_section(look: Appearance, pen: Mask) -> Mask:
     body |= opened(closed(body | pale, 1), pixels(_MESH_UM))
 
     certain = stained & (vivid | counterstained & (look.chroma > 6) & beyond_glare)
-    brown = cv2.subtract(blue, green) > look.depth // 16  # A small speck of it is dirt.
-    certain = opened(certain & ~brown, 1) | opened(certain, pixels(_MESH_UM))
-    body = _without_debris(look, body & free, certain)
+    body = _without_debris(look, body & free, opened(certain, 1))
     body = _with_gaps_filled(look, body, tinted & (look.depth > 2))
     return (majority(body, 2) | body & stained) & free
 
@@ -77,7 +75,10 @@ def _without_debris(look: Appearance, body: Mask, certain: Mask) -> Mask:
     if np.count_nonzero(certain & look.foreign) < 0.3 * np.count_nonzero(certain):
         certain = certain & ~look.foreign  # Splashes of ink, unless it is the slide's stain.
     fragments = Pieces(body)
-    areas = fragments.area(certain)
+    _, green, blue = look.absorbed
+    # Dirt is brown too, so it takes six times as much of that.
+    brown = certain & (cv2.subtract(blue, green) > look.depth // 16)
+    areas = fragments.area(certain & ~brown) + fragments.area(brown) / 6
     # A crumb counts only on a slide that holds nothing larger.
     least = min(look.pixels(SMALLEST_UM / 2) ** 2, body.size / 64)
     smallest = np.clip(areas[1:].max(initial=0), least, look.pixels(SMALLEST_UM) ** 2)

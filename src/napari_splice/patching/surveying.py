@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -32,6 +33,10 @@ class Survey:
     lattice: Lattice
 
 
+# A search surveys the slide whose collage the window has just drawn.
+_latest: WeakKeyDictionary[Slide, tuple[object, Survey]] = WeakKeyDictionary()
+
+
 def survey(
     slide: Slide,
     settings: CollageSettings = DEFAULT_SETTINGS,
@@ -42,11 +47,11 @@ def survey(
     """Find the tissue and lay the lattice over it, honouring the user's stored corrections.
 
     `within` is polygons of level-0 x, y that take the place of the stored region this once.
+    An open slide's latest survey is kept and shared, so copy its arrays before changing them.
     """
     mpp = slide.require_analysable()
     size = settings.field_size(mpp)
-    shape = grid_shape(slide.size, size)
-    if math.prod(shape) > MAX_FIELDS:
+    if math.prod(grid_shape(slide.size, size)) > MAX_FIELDS:
         width, height = (side * mpp / 1000 for side in slide.size)
         raise SlideError(
             f"At {mpp:g} µm/px {slide.name} measures {width:,.0f} × {height:,.0f} mm, which is "
@@ -56,6 +61,19 @@ def survey(
     if within is not None:
         corrections = replace(corrections, region=as_region(within))
 
+    def conditions() -> object:
+        return mpp, size, corrections.digest, len(slide.damaged)
+
+    if (latest := _latest.get(slide)) and latest[0] == conditions():
+        return latest[1]
+    found = _survey(slide, mpp, size, corrections, progress)
+    _latest[slide] = conditions(), found
+    return found
+
+
+def _survey(
+    slide: Slide, mpp: float, size: int, corrections: Corrections, progress: Progress
+) -> Survey:
     downsample = size / FIELD_PIXELS
     overview = _read_overview(slide, size, progress)
     tissue = _find_tissue(slide, overview, downsample, mpp, corrections)
@@ -67,6 +85,7 @@ def survey(
         for y, x in (cells * FIELD_PIXELS).tolist()
     ]
     boxes = [Box(*box) for box in cell_boxes(cells, slide.size, size).tolist()]
+    shape = grid_shape(slide.size, size)
     return Survey(tissue, Lattice(size, shape, cells, boxes, describe(fields), tissue))
 
 
