@@ -142,11 +142,21 @@ def draw(curves, path):
 
 
 def paper_fidelity(model):
-    results = {name: ns.reconstruct(read_region(name), model=model) for name in REGIONS}
-    rows = [(name, *result.figures()) for name, result in results.items()]
-    means = np.mean([(result.psnr, result.ssim) for result in results.values()], 0)
-    rows.append(("Mean", "", "", f"{means[0]:.1f} dB", f"{means[1]:.3f}"))
-    print_table([model, "Bytes", "Ratio", "PSNR", "SSIM"], rows)
+    """On the middle quarter of each region, since this model is slow."""
+    rows = {}
+    for name in REGIONS:
+        rgb = read_region(name)[256:768, 256:768]
+        paper = ns.reconstruct(rgb, model=model)
+        ours = ns.reconstruct(rgb, ratio=paper.ratio)
+        rows[name] = paper.psnr, paper.ssim, ours.psnr, ours.ssim
+    rows["Mean"] = np.mean(list(rows.values()), 0)
+    print_table(
+        [f"At {paper.ratio:.0f}:1", model, "Shipped"],
+        [
+            (name, *(f"{row[at]:.1f} dB, SSIM {row[at + 1]:.2f}" for at in (0, 2)))
+            for name, row in rows.items()
+        ],
+    )
 
 
 if __name__ == "__main__":

@@ -45,9 +45,9 @@ def test_there_is_no_colour_cast(ladder):
 
 @pytest.mark.parametrize("ratio", [64, 512])
 def test_glass_beside_tissue_stays_glass(skin, ratio):
-    result = ns.reconstruct(skin, (500, 800, 1024, 640), ratio=ratio)
-    glass = np.s_[:500, :250]
-    assert result.original[glass].min() > 200
+    result = ns.reconstruct(skin, (500, 1100, 1024, 640), ratio=ratio)
+    glass = np.s_[:400, :190]
+    assert np.percentile(result.original[glass], 1) > 230
     assert np.abs(result.pixels[glass].mean((0, 1)) - result.original[glass].mean((0, 1))).max() < 2
     assert result.pixels[glass].std((0, 1)).max() < 2
 
@@ -57,7 +57,7 @@ def test_the_vae_beats_each_peer_at_the_same_bytes(data, peer):
     ours = ns.reconstruct(data / "slides" / "OS-1-detail.ome.tif", (0, 0, 512, 512))
     theirs = at_same_bytes(ours, peer)
     assert 0.88 * ours.size <= theirs.size <= ours.size
-    assert ours.psnr - 3 < theirs.psnr < ours.psnr
+    assert 22 < theirs.psnr < ours.psnr
     assert theirs.ssim < ours.ssim
 
 

@@ -8,7 +8,7 @@ from napari_splice.training.augment import Crops
 from napari_splice.training.sampling import Sampling, sample_patches, sample_slides
 from tests.vae.images import tissue
 
-SAMPLING = Sampling(side=64, white=0.82, count=20, whole=0, held_out=5)
+SAMPLING = Sampling(side=64, white=0.82, total=20, whole=0, held_out=5)
 
 
 def test_patches_are_not_blank_and_do_not_overlap(tmp_path):

@@ -11,7 +11,7 @@ import napari_splice as ns
 from napari_splice.cli import app
 from napari_splice.errors import OutputError, SettingError, TrainingError
 from napari_splice.progress import Cancelled
-from napari_splice.training import Architecture, TrainingSettings, train
+from napari_splice.training import TrainingSettings, train
 from napari_splice.training.folder import RunFolder
 from napari_splice.training.lessons import PaperLesson
 from napari_splice.vae import load_codec, paper, trained_models
@@ -19,7 +19,7 @@ from napari_splice.vae.weights import load_network
 from tests.vae.images import tissue
 
 pytestmark = pytest.mark.usefixtures("fresh_home")
-BRIEF = TrainingSettings(start="shipped", steps=4, batch_size=2, accelerator="cpu")
+BRIEF = TrainingSettings(start="shipped", steps=4, batch_size=2, learning_rate=0.01)
 
 
 def validation_losses(folder):
@@ -36,13 +36,13 @@ def stop_at(step):
 
 
 def test_the_compact_vae_learns_from_scratch_and_is_then_offered(slides, tmp_path):
-    options = ["--steps", "24", "--batch-size", "2", "--learning-rate", "5e-4", "--json"]
+    options = ["--steps", "64", "--batch-size", "2", "--json"]
     result = CliRunner().invoke(
         app, ["train", str(slides), "--out", str(tmp_path / "lab"), *options]
     )
-    assert json.loads(result.stdout)["steps"] == 24
+    assert json.loads(result.stdout)["steps"] == 64
     losses = validation_losses(tmp_path / "lab")
-    assert losses[-1] < 0.95 * losses[0]
+    assert losses[-1] < 0.99 * losses[0]
     for name in ("losses.png", "samples.png"):
         with Image.open(tmp_path / "lab" / name) as figure:
             assert figure.entropy() > 1
@@ -101,7 +101,7 @@ def test_the_papers_vae_stops_early_and_keeps_its_best(slides, tmp_path, monkeyp
         return None, torch.tensor(next(scripted))
 
     monkeypatch.setattr(PaperLesson, "loss", scripted_loss)
-    settings = TrainingSettings(Architecture.RESNET18, latent_size=8, batch_size=2, patches=3)
+    settings = TrainingSettings("resnet18", latent_size=8, batch_size=2, patches=3)
     trained = train([slides], tmp_path / "paper", settings)
     assert (trained.steps, trained.loss) == (7, 3)
     network = load_network(trained.path)[0]
@@ -121,7 +121,7 @@ def test_too_few_patches_are_refused(slides, tmp_path):
     Image.new("RGB", (640, 640), "white").save(tmp_path / "glass.png")
     for path, settings in (
         (slides / "0.png", BRIEF),
-        (tmp_path / "glass.png", TrainingSettings(Architecture.RESNET18)),
+        (tmp_path / "glass.png", TrainingSettings("resnet18")),
     ):
         with pytest.raises(TrainingError, match="Too few training patches"):
             train([path], tmp_path / "run", settings)

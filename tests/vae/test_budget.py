@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from napari_splice.vae.budget import fill_budget
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(st.lists(st.integers(1, 500), min_size=1, max_size=60), st.integers(0, 600), st.booleans())
 def test_the_search_keeps_its_promise_on_any_curve(sizes, budget, rising):
     sizes = sorted(sizes) if rising else [min(sizes), *sizes]

@@ -50,14 +50,25 @@ def test_tiles_leave_no_seam(codec, monkeypatch):
 def test_chunks_coded_apart_join_without_a_seam(codec):
     rgb = tissue(256, 384)
     features = codec.analyse(rgb)
-    halves = [codec.unpack(codec.pack(half, 600), 16, 12, 600) for half in np.hsplit(features, 2)]
+    halves = [codec.pack(half, 600).latents for half in np.hsplit(features, 2)]
     joined = codec.synthesise(np.hstack(halves), 600)
-    whole = codec.synthesise(codec.unpack(codec.pack(features, 600), 16, 24, 600), 600)
+    whole = codec.synthesise(codec.pack(features, 600).latents, 600)
     join = np.s_[:, 188:196]
     assert (
         psnr(rgb[join].copy(), joined[join].copy())
         > psnr(rgb[join].copy(), whole[join].copy()) - 0.5
     )
+
+
+def test_the_correction_takes_out_a_cast(codec):
+    rgb = tissue(208, 208)
+    latents = codec.pack(codec.analyse(rgb), 700).latents
+    tinted = (rgb * [0.95, 1, 0.9] + [4, 0, 12]).astype(np.uint8)
+    correction = codec.fit_correction(tinted, latents, 700)
+    before, after = codec.synthesise(latents, 700), codec.synthesise(latents, 700, correction)
+    assert np.abs(before.mean((0, 1)) - tinted.mean((0, 1))).max() > 3
+    assert np.abs(after.mean((0, 1)) - tinted.mean((0, 1))).max() < 0.5
+    assert psnr(tinted, after) > psnr(rgb, before)
 
 
 def test_threads_share_one_codec(codec):

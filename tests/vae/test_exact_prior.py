@@ -36,7 +36,7 @@ def test_the_coder_follows_the_prior_that_was_trained(network, quality):
         gain = network.log_gain(dial).exp()
         rounded, bits = network.prior(latents, gain, dial, as_coded=True)
     prior = ExactPrior(network)
-    payload = prior.pack(to_array(latents)[0], quality)
+    payload = prior.pack(to_array(latents)[0], quality).coded
     assert len(payload) == pytest.approx(bits.item() / 8, rel=0.02, abs=8)
     steps = (
         np.abs(prior.unpack(payload, 21, 23, quality) - to_array(rounded)[0]) * gain.ravel().numpy()
@@ -49,14 +49,15 @@ def test_bytes_and_latents_are_those_of_every_other_machine(network):
     pattern = (np.arange(7 * 9 * LATENTS) ** 2 % 1009 - 504).reshape(7, 9, LATENTS)
     latents = (pattern / 128 / (1 + np.arange(LATENTS) // 4)).astype(np.float32)
     prior = ExactPrior(network)
-    payload = prior.pack(latents, 777)
+    payload, rounded = prior.pack(latents, 777)
+    assert np.array_equal(prior.unpack(payload, 7, 9, 777), rounded)
     assert digest(payload) == "GOLD1"
-    assert digest(prior.unpack(payload, 7, 9, 777).tobytes()) == "GOLD2"
+    assert digest(rounded.tobytes()) == "GOLD2"
 
 
 def test_other_instructions_and_threads_decode_the_same_latents():
     codec = load_codec()
-    payload = codec.pack(codec.analyse(tissue()), 700)
+    payload = codec.pack(codec.analyse(tissue()), 700).coded
     script = (
         "import sys, hashlib; from napari_splice.vae import load_codec;"
         "latents = load_codec().unpack(sys.stdin.buffer.read(), 32, 32, 700);"

@@ -11,18 +11,17 @@ from tests.vae.images import tissue
 
 @pytest.mark.parametrize(("depth", "published"), [(18, 11_176_512), (50, 23_508_032)])
 def test_the_encoder_is_a_resnet_with_a_small_stem(depth, published):
-    with torch.device("meta"):
+    with torch.no_grad():
         network = PaperVAE(13, depth)
-        mean, log_variance = network.encode(torch.empty(2, 3, 64, 64))
-        assert mean.shape == log_variance.shape == (2, 13)
-        assert network.decode(mean).shape == (2, 3, 64, 64)
+        mean, log_variance = network.encode(torch.zeros(1, 3, 64, 64))
+        assert mean.shape == log_variance.shape == (1, 13)
+        assert network.decode(mean).shape == (1, 3, 64, 64)
     trunk = sum(parameter.numel() for parameter in network.encoder[:-1].parameters())
     assert trunk == published - 64 * 3 * (7 * 7 - 3 * 3)
 
 
 def test_the_loss_is_z_scored_error_and_a_tenth_of_the_mean_divergence(monkeypatch):
-    with torch.device("meta"):
-        network = PaperVAE(8)
+    network = PaperVAE(8)
     network.deviation = torch.full((3, 1, 1), 10.0)
     patches = torch.zeros(2, 3, 64, 64)
     monkeypatch.setattr(network, "encode", lambda _: (torch.full((2, 8), 2.0), torch.zeros(2, 8)))

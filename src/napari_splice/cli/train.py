@@ -55,7 +55,7 @@ def train(
         raise typer.BadParameter("--latent-size is for the ResNets, and --width for compact.")
     usual = training.TrainingSettings()
     settings = training.TrainingSettings(
-        architecture=training.Architecture(architecture or usual.architecture),
+        architecture=str(architecture or usual.architecture),
         start=fine_tune,
         width=usual.width if width is None else width,
         latent_size=usual.latent_size if latent_size is None else latent_size,

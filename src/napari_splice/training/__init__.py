@@ -1,6 +1,6 @@
 """Training the VAEs on slides."""
 
 from napari_splice.training.run import Trained, train
-from napari_splice.training.settings import Architecture, TrainingSettings
+from napari_splice.training.settings import TrainingSettings
 
-__all__ = ["Architecture", "Trained", "TrainingSettings", "train"]
+__all__ = ["Trained", "TrainingSettings", "train"]

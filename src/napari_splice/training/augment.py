@@ -26,7 +26,7 @@ class Crops:
 
     def draw(self, random: np.random.Generator) -> NDArray[np.uint8]:
         field = self._fields[random.choice(len(self._fields), p=self._shares)]
-        crop = np.rot90(_rescaled_crop(field, self._side, random), random.integers(4))
+        crop = np.rot90(_rescaled_crop(field, self._side, random), int(random.integers(4)))
         return _restain(crop[::-1] if random.random() < 0.5 else crop, random)
 
 

@@ -65,7 +65,7 @@ def _require(enough: bool, found: int, needed: str) -> None:
 class CompactLesson(Lesson):
     """Rate plus distortion, with every batch spread over all qualities."""
 
-    sampling = Sampling(side=512, white=0.92, count=1000, whole=6_000_000, held_out=25)
+    sampling = Sampling(side=512, white=0.92, total=1000, whole=6_000_000, held_out=25)
     clip = 1.0
     patience = None
     network: CompactVAE
@@ -108,10 +108,9 @@ class CompactLesson(Lesson):
         rate = bits / images[0, 0].numel()
         error = (reconstructions - images).movedim(1, 3).flatten(1).square().mean(1)
         cost = rate + error / error_per_bit(quality)
-        # A saving of one per cent counts the same at every ratio.
-        return (
-            cost / (rate.detach() + (0.1 if self._finishing(step) else 0.03))
-        ).mean(), cost.mean()
+        # A saving of one per cent counts alike at every ratio. Noise itself costs 0.07 a pixel.
+        least = 0.1 if self._finishing(step) else 0.03
+        return (cost / (rate.detach() + least)).mean(), cost.mean()
 
     def reconstruct(self, images: Tensor) -> Tensor:
         return self.network(images, images.new_full([len(images)], 0.5), as_coded=True)[0]
@@ -120,8 +119,8 @@ class CompactLesson(Lesson):
         return Soap(self.network.parameters(), self._rate)
 
     def learning_rate(self, step: int) -> float:
-        warming = (step + 1) / min(200, self.steps / 10)
-        return self._rate * min(warming, 1, (1 - step / self.steps) / 0.75)
+        warming, cooling = (step + 1) / 200, (1 - step / self.steps) / 0.75
+        return self._rate * min(warming, 1) * min(cooling, 1)
 
     def _finishing(self, step: int) -> bool:
         """At the end the encoder rests, while prior and decoder learn from true rounding."""
@@ -136,7 +135,7 @@ def _middle(field: Pixels, side: int) -> Pixels:
 class PaperLesson(Lesson):
     """As Nasr et al. train. A round is an epoch."""
 
-    sampling = Sampling(side=PATCH, white=0.82, count=25_000, whole=0, held_out=5)
+    sampling = Sampling(side=PATCH, white=0.82, total=25_000, whole=0, held_out=5)
     clip = 0.5
     patience = 5
     network: PaperVAE

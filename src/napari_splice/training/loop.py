@@ -1,5 +1,6 @@
 """The Lightning loop. After each round of steps it validates and writes the run's folder."""
 
+import copy
 import logging
 import math
 import statistics
@@ -51,18 +52,24 @@ class Job:
         return self.step >= self.lesson.steps or self.stale_rounds >= patience
 
 
-class _Batches(Dataset[tuple[int, Tensor]]):
+_Batch = tuple[int, int, Tensor]
+"""The step, the seed of its noise, and its images."""
+
+
+class _Batches(Dataset[_Batch]):
     def __init__(self, job: Job, rank: int) -> None:
-        self._job, self._rank = job, rank
+        self._lesson = copy.copy(job.lesson)
+        del self._lesson.network  # It may be on a GPU, and this goes to other processes.
+        self._seed, self._rank = job.settings.seed, rank
         self._steps = range(job.step, job.lesson.steps)
 
     def __len__(self) -> int:
         return len(self._steps)
 
-    def __getitem__(self, index: int) -> tuple[int, int, Tensor]:  # type: ignore[override]
+    def __getitem__(self, index: int) -> _Batch:
         step = self._steps[index]
-        random = np.random.default_rng([self._job.settings.seed, self._rank, step])
-        return step, int(random.integers(2**62)), self._job.lesson.draw(step, self._rank, random)
+        random = np.random.default_rng([self._seed, self._rank, step])
+        return step, int(random.integers(2**62)), self._lesson.draw(step, self._rank, random)
 
 
 class _Training(lightning.LightningModule):
@@ -74,7 +81,7 @@ class _Training(lightning.LightningModule):
 
     def train_dataloader(self) -> DataLoader[Any]:
         # A GPU outruns one process that draws crops.
-        workers = 0 if self.device.type == "cpu" else 4
+        workers = 0 if self.device.type == "cpu" else 2
         return DataLoader(_Batches(self._job, self.global_rank), None, num_workers=workers)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
@@ -87,7 +94,7 @@ class _Training(lightning.LightningModule):
         if not self._job.checkpoint.rounds:
             self._end_round(0)
 
-    def training_step(self, batch: tuple[int, int, Tensor]) -> Tensor:
+    def training_step(self, batch: _Batch) -> Tensor:
         step, seed, images = batch
         lesson = self._job.lesson
         self._progress("Training", step, lesson.steps)
@@ -99,7 +106,7 @@ class _Training(lightning.LightningModule):
             raise self._divergence(step)
         return objective
 
-    def on_train_batch_end(self, outputs: Any, batch: Any, batch_idx: int) -> None:
+    def on_train_batch_end(self, outputs: Any, batch: _Batch, batch_idx: int) -> None:
         done, lesson = batch[0] + 1, self._job.lesson
         if done % lesson.round_steps == 0 or done == lesson.steps:
             self._end_round(done)
@@ -125,10 +132,10 @@ class _Training(lightning.LightningModule):
 
     def _write_folder(self) -> None:
         job, lesson, folder = self._job, self._job.lesson, self._job.folder
-        state = {"network": self.network.state_dict(), "optimiser": self._optimiser.state_dict()}
+        network, optimiser = self.network.state_dict(), self._optimiser.state_dict()
         if job.step and (lesson.patience is None or job.stale_rounds == 0):
             save_network(self.network, folder.model)
-        folder.save(job.checkpoint._replace(**state))
+        folder.save(job.checkpoint._replace(network=network, optimiser=optimiser))
         folder.draw_losses(job.checkpoint.rounds)
         images = lesson.validation[:: -(-len(lesson.validation) // _SAMPLES)].to(self.device)
         folder.draw_samples(images, lesson.reconstruct(images))
@@ -166,7 +173,7 @@ def fit(job: Job, progress: Progress) -> None:
         raise TrainingError(
             f"This computer lacks {settings.devices} {settings.accelerator} device(s): {error}"
         ) from error
-    except torch.linalg.LinAlgError as error:
+    except torch.linalg.LinAlgError as error:  # type: ignore[attr-defined]
         raise TrainingError(f"The training diverged; {job.folder.checkpoint} is kept.") from error
     finally:
         torch.set_flush_denormal(False)

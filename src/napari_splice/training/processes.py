@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 from torch import distributed, multiprocessing
+from torch.multiprocessing.spawn import ProcessExitedException, ProcessRaisedException, spawn
 
 from napari_splice.errors import SpliceError, TrainingError
 from napari_splice.progress import Progress, silent
@@ -29,14 +30,11 @@ def fit_in_processes(job: Job, progress: Progress) -> None:
     with tempfile.TemporaryDirectory() as folder:
         # Pickled here, or torch would make all processes share one network's memory.
         arguments = (pickle.dumps(job), Path(folder, "meeting").as_uri(), threads, messages)
-        group = multiprocessing.spawn(_work, arguments, job.settings.devices, join=False)
+        group = spawn(_work, arguments, job.settings.devices, join=False)
         try:
             while not group.join(0.2):
                 relay()
-        except (
-            multiprocessing.ProcessExitedException,
-            multiprocessing.ProcessRaisedException,
-        ) as e:
+        except (ProcessExitedException, ProcessRaisedException) as e:
             relay()
             raise TrainingError(
                 f"A training process failed ({str(e).strip().splitlines()[-1]}). "

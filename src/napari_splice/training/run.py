@@ -11,7 +11,7 @@ from napari_splice.extras import require_extra
 from napari_splice.files import writing
 from napari_splice.progress import Progress, silent
 from napari_splice.training.sampling import sample_slides
-from napari_splice.training.settings import Architecture, TrainingSettings
+from napari_splice.training.settings import TrainingSettings
 from napari_splice.vae import find_model
 from napari_splice.vae.catalogue import trained_path
 
@@ -54,7 +54,7 @@ def train(
         _refuse_taken(folder.path)
     network = _first_network(settings)
     kind = CompactLesson if isinstance(network, CompactVAE) else PaperLesson
-    sampling = kind.sampling._replace(count=settings.patches or kind.sampling.count)
+    sampling = kind.sampling._replace(total=settings.patches or kind.sampling.total)
     samples = sample_slides(map(Path, slides), sampling, settings.seed, progress)
     lesson = kind(network, samples, settings)  # type: ignore[arg-type]
     origin = {
@@ -105,7 +105,7 @@ def _first_network(settings: TrainingSettings) -> "Network":
     if settings.start is not None:
         return load_network(find_model(settings.start))[0]
     torch.manual_seed(settings.seed)
-    if settings.architecture == Architecture.COMPACT:
+    if settings.architecture == "compact":
         return CompactVAE(settings.width)
-    depth = 18 if settings.architecture == Architecture.RESNET18 else 50
+    depth = 18 if settings.architecture == "resnet18" else 50
     return PaperVAE(settings.latent_size, depth)

@@ -18,14 +18,14 @@ _OVERVIEW_LENIENCY = 0.05
 
 
 class Sampling(NamedTuple):
-    """Squares of `side` px with a mean brightness below `white` (of 1), `count` in all.
+    """Squares of `side` px with a mean brightness below `white` (of 1), `total` in all.
 
     An image of at most `whole` pixels is taken as it is. One slide in `held_out` validates.
     """
 
     side: int
     white: float
-    count: int
+    total: int
     whole: int
     held_out: int
 
@@ -70,7 +70,7 @@ def sample_slides(
     slides = sorted(find_slides(paths), key=lambda path: (path.name, path.parent.name))
     if not slides:
         raise TrainingError("There are no slides to train on in the given folders.")
-    each = -(-sampling.count // len(slides))
+    each = -(-sampling.total // len(slides))
     digest = hashlib.sha256()
     found: list[list[Pixels]] = []
     for done, index in enumerate(np.random.default_rng(seed).permutation(len(slides))):

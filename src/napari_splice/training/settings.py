@@ -2,15 +2,11 @@
 
 import math
 from dataclasses import dataclass
-from enum import StrEnum
 
 from napari_splice.errors import TrainingError
+from napari_splice.vae.limits import LARGEST
 
-
-class Architecture(StrEnum):
-    COMPACT = "compact"
-    RESNET18 = "resnet18"
-    RESNET50 = "resnet50"
+ARCHITECTURES = ("compact", "resnet18", "resnet50")
 
 
 @dataclass(frozen=True)
@@ -21,7 +17,7 @@ class TrainingSettings:
     VAE and `latent_size` to the paper's. `batch_size` is for each of the `devices`.
     """
 
-    architecture: Architecture = Architecture.COMPACT
+    architecture: str = "compact"
     start: str | None = None
     width: int = 1
     latent_size: int = 64
@@ -34,9 +30,11 @@ class TrainingSettings:
     accelerator: str = "auto"
 
     def __post_init__(self) -> None:
+        if self.architecture not in ARCHITECTURES:
+            raise TrainingError(f"The architecture must be one of {', '.join(ARCHITECTURES)}.")
         limits = {
-            "width": (1, 8),  # Wider layers would not add up exactly in the coder.
-            "latent_size": (1, 4096),
+            "width": (1, LARGEST["width"]),
+            "latent_size": (1, LARGEST["latent_size"]),
             "steps": (1, 10**9),
             "batch_size": (2, 4096),
             "learning_rate": (1e-9, math.inf),

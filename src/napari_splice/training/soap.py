@@ -63,7 +63,8 @@ def _follow_basis(state: dict[str, Any], gradient: Tensor) -> None:
         if young or step % _STEPS_A_COVARIANCE == 0:
             covariance.lerp_(_product(matrix, matrix.T), 1 - _COVARIANCE)
         if step % (_STEPS_A_BASIS // 4 if young else _STEPS_A_BASIS) == 0:
-            basis = torch.linalg.eigh(covariance.double()).eigenvectors.float().contiguous()
+            axes = torch.linalg.eigh(covariance.cpu().double()).eigenvectors
+            basis = axes.float().contiguous().to(covariance.device)
             turn = _product(basis.T, state[side])
             state[side] = basis
             for name, mixing in (("mean", turn), ("square", turn**2)):

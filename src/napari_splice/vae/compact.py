@@ -1,5 +1,8 @@
 """The VAE that ships: small, fully convolutional, with quantised latents at every 16th pixel."""
 
+from collections.abc import Iterable
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -37,6 +40,13 @@ class Block(nn.Module):
         return features + self.contract(hidden)
 
 
+class Stage(nn.ModuleList):
+    def forward(self, features: Tensor, quality: Tensor | None = None) -> Tensor:
+        for block in self:
+            features = block(features, quality)
+        return features
+
+
 class CompactVAE(nn.Module):
     """A linear transform in three stages (to 1/4, 1/8 and 1/16), corrected by residual blocks.
 
@@ -49,9 +59,9 @@ class CompactVAE(nn.Module):
         self.width = width
         channels = (24, 80, LATENTS)
 
-        def blocks(stage: int, count: int, by_quality: bool) -> nn.ModuleList:
+        def blocks(stage: int, count: int, by_quality: bool) -> Stage:
             hidden = (24, 80, 128)[stage] * width
-            return nn.ModuleList(
+            return Stage(
                 Block(channels[stage], hidden, by_quality=by_quality) for _ in range(count)
             )
 
@@ -81,16 +91,12 @@ class CompactVAE(nn.Module):
         """The part of the encoder that is the same for every quality; `adapt` is the rest."""
         features = (images - _MID_GREY) / _GREY_LEVELS
         for down, blocks in zip(self.down, self.analysis, strict=True):
-            features = down(features)
-            for block in blocks:
-                features = block(features)
+            features = blocks(down(features))
         return features
 
     def synthesise(self, latents: Tensor, quality: Tensor) -> Tensor:
         for up, blocks in zip(self.up[::-1], self.synthesis[::-1], strict=True):
-            for block in blocks:
-                latents = block(latents, quality)
-            latents = up(latents)
+            latents = up(blocks(latents, quality))
         return latents * _GREY_LEVELS + _MID_GREY
 
     def forward(self, images: Tensor, quality: Tensor, *, as_coded: bool) -> tuple[Tensor, Tensor]:
@@ -105,7 +111,8 @@ class CompactVAE(nn.Module):
     def start_from_pca(self, images: Tensor) -> None:
         """Make an untrained network a fair codec: each stage keeps its principal components."""
         features = (images - _MID_GREY) / _GREY_LEVELS
-        for down, up, damping in zip(self.down, self.up, (1, _DAMPING, _DAMPING), strict=True):
+        stages: Iterable[Any] = zip(self.down, self.up, (1, _DAMPING, _DAMPING), strict=True)
+        for down, up, damping in stages:
             side, margin = down.stride[0], down.padding[0]
             cells = functional.pixel_unshuffle(features, side).movedim(1, 0).flatten(1).double()
             axes = torch.linalg.eigh(cells @ cells.T).eigenvectors.flip(1).T[: down.out_channels]

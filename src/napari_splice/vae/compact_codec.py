@@ -10,7 +10,14 @@ from numpy.typing import NDArray
 from napari_splice.progress import Progress, silent
 from napari_splice.vae.budget import fill_budget
 from napari_splice.vae.compact import STRIDE, CompactVAE
-from napari_splice.vae.exact_prior import QUALITIES, QUALITY_STEPS, ExactPrior, Latents
+from napari_splice.vae.correction import (
+    CORRECTION_BYTES,
+    NO_CORRECTION,
+    Decoded,
+    corrected,
+    fit_correction,
+)
+from napari_splice.vae.exact_prior import QUALITIES, QUALITY_STEPS, ExactPrior, Latents, Packed
 from napari_splice.vae.fidelity import Pixels
 from napari_splice.vae.prior import LATENTS
 from napari_splice.vae.stream import HEADER_BYTES, Stream, read_stream, write_stream
@@ -18,7 +25,6 @@ from napari_splice.vae.tensors import (
     best_device,
     pad_to_multiple,
     to_array,
-    to_pixels,
     to_tensor,
 )
 
@@ -29,12 +35,16 @@ _GROWTH = 3.5 / QUALITY_STEPS
 _SLACK = 0.06
 _SAMPLE_BLOCK = 4
 _SAMPLE_SIDE = 6
+_BAND = 5
+_FEWEST_BANDS = 4
+_LEAST_CORRECTED_BUDGET = 1000
 
 
 class CompactCodec:
     """`encode` and `decode` serve one image.
 
-    Their parts (`analyse`, `pack`, `unpack`, `synthesise`) serve images that are coded in chunks.
+    Their parts (`analyse`, `pack`, `fit_correction`; `unpack`, `synthesise`) serve images that
+    are coded in chunks.
     """
 
     any_ratio = True
@@ -48,25 +58,36 @@ class CompactCodec:
     def encode(self, rgb: Pixels, budget: int, progress: Progress = silent) -> bytes:
         """Code an (H, W, 3) image in at most `budget` bytes, or in the fewest if it cannot be."""
         features = self.analyse(rgb, progress)
-
-        def fill(part: Latents, start: int) -> tuple[int, bytes]:
-            def pack(quality: int) -> bytes:
-                progress("Compressing", 0, 0)
-                return self.pack(part, quality)
-
-            share = (budget - HEADER_BYTES) * part.size / features.size
-            return fill_budget(pack, share, QUALITIES, start=start, growth=_GROWTH, slack=_SLACK)
-
+        correction_bytes = CORRECTION_BYTES if budget >= _LEAST_CORRECTED_BUDGET else 0
+        room = budget - HEADER_BYTES - 1 - correction_bytes
         quality = QUALITY_STEPS // 2
         if min(features.shape[:2]) >= 1.5 * _SAMPLE_BLOCK * _SAMPLE_SIDE:
-            quality, _ = fill(_sample(features), quality)
-        quality, payload = fill(features, quality)
+            sample = _sample(features)
+            quality, _ = self._fill(sample, room * sample.size / features.size, quality, progress)
+        quality, (coded, latents) = self._fill(features, room, quality, progress)
+        correction = self.fit_correction(rgb, latents, quality) if correction_bytes else b""
+        payload = bytes([correction_bytes]) + correction + coded
         return write_stream(Stream(rgb.shape[0], rgb.shape[1], quality, payload), self.digest)
 
     def decode(self, data: bytes, progress: Progress = silent) -> Pixels:
         height, width, quality, payload = read_stream(data, self.digest)
-        latents = self.unpack(payload, -(-height // STRIDE), -(-width // STRIDE), quality)
-        return self.synthesise(latents, quality, progress)[:height, :width]
+        end = 1 + payload[0]
+        latents = self.unpack(payload[end:], -(-height // STRIDE), -(-width // STRIDE), quality)
+        rgb = self.synthesise(latents, quality, payload[1:end] or NO_CORRECTION, progress)
+        return rgb[:height, :width]
+
+    def _fill(
+        self, features: Latents, budget: float, start: int, progress: Progress
+    ) -> tuple[int, Packed]:
+        tried: dict[int, Packed] = {}
+
+        def pack(quality: int) -> bytes:
+            progress("Compressing", 0, 0)
+            tried[quality] = self.pack(features, quality)
+            return tried[quality].coded
+
+        quality, _ = fill_budget(pack, budget, QUALITIES, start=start, growth=_GROWTH, slack=_SLACK)
+        return quality, tried[quality]
 
     @torch.inference_mode()
     def analyse(self, rgb: Pixels, progress: Progress = silent) -> Latents:
@@ -79,7 +100,7 @@ class CompactCodec:
         return features
 
     @torch.inference_mode()
-    def pack(self, features: Latents, quality: int) -> bytes:
+    def pack(self, features: Latents, quality: int) -> Packed:
         """Round and entropy-code features at one of `QUALITIES`, with no header."""
         latents = self._network.adapt(to_tensor(features[None], self._device), self._dial(quality))
         return self._prior.pack(to_array(latents)[0], quality)
@@ -88,15 +109,41 @@ class CompactCodec:
         """The rounded latents, to the last bit the same on any machine."""
         return self._prior.unpack(payload, rows, columns, quality)
 
-    @torch.inference_mode()
-    def synthesise(self, latents: Latents, quality: int, progress: Progress = silent) -> Pixels:
+    def synthesise(
+        self,
+        latents: Latents,
+        quality: int,
+        correction: bytes = NO_CORRECTION,
+        progress: Progress = silent,
+    ) -> Pixels:
         """The image of `latents`. Those of a chunk need `HALO` of their neighbours' around them."""
         rgb = np.empty((latents.shape[0] * STRIDE, latents.shape[1] * STRIDE, 3), np.uint8)
         for outer, inner, kept in _tiles(latents, "Reconstructing", progress):
-            tile = to_tensor(latents[outer][None], self._device)
-            pixels = to_pixels(self._network.synthesise(tile, self._dial(quality)))
-            rgb[_in_pixels(inner)] = pixels[0][_in_pixels(kept)]
+            pixels = corrected(self._decoded(latents[outer], quality), correction)
+            rgb[_in_pixels(inner)] = pixels[_in_pixels(kept)]
         return rgb
+
+    def fit_correction(self, rgb: Pixels, latents: Latents, quality: int) -> bytes:
+        """The correction for an image and its rounded latents, fitted on bands across it."""
+        rgb, rows = pad_to_multiple(rgb, STRIDE), len(latents)
+        bands = [slice(0, rows)]
+        if rows > 2 * _BAND * _FEWEST_BANDS:
+            count = max(_FEWEST_BANDS, rows // (8 * _BAND))
+            tops = ((np.arange(count) + 0.5) * rows / count - _BAND / 2).astype(int)
+            bands = [slice(top, top + _BAND) for top in tops]
+        # A band's rim lacks its neighbours, and so decodes otherwise than in the whole.
+        inner = slice(STRIDE // 2, -STRIDE // 2) if len(bands) > 1 else slice(None)
+        return fit_correction(
+            [
+                (self._decoded(latents[band], quality)[inner], rgb[_in_pixels((band,))][inner])
+                for band in bands
+            ]
+        )
+
+    @torch.inference_mode()
+    def _decoded(self, latents: Latents, quality: int) -> Decoded:
+        tile = to_tensor(latents[None], self._device)
+        return to_array(self._network.synthesise(tile, self._dial(quality)))[0].clip(0, 255)
 
     @torch.inference_mode()
     def pooled_latents(self, tiles: Pixels) -> NDArray[np.float32]:

@@ -1,10 +1,11 @@
 """The prior as the coder runs it: in exact arithmetic, so that any machine decodes alike."""
 
 from collections.abc import Callable
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
-from torch import nn
+from torch import Tensor, nn
 
 from napari_splice.vae import exact
 from napari_splice.vae.compact import CompactVAE
@@ -18,7 +19,7 @@ from napari_splice.vae.entropy import (
     nearest_rungs,
 )
 from napari_splice.vae.exact import Floats
-from napari_splice.vae.prior import LATENTS, Step
+from napari_splice.vae.prior import LATENTS, MOST_THRIFT, THRIFT, Step
 from napari_splice.vae.quality import ANCHORS, ByQuality
 
 Latents = NDArray[np.float32]
@@ -27,20 +28,31 @@ Latents = NDArray[np.float32]
 QUALITY_STEPS = 1024
 """A stream stores quality as a whole number of these parts of the trained range."""
 QUALITIES = range(-2 * QUALITY_STEPS, 3 * QUALITY_STEPS // 2 + 1)
-LOG_GAIN_RANGE = 3.6875  # The logarithm of the coarsest step over the finest.
+_LOG_GAIN_RANGE = 3.6875  # The logarithm of the coarsest step over the finest.
+_ROUNDING = 0.5 - np.minimum(THRIFT * SHARPNESS, MOST_THRIFT)
 
 _Where = tuple[slice, slice, slice]
 _Choose = Callable[[_Where, Floats, Floats, Rungs], Symbols]
-KAPPA = [0.0, 0.03]
+
+
+class Packed(NamedTuple):
+    """Coded bytes, and the rounded latents that they decode to."""
+
+    coded: bytes
+    latents: Latents
+
+
+def _matrix(layer: nn.Conv2d) -> Floats:
+    return np.ascontiguousarray(exact.fixed_weights(layer.weight)[:, :, 0, 0].T)
 
 
 class _Linear:
     def __init__(self, layer: nn.Conv2d) -> None:
-        self.matrix = np.ascontiguousarray(exact.fixed_weights(layer.weight)[:, :, 0, 0].T)
-        self._bias = np.zeros(1) if layer.bias is None else exact.fixed_weights(layer.bias)
+        self._matrix = _matrix(layer)
+        self._bias = exact.fixed_weights(cast(Tensor, layer.bias))
 
     def __call__(self, rows: Floats, least: float = -np.inf) -> Floats:
-        return exact.settle(rows @ self.matrix, self._bias, least)
+        return exact.settle(rows @ self._matrix, self._bias, least)
 
 
 class _Step:
@@ -50,7 +62,7 @@ class _Step:
         self.kernel = np.moveaxis(exact.fixed_weights(step.spread.weight)[:, 0], 0, 2).copy()
         self.kernel[1, 1] += 1  # The residual connection.
         self.expand, self.contract = _Linear(step.expand), _Linear(step.contract)
-        self.predict, self.absorb = _Linear(step.predict), _Linear(step.absorb)
+        self.predict, self.absorb = _Linear(step.predict), _matrix(step.absorb)
 
 
 class ExactPrior:
@@ -63,23 +75,23 @@ class ExactPrior:
         self._steps = []
         first = 0
         for group in prior.groups:
-            steps = list(group.children())
+            steps = cast(list[Step], list(group.children()))
             last = first + steps[0].predict.out_channels // 2
             self._steps += [_Step(step, slice(first, last)) for step in steps]
             first = last
 
-    def pack(self, latents: Latents, quality: int) -> bytes:
+    def pack(self, latents: Latents, quality: int) -> Packed:
         writer = SymbolWriter()
 
         def choose(where: _Where, mean: Floats, gain: Floats, rungs: Rungs) -> Symbols:
             residual = (latents[where].reshape(mean.shape) - mean) * gain
-            size = np.abs(residual) + 0.5 - KAPPA[0] - np.minimum(KAPPA[1] * SHARPNESS, 0.45)[rungs]
+            size = np.abs(residual) + _ROUNDING[rungs]
             symbols = np.copysign(size.clip(0, LARGEST_SYMBOL), residual).astype(np.int32)
             writer.write(symbols, rungs)
             return symbols
 
-        self._walk(latents.shape[0], latents.shape[1], quality, choose)
-        return writer.finish()
+        rounded = self._walk(latents.shape[0], latents.shape[1], quality, choose)
+        return Packed(writer.finish(), rounded)
 
     def unpack(self, payload: bytes, rows: int, columns: int, quality: int) -> Latents:
         reader = SymbolReader(payload)
@@ -91,7 +103,7 @@ class ExactPrior:
         position = trained * (ANCHORS - 1) / QUALITY_STEPS
         shares = (1 - np.abs(position - np.arange(ANCHORS))).clip(0)
         start, log_scale, log_gain = (shares @ table for table in self._tables)
-        beyond = (quality - trained) / QUALITY_STEPS * LOG_GAIN_RANGE
+        beyond = (quality - trained) / QUALITY_STEPS * _LOG_GAIN_RANGE
         return start, log_scale + beyond, exact.exp(log_gain + beyond)
 
     def _walk(self, rows: int, columns: int, quality: int, choose: _Choose) -> Latents:
@@ -118,5 +130,5 @@ class ExactPrior:
                 latents[where] = values.reshape(*here.shape[:2], -1)
                 news = np.hstack([values, 2 * size / (size + 2)])
                 exact.settle(news, np.zeros(news.shape[1]), -np.inf)
-                here += (news @ step.absorb.matrix).reshape(here.shape)
+                here += (news @ step.absorb).reshape(here.shape)
         return latents

@@ -29,7 +29,8 @@ def ssim(original: Pixels, reconstruction: Pixels) -> float:
     rim = SSIM_WINDOW // 2
 
     def local_mean(values: NDArray[np.float32]) -> NDArray[np.float32]:
-        return np.asarray(cv2.GaussianBlur(values, (SSIM_WINDOW,) * 2, 1.5))[rim:-rim, rim:-rim]
+        blurred = cv2.GaussianBlur(values, (SSIM_WINDOW,) * 2, 1.5)
+        return np.asarray(blurred, np.float32)[rim:-rim, rim:-rim]
 
     total, count = 0.0, 0
     for top in range(0, len(original) - 2 * rim, _BAND_ROWS):

@@ -82,7 +82,7 @@ class Prior(nn.Module):
         offsets = self.log_scale(quality)
         parts = (tensor.split(sizes, 1) for tensor in (latents, gain, offsets))
         for steps, group, group_gain, offset in zip(self.groups, *parts, strict=True):
-            known = predicted = coded = 0
+            known = predicted = coded = latents.new_zeros(())
             for step in steps:
                 context, prediction = step(context)
                 places = step.places(group)

@@ -4,7 +4,6 @@ import hashlib
 import json
 from pathlib import Path
 
-import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
@@ -12,6 +11,7 @@ from torch import Tensor
 from napari_splice.errors import ModelError
 from napari_splice.files import writing
 from napari_splice.vae.compact import CompactVAE
+from napari_splice.vae.limits import LARGEST
 from napari_splice.vae.paper import PaperVAE
 
 Network = CompactVAE | PaperVAE
@@ -50,10 +50,10 @@ def load_network(path: Path) -> tuple[Network, str]:
             tensors = {name: file.get_tensor(name) for name in names}
         if _digest(tensors) != header["digest"]:
             raise ValueError("the digest differs")
-        # Without storage, a wrong shape in the header allocates nothing.
-        with torch.device("meta"):
-            network = {"compact": CompactVAE, "paper": PaperVAE}[header["kind"]](**header["shape"])
-        network.load_state_dict(tensors, assign=True)
+        if not all(1 <= size <= LARGEST[name] for name, size in header["shape"].items()):
+            raise ValueError("the shape is absurd")
+        network = {"compact": CompactVAE, "paper": PaperVAE}[header["kind"]](**header["shape"])
+        network.load_state_dict(tensors)
     except OSError as error:
         raise ModelError(f"Cannot read the model {path}: {error.strerror or error}.") from error
     except (SafetensorError, ValueError, KeyError, TypeError, RuntimeError) as error:
@@ -63,7 +63,7 @@ def load_network(path: Path) -> tuple[Network, str]:
         ) from error
     if not all(tensor.isfinite().all() for tensor in tensors.values()):
         raise ModelError(f"{path} holds weights that are not numbers. Train it again.")
-    return network.float().to(memory_format=torch.channels_last), header["digest"]
+    return network, header["digest"]
 
 
 def _digest(tensors: dict[str, Tensor]) -> str:

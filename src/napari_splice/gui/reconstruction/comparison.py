@@ -108,6 +108,7 @@ class Comparison(QObject):
 
     def _leave_if_displaced(self) -> None:
         if self._panes.owner is not self:
+            self._drawn.clear()
             self.set_following(False)
             self._model.clear()
 

@@ -49,8 +49,8 @@ class ReconstructionPart(Part):
             self.figures,
             self.warning,
             self.ratios,
-            self.bar,
             self._rare_controls(),
+            self.bar,
             self.saving_bar,
         )
         for source in (self.model, self.comparison, self._picker):

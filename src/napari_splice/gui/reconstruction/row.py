@@ -1,5 +1,6 @@
 """The paper's row of five ratios."""
 
+import numpy as np
 from qtpy.QtCore import QSize, Qt
 from qtpy.QtGui import QIcon, QPixmap
 from qtpy.QtWidgets import QGridLayout, QToolButton, QWidget
@@ -14,7 +15,7 @@ _COLUMNS = 3
 
 
 class RatioRow(QWidget):
-    """The middle of the region pixel for pixel, original first. A click chooses that ratio."""
+    """A detail of the region pixel for pixel, original first. A click chooses that ratio."""
 
     def __init__(self, model: ReconstructionModel) -> None:
         super().__init__()
@@ -33,12 +34,21 @@ class RatioRow(QWidget):
 
     def _fill(self) -> None:
         row = self._model.row
-        self.original.display("Original", next((r.original for r in row.values()), None))
+        original = next((result.original for result in row.values()), None)
+        detail = np.s_[:, :] if original is None else _busy_detail(original)
+        self.original.display("Original", None if original is None else original[detail])
         for ratio, picture in self.pictures.items():
             if (result := row.get(ratio)) is None:
                 picture.display(f"{ratio}:1", None)
             else:
-                picture.display(f"{ratio}:1 · {result.psnr:.1f} dB", result.pixels)
+                picture.display(f"{ratio}:1 · {result.psnr:.1f} dB", result.pixels[detail])
+
+
+def _busy_detail(rgb: Pixels) -> tuple[slice, slice]:
+    """Of nine squares about the middle, the one with most contrast: not glass, not plain stroma."""
+    tops, lefts = ([max(0, side - _SIDE) * n // 6 for n in (2, 3, 4)] for side in rgb.shape[:2])
+    squares = [np.s_[top : top + _SIDE, left : left + _SIDE] for top in tops for left in lefts]
+    return max(squares, key=lambda square: float(rgb[square][..., 1].std()))
 
 
 class _Picture(QToolButton):
@@ -53,7 +63,6 @@ class _Picture(QToolButton):
             picture = QPixmap(self.iconSize())
             picture.fill(Qt.GlobalColor.transparent)
         else:
-            top, left = (max(0, (length - _SIDE) // 2) for length in rgb.shape[:2])
-            picture = pixmap(rgb[top : top + _SIDE, left : left + _SIDE])
+            picture = pixmap(rgb)
         self.setText(caption)
         self.setIcon(QIcon(picture))

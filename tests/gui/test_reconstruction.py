@@ -1,0 +1,122 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+from napari_splice.compression import RATIOS
+from napari_splice.demo import write_slide
+from napari_splice.gui.reconstruction import comparison
+from napari_splice.gui.reconstruction import part as reconstruction_part
+from napari_splice.gui.reconstruction.comparison import Mode
+from napari_splice.gui.side_by_side import SideBySide
+from napari_splice.slide import Box
+from napari_splice.vae.catalogue import trained_path
+from napari_splice.vae.compact import CompactVAE
+from napari_splice.vae.weights import save_network
+from tests.gui.driver import text_of
+from tests.vae.images import tissue
+
+
+@pytest.fixture(autouse=True)
+def _small_regions(monkeypatch):
+    monkeypatch.setattr(comparison, "USUAL_SIDE", 256)
+
+
+def choose(window, box, index):
+    box.setCurrentIndex(index)
+    box.activated.emit(index)
+    window.settle()
+
+
+def shown_in(window, pane, x, y):
+    """The colour that a pane draws for a level-0 pixel."""
+    canvas = window.pixels(pane.widget)
+    camera = pane.viewer.scene.camera
+    offset = (np.array([y, x]) - camera.center[1:]) * camera.zoom
+    return canvas[tuple((offset + np.array(canvas.shape[:2]) / 2).astype(int))].astype(int)
+
+
+def test_a_view_is_compared_in_every_way(window, tmp_path, monkeypatch):
+    Image.fromarray(tissue(900, 900)).save(tmp_path / "slide.png")
+    part = window.part("reconstruction")
+    window.drop(tmp_path / "slide.png")
+    window.click(part.view)
+    model, panes = part.model, window.workspace.model(SideBySide)
+    assert "the outlined 256 × 256 px" in text_of(part)
+    assert "Reconstructed region" in window.viewer.layers
+    assert sorted(model.row) == list(RATIOS)
+    assert f"{model.ours.size:,}" in text_of(part)
+
+    window.click(part.ratios.pictures[512])
+    choose(window, part.peer, part.peer.findData("jpeg2000"))
+    ours, theirs, box = model.ours, model.theirs, model.box
+    assert part.ratio.value() == 512 <= ours.ratio <= theirs.ratio
+    assert f"{theirs.psnr:.1f} dB" in text_of(part)
+
+    # Magnified, at the pixel that compression changed most, each canvas shows its own picture.
+    errors = ours.error_map()
+    row, column = (at + 30 for at in np.unravel_index(errors[30:-30, 30:-30].argmax(), (196, 196)))
+    x, y = box.x + column, box.y + row
+    window.workspace.go_to(Box(x - 7, y - 7, 15, 15))
+    window.settle()
+    original = pytest.approx(ours.original[row, column].astype(int), abs=6)
+    assert window.colour_at(x + 0.5, y + 0.5) == original
+    for pane, result in zip(panes.panes, (ours, theirs), strict=True):
+        expected = result.pixels[row, column].astype(int)
+        assert shown_in(window, pane, x, y) == pytest.approx(expected, abs=6)
+    assert errors[row, column] > 20
+    first = panes.panes[0]
+    window.click(part.modes[Mode.SWIPE])
+    for position, image in ((190, ours.original), (10, ours.pixels)):
+        part.swipe.setValue(position)
+        assert shown_in(window, first, x, y) == pytest.approx(image[row, column].astype(int), abs=6)
+    window.click(part.modes[Mode.ERRORS])
+    brightness = first.viewer.layers[0].data.sum(2)
+    assert np.corrcoef(brightness.ravel(), errors.ravel())[0, 1] > 0.85
+
+    monkeypatch.setattr(reconstruction_part, "choose_output", lambda *_: tmp_path / "out.png")
+    window.click(part.more.heading)
+    window.click(part.save)
+    with Image.open(tmp_path / "out.png") as saved:
+        assert np.array_equal(saved, ours.pixels)
+
+    window.click(part.follow)
+    window.workspace.go_to(Box(650, 80, 60, 60))
+    window.wait(300)
+    assert model.ours.box.intersection(Box(650, 80, 60, 60)) == (650, 80, 60, 60)
+    window.workspace.go_to(Box(5000, 80, 60, 60))
+    window.wait(300)
+    assert "off the slide" in text_of(part)
+
+    window.click(panes.close_button)
+    assert (model.box, part.follow.isChecked(), len(window.viewer.layers)) == (None, False, 1)
+
+
+def test_drawn_regions_collage_patches_and_other_models(window, tmp_path, monkeypatch):
+    save_network(CompactVAE(), trained_path("untrained"))
+    monkeypatch.setattr("napari_splice.gui.reconstruction.model.RATIOS", ())
+    collage = window.part("collage")
+    window.drop(write_slide(tmp_path / "slide.tiff", "glands", 1, (1400, 700)))
+    part = window.part("reconstruction")
+    choose(window, part.patches, 1)
+    assert part.model.ours.box == collage.model.collage.boxes[0]
+
+    window.click(part.draw)
+    window.drag((300, 200), (400, 300), (500, 350))
+    window.settle()
+    assert part.model.ours.box == pytest.approx((300, 200, 200, 150), abs=5)
+    assert not part.draw.isChecked()
+
+    shipped = part.model.ours.psnr
+    window.click(part.more.heading)
+    choose(window, part.weights, part.weights.findText("untrained"))
+    assert part.model.ours.psnr < shipped - 3
+    (tmp_path / "bad.safetensors").write_bytes(b"no weights")
+    monkeypatch.setattr(reconstruction_part, "choose_file", lambda *_: tmp_path / "bad.safetensors")
+    window.click(part.browse)
+    assert "bad.safetensors is damaged" in text_of(part)
+    panes = window.workspace.model(SideBySide)
+    assert not any(layer.visible for layer in panes.panes[0].viewer.layers)
+
+    window.workspace.close_current()
+    window.settle()
+    assert (panes.panes, part.model.box) == ([], None)
