@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import numpy as np
@@ -6,7 +7,7 @@ import tifffile
 from PIL import Image
 
 from napari_splice.errors import SlideError, UncalibratedError
-from napari_splice.slide import open_slide
+from napari_splice.slide import open_slide, pyramid
 from napari_splice.slide.readers import file
 from tests.slide.samples import JPEG, picture, write_pyramid
 
@@ -98,9 +99,57 @@ def test_one_pixel_tells_small_files_apart(tmp_path):
     assert identity(tmp_path / "a.tif") != identity(tmp_path / "b.tif")
 
 
-def test_tiles_that_no_sample_meets_tell_large_files_apart(tmp_path, monkeypatch):
+@pytest.fixture
+def all_large(monkeypatch):
     for name, value in {"_HASHED_WHOLE": 0, "_SAMPLES": 2, "_SAMPLE_BYTES": 8}.items():
         monkeypatch.setattr(file, name, value)
+
+
+@pytest.fixture
+def twins(tmp_path, all_large):
+    """Uncompressed TIFFs of one size and age, which differ where no sample looks."""
+    changed = IMAGE.copy()
+    changed[296:304, 296:304] = 0
+    paths = tmp_path / "a.tif", tmp_path / "b.tif"
+    for path, image in zip(paths, (IMAGE, changed), strict=True):
+        tifffile.imwrite(path, image)
+        os.utime(path, (1e9, 1e9))
+    return paths
+
+
+def test_any_byte_tells_large_uncompressed_files_apart(twins, tmp_path):
+    first, second = map(identity, twins)
+    assert first != second
+    assert first == identity(shutil.copy(twins[0], tmp_path / "copy"))
+    shutil.copyfile(twins[1], twins[0])
+    assert identity(twins[0]) == second
+
+
+def test_large_file_is_hashed_once_and_not_on_opening(twins, monkeypatch):
+    counts, read = [], file.SlideFile.read
+
+    def counted(self, offset, count):
+        counts.append(count)
+        return read(self, offset, count)
+
+    monkeypatch.setattr(file.SlideFile, "read", counted)
+    with open_slide(twins[0]) as slide:
+        slide.calibrate(0.25)
+        assert sum(counts) < 1000
+        known = slide.identity
+    counts.clear()
+    assert (identity(twins[0]), facts(twins[0])) == (known, (0.25, "remembered"))
+    assert sum(counts) < 1000
+
+
+def test_files_that_agree_in_every_sample_share_no_built_level(twins, monkeypatch):
+    monkeypatch.setattr(pyramid, "_QUICK_PIXELS", 0)
+    with open_slide(twins[0]) as first, open_slide(twins[1]) as second:
+        assert first.read(296, 296, 8, 8, downsample=4).any()
+        assert not second.read(296, 296, 8, 8, downsample=4).any()
+
+
+def test_tiles_that_no_sample_meets_tell_large_files_apart(tmp_path, all_large):
     swapped = np.concatenate([IMAGE[:128], IMAGE[256:384], IMAGE[128:256], IMAGE[384:]])
     first = write_pyramid(tmp_path / "a.tif", IMAGE, (1,), **JPEG)
     second = write_pyramid(tmp_path / "b.tif", swapped, (1,), **JPEG)

@@ -4,6 +4,7 @@ import numpy as np
 import openslide
 import pytest
 import tifffile
+from PIL import Image
 
 from napari_splice.errors import SlideError, UncalibratedError
 from napari_splice.slide import find_slides, open_slide
@@ -43,6 +44,26 @@ def test_sample_opens_with_its_facts(data, name):
         elif mpp is None:
             with pytest.raises(UncalibratedError, match=name):
                 slide.require_analysable()
+
+
+@pytest.mark.parametrize("name", [name for name, facts in OPENED.items() if not facts[2]])
+def test_fluorescence_saved_as_a_plain_picture_is_not_analysed(data, tmp_path, name):
+    with open_slide(data / "slides" / name) as slide:
+        Image.fromarray(slide.overview(800)[0]).save(tmp_path / "a.jpg")
+    with (
+        open_slide(tmp_path / "a.jpg", mpp=1) as slide,
+        pytest.raises(SlideError, match="looks like a fluorescence"),
+    ):
+        slide.require_analysable()
+
+
+@pytest.mark.parametrize("exposure", [1, 0.7])
+def test_brightfield_within_black_margins_is_analysed(data, tmp_path, exposure):
+    with open_slide(data / "slides" / "OS-1-detail.ome.tif") as slide:
+        field = (slide.overview(300)[0] * exposure).astype(np.uint8)
+    Image.fromarray(np.pad(field, ((200, 200), (200, 200), (0, 0)))).save(tmp_path / "a.jpg")
+    with open_slide(tmp_path / "a.jpg", mpp=1) as slide:
+        assert slide.require_analysable() == 1
 
 
 @pytest.mark.parametrize("name", REFUSED)

@@ -34,15 +34,24 @@ class DiskCache:
         """The block, or None if it is absent or spoilt."""
         block = np.empty((height, width, 3), np.uint8)
         try:
-            packed = (self.folder / name).read_bytes()
-            size = len(imagecodecs.zstd_decode(packed, out=block.reshape(-1).data))
-        except (OSError, RuntimeError, ValueError):
+            size = len(imagecodecs.zstd_decode(self.load(name), out=block.reshape(-1).data))
+        except (RuntimeError, ValueError):
             return None
         return block if size == block.nbytes else None
 
     def put(self, name: str, block: Pixels) -> bool:
         """Store a block, and say whether that worked."""
-        packed = imagecodecs.zstd_encode(block.tobytes(), level=-1)
+        return self.save(name, imagecodecs.zstd_encode(block.tobytes(), level=-1))
+
+    def load(self, name: str) -> bytes:
+        """The bytes saved under a name, or none."""
+        try:
+            return (self.folder / name).read_bytes()
+        except OSError:
+            return b""
+
+    def save(self, name: str, packed: bytes | bytearray) -> bool:
+        """Store bytes, and say whether that worked."""
         with self._lock:
             if self._room < len(packed):
                 self._room = self._make_room(CAPACITY // 20)

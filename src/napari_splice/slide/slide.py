@@ -11,6 +11,7 @@ from napari_splice.errors import SlideError, UncalibratedError
 from napari_splice.progress import Progress, silent
 from napari_splice.slide import calibration
 from napari_splice.slide.box import Box
+from napari_splice.slide.darkness import glows_in_the_dark
 from napari_splice.slide.limits import refuse_huge_read
 from napari_splice.slide.pixels import Pixels
 from napari_splice.slide.pyramid import Pyramid
@@ -42,8 +43,8 @@ class Slide:
     """A slide as 8-bit sRGB. Thread-safe; to another process, pass its path.
 
     `size` is (width, height), and `stored_sizes` that of each level in the file. `bounds` is the
-    scanned part, and `identity` a hash of the content that survives renaming and copying.
-    `path` is a folder for a DICOM slide that has one to itself.
+    scanned part. `path` is a folder for a DICOM slide that has one to itself. `brightfield` is
+    what the file says of itself; `require_analysable` looks at the pixels too.
     """
 
     def __init__(self, source: Source, mpp: float | None, fallback_mpp: float | None) -> None:
@@ -56,13 +57,13 @@ class Slide:
         self.stored_sizes = [level.grid[:2] for level in source.levels]
         self._extent = Box(0, 0, *self.size)
         self.bounds = (source.bounds and source.bounds.intersection(self._extent)) or self._extent
-        self.identity = source.identity
+        self._fingerprint = source.fingerprint
         self.brightfield = source.brightfield
         self.has_label = source.label is not None
         self.calibration = calibration.from_file(source.spacing, source.objective)
         if mpp is not None:
             self._use(mpp, "given")
-        elif (remembered := calibration.recall(self.identity)) is not None:
+        elif (remembered := calibration.recall(self._fingerprint)) is not None:
             self._use(remembered, "remembered")
         elif self.mpp is None and fallback_mpp is not None:
             self._use(fallback_mpp, "fallback")
@@ -87,13 +88,21 @@ class Slide:
         self._pyramid.close()
 
     @property
+    def identity(self) -> str:
+        """A hash of the content that survives renaming and copying.
+
+        A large uncompressed TIFF, JPEG or PNG is read whole for it, once.
+        """
+        return self._source.identity
+
+    @property
     def mpp(self) -> float | None:
         """µm per level-0 pixel, or None if unknown."""
         return self.calibration.mpp
 
     def calibrate(self, mpp: float) -> None:
         """Use this µm/px, now and whenever the slide is opened again."""
-        calibration.remember(self.identity, calibration.check_mpp(mpp, self.name))
+        calibration.remember(self._fingerprint, calibration.check_mpp(mpp, self.name))
         self._use(mpp, "remembered")
 
     def _use(self, mpp: float, origin: calibration.Origin) -> None:
@@ -108,7 +117,17 @@ class Slide:
                 f"{self.name} is a fluorescence image: it can be viewed, but tissue detection "
                 "and search work only on brightfield stains such as H&E and IHC."
             )
+        if self._glows:
+            raise SlideError(
+                f"{self.name} is mostly black and looks like a fluorescence image: it can be "
+                "viewed, but tissue detection and search work only on brightfield stains such as "
+                "H&E and IHC. If it is one of those, crop away its black margins."
+            )
         return self._require_mpp()
+
+    @cached_property
+    def _glows(self) -> bool:
+        return glows_in_the_dark(self.read, self.bounds)
 
     def _require_mpp(self) -> float:
         if self.mpp is None:

@@ -1,6 +1,7 @@
 """A slide's file, which may vanish or change while it is open."""
 
 import hashlib
+import os
 import stat
 import threading
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ from napari_splice.errors import SlideError
 from napari_splice.slide.disk_cache import DiskCache
 
 _HASHED_WHOLE = 16_000_000
+_HASHED_AT_ONCE = 2**20
 _SAMPLES, _SAMPLE_BYTES = 64, 32_768
 
 
@@ -100,9 +102,25 @@ class SlideFile(Stamp):
         return digest.digest()
 
     @cached_property
+    def whole_digest(self) -> bytes:
+        """A hash of every byte. A large file's is kept in the disk cache."""
+        if self.size <= _HASHED_WHOLE:
+            return self.digest
+        digest = hashlib.sha256()
+        kept = self.disk_cache.load("sha256")
+        if len(kept) == digest.digest_size:
+            return kept
+        for offset in range(0, self.size, _HASHED_AT_ONCE):
+            digest.update(self.read(offset, _HASHED_AT_ONCE))
+        self.require_unchanged()
+        self.disk_cache.save("sha256", digest.digest())
+        return digest.digest()
+
+    @cached_property
     def disk_cache(self) -> DiskCache:
-        # The time of change covers edits that the samples miss.
-        return DiskCache(f"{self.digest.hex()[:32]}-{self.changed}")
+        # Place and time tell apart files, and versions of one, that agree in every sample.
+        key = hashlib.sha256(self.digest + os.fsencode(self.path)).hexdigest()[:32]
+        return DiskCache(f"{key}-{self.changed}")
 
     def require_open(self) -> None:
         if self.closed:

@@ -79,7 +79,8 @@ class Source:
     """An open file: its levels, finest first, and what it says of itself.
 
     `spacing` is a pixel's width and height in µm, plausible or not. `signature` is whatever tells
-    this slide from others beyond a sample of the file's bytes. `parts` are its further files.
+    this slide from others beyond a sample of the file's bytes; without one, only all of them do.
+    `parts` are its further files.
     """
 
     file: SlideFile
@@ -91,7 +92,7 @@ class Source:
     brightfield: bool = True
     profile: bytes | None = None
     label: Callable[[], Pixels] | None = None
-    signature: bytes = b""
+    signature: bytes | None = None
     parts: Sequence[Stamp] = ()
     release: Callable[[], None] | None = None
     path: Path = field(init=False)
@@ -100,8 +101,13 @@ class Source:
         self.path = self.file.path
 
     @property
+    def fingerprint(self) -> str:
+        """Always quick. It is the identity, but for large files that have no signature."""
+        return _hash(self.file.digest + (self.signature or b""))
+
+    @property
     def identity(self) -> str:
-        return hashlib.sha256(self.file.digest + self.signature).hexdigest()[:32]
+        return _hash(self.file.whole_digest) if self.signature is None else self.fingerprint
 
     def require_unchanged(self) -> None:
         """Raise SlideError unless every file of the slide is still there, as it was."""
@@ -113,6 +119,10 @@ class Source:
         self.file.close()
         if self.release is not None:
             self.release()
+
+
+def _hash(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:32]
 
 
 def downsample_of(

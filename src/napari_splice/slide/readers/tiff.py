@@ -76,6 +76,7 @@ def _source(file: SlideFile, tiff: TiffFile) -> Source:
         for tiles in resolutions
     ]
     # A tile that differs almost always compresses to another length.
+    compressed = page.compression != COMPRESSION.NONE
     lengths = hashlib.sha256(resolutions[0].counts.astype("<i8").tobytes()).digest()
     photographs = {_photograph(series): index for index, series in enumerate(tiff.series)}
     label = next((photographs[name] for name in _PHOTOGRAPHS if name in photographs), None)
@@ -88,7 +89,7 @@ def _source(file: SlideFile, tiff: TiffFile) -> Source:
         brightfield=colours.brightfield,
         profile=page.iccprofile if colours.brightfield else None,
         label=None if label is None else partial(_read_photograph, file, label),
-        signature=lengths,
+        signature=lengths if compressed else None,
     )
 
 
