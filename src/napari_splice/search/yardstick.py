@@ -23,6 +23,10 @@ _PATCHES_A_SLIDE = 48
 _WITNESSES = 10
 _FEWEST_TRIALS = 3
 _PERCENTILES = (25, 50, 75, 95)
+# A gap is close up to the larger of these multiples of the median and of the 95th percentile.
+# Tiles get less room: they are noisier, which brings other organs relatively nearer.
+_LIMITS = {"patch gap": (1.4, 1.1), "tile gap": (1.2, 1.0)}
+_SLIDES_A_PATIENT = 20
 _WORDS = (
     "closer than most best matches",
     "as close as a usual best match",
@@ -80,7 +84,8 @@ class Yardstick:
         else:
             return True
         _, median, _, high = self.usual[kind]
-        return bool(np.average(gaps <= max(1.4 * median, 1.1 * high), weights=shares) >= 0.5)
+        limit = np.multiply(_LIMITS[kind], (median, high)).max()
+        return bool(np.average(gaps <= limit, weights=shares) >= 0.5)
 
     def to_bytes(self) -> bytes:
         stream = io.BytesIO()
@@ -133,7 +138,7 @@ def _trials(
         others[trial] = False
         if not patient:
             # The nearest few may be this patient's other slides, and would set the bar too high.
-            others[shortlist(scanned, others, min(4, len(sample) // 20))] = False
+            others[shortlist(scanned, others, min(_SLIDES_A_PATIENT, len(sample) // 10))] = False
         if not len(listed := shortlist(scanned, others)):
             continue
         yield "barcode", scanned[listed[0]]
