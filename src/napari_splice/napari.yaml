@@ -40,7 +40,8 @@ contributions:
       accepts_directories: true
       filename_patterns:
         ["*.svs", "*.tif", "*.tiff", "*.ndpi", "*.mrxs", "*.scn", "*.bif", "*.vms", "*.vmu",
-         "*.svslide", "*.czi", "*.dcm", "*.qptiff", "*.btf", "*.png", "*.jpg", "*.jpeg"]
+         "*.svslide", "*.czi", "*.dcm", "*.qptiff", "*.btf", "*.tf2", "*.tf8",
+         "*.png", "*.jpg", "*.jpeg"]
   sample_data:
     - key: synthetic
       display_name: Synthetic slide

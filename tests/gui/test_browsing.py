@@ -98,12 +98,14 @@ def test_calibration_is_asked_for_once_and_remembered(window, tmp_path):
     assert "Uncalibrated" in text_of(part) and not part.objectives[20].isEnabled()
     window.type(part.calibration.field, "twenty")
     assert "“twenty” is not a number" in text_of(part)
+    marks = window.viewer.add_points([(512, 100)], size=40, face_color="lime")
     window.type(part.calibration.field, "0,25")
+    assert window.colour_at(100, 512) == pytest.approx((0, 255, 0), abs=3)
     assert tuple(shown.layer.scale) == (0.25, 0.25) and str(shown.layer.units[0]) == "micrometer"
     assert window.colour_at(400, 512) == pytest.approx(RED, abs=3)
     assert window.colour_at(600, 512) == pytest.approx(BLUE, abs=3)
     window.click(part.close_button)
-    assert not window.viewer.layers
+    assert list(window.viewer.layers) == [marks] and not marks.visible
     with pytest.raises(SlideError):
         shown.slide.read(0, 0, 8, 8)
     assert window.drop(path).slide.mpp == 0.25

@@ -130,7 +130,9 @@ def test_a_pasted_image_is_a_query_and_a_moved_match_says_so(window, lab, tmp_pa
         QApplication.clipboard().setPixmap(pixmap(slide.read(1600, 1200, 700, 500)))
     window.click(part.paste)
     QApplication.clipboard().clear()
+    part.patient.setText("somebody")
     window.type(part.request.entry.field, "0.5")
+    assert part.patient.text() == part.model.question.patient == "somebody"
     window.click(part.find_button)
     (card,) = part.gallery.cards
     assert pixels_of(card.pairs[0]).std() > 10
@@ -144,6 +146,14 @@ def test_a_search_never_lands_on_the_next_slide(window, lab):
     window.click(part.find_button, settle=False)
     window.drop(lab.slides / f"{lab.pattern}-0.tiff")
     assert part.model.result is None and not names(part)
+
+    # What a cancelled search had found must not outlive its question either.
+    window.drop(lab.query)
+    part.model.changed.connect(lambda: part.model.result and part.model.task.cancel())
+    window.click(part.find_button)
+    assert names(part) and part.model.result.vote is None
+    window.type(part.patient, "somebody")
+    assert not names(part)
 
     window.click(part.find_button, settle=False)
     window.viewer.window.remove_dock_widget("all")

@@ -14,6 +14,7 @@ from napari_splice.progress import Progress, silent
 _FOLDER = "demo-2"  # A new number makes every user's demo be drawn again.
 _PATIENTS = 4  # A pattern; with one left out, the rest can still carry a vote of five.
 _CASE_SIZE = (2048, 1536)
+_SAMPLE_SIZE = (3072, 2048)
 _QUERY_SIZE = (7168, 5120)
 
 
@@ -23,13 +24,16 @@ class Demo(NamedTuple):
 
 
 def sample_slide() -> Path:
-    """The slide to search with: glands, with an island of lymphoid tissue and one of fat."""
-    path = cache_folder(_FOLDER) / "synthetic-query.tiff"
-    return (
-        path
-        if path.exists()
-        else write_slide(path, "glands", 0, _QUERY_SIZE, islands=("lymphoid", "fat"))
-    )
+    """A small slide like the demo's query. napari's sample menu waits while it is drawn."""
+    return _mixed_slide("synthetic-sample.tiff", _SAMPLE_SIZE)
+
+
+def _mixed_slide(name: str, size: tuple[int, int]) -> Path:
+    """Glands, with an island of lymphoid tissue and one of fat."""
+    path = cache_folder(_FOLDER) / name
+    if not path.exists():
+        write_slide(path, "glands", 0, size, islands=("lymphoid", "fat"))
+    return path
 
 
 def build_demo(progress: Progress = silent) -> Demo:
@@ -45,7 +49,7 @@ def build_demo(progress: Progress = silent) -> Demo:
     if report.failed:
         raise ArchiveError(f"{report.failed[0].reason} Delete {folder} to have the demo made anew.")
     progress("Drawing the slide to search with", 0, 0)
-    return Demo(path, sample_slide())
+    return Demo(path, _mixed_slide("synthetic-query.tiff", _QUERY_SIZE))
 
 
 def _draw_cases(folder: Path, progress: Progress) -> Path:

@@ -54,16 +54,16 @@ class Frame:
     def visible_box(self, viewer: ViewerModel) -> Box:
         """What the canvas shows, which may reach past the slide."""
         camera = viewer.scene.camera
-        size = np.array(viewer.canvas.size[::-1]) / (camera.zoom * self.step)
-        corner = self.to_slide(camera.center) - size / 2
+        size = _as_displayed(viewer, viewer.canvas.size)[::-1] / (camera.zoom * self.step)
+        corner = self.to_slide(_as_displayed(viewer, camera.center[-2:])) - size / 2
         return Box(*(round(value) for value in (*corner, *size)))
 
     def look_at(self, viewer: ViewerModel, xy: ArrayLike) -> None:
-        viewer.scene.camera.center = (0, *self.to_world(xy))
+        viewer.scene.camera.center = (0, *_as_displayed(viewer, self.to_world(xy)))
 
     def fit(self, viewer: ViewerModel, box: Box) -> None:
         """Fill the canvas with `box`."""
-        height, width = viewer.canvas.size
+        height, width = _as_displayed(viewer, viewer.canvas.size)
         self.look_at(viewer, centre(box))
         screen_pixels = min(width / box.width, height / box.height) * _FIT_MARGIN
         viewer.scene.camera.zoom = screen_pixels / self.step
@@ -74,6 +74,15 @@ class Frame:
     def magnify(self, viewer: ViewerModel, magnification: float) -> None:
         if self.mpp:
             viewer.scene.camera.zoom = magnification / _MAGNIFICATION_AT_ONE_MICRON
+
+
+def is_transposed(viewer: ViewerModel) -> bool:
+    return viewer.dims.displayed[-2] > viewer.dims.displayed[-1]
+
+
+def _as_displayed(viewer: ViewerModel, pair: ArrayLike) -> NDArray[np.float64]:
+    """Swaps a pair between the world's order and the screen's, if the user has transposed it."""
+    return np.asarray(pair, float)[:: -1 if is_transposed(viewer) else 1]
 
 
 def centre(box: Box) -> tuple[float, float]:

@@ -16,8 +16,16 @@ _NO_LAYER: LayerData = [(None,)]
 
 
 def get_reader(path: str | Sequence[str]) -> Callable[[str], LayerData] | None:
-    """Slides are not stacked, so several paths at once are left to other readers."""
-    return read_slide if isinstance(path, str) else None
+    """Slides are not stacked, so several paths at once are left to other readers.
+
+    So is any folder but a DICOM slide's.
+    """
+    if not isinstance(path, str):
+        return None
+    folder = Path(path)
+    if folder.is_dir() and not any(file.suffix.lower() == ".dcm" for file in folder.iterdir()):
+        return None
+    return read_slide
 
 
 def read_slide(path: str | Path) -> LayerData:

@@ -8,6 +8,7 @@ from napari.qt import QtViewer
 from numpy.typing import NDArray
 from qtpy.QtCore import QObject, Signal
 
+from napari_splice.gui.companions import Companions
 from napari_splice.gui.frame import Frame
 from napari_splice.gui.streaming import Stream
 from napari_splice.gui.task import Task
@@ -29,6 +30,8 @@ class ShownSlide(QObject):
         self.stream = Stream(canvas, layer, self)
         self.preparing = Task(self)
         self.view: tuple[tuple[float, ...], float] | None = None  # Camera centre and zoom.
+        self.companions = Companions()
+        self.unreadable = False
         self._damaged = 0
         self.stream.sliced.connect(self._count_damage)
         self.stream.task.changed.connect(self._pass_on_error)
@@ -67,6 +70,7 @@ class ShownSlide(QObject):
 
     def _pass_on_error(self) -> None:
         if self.stream.task.error:
+            self.unreadable = True
             self.warned.emit(self.stream.task.error)
 
     def _count_damage(self) -> None:

@@ -12,6 +12,7 @@ from qtpy.QtWidgets import QApplication, QPushButton, QWidget
 
 from napari_splice.gui.controls import Bold, button, row
 from napari_splice.gui.floating import Floating
+from napari_splice.gui.frame import is_transposed
 from napari_splice.gui.shown_slide import ShownSlide
 from napari_splice.gui.streaming import slide_layer_arguments
 from napari_splice.gui.workspace import Workspace
@@ -25,7 +26,8 @@ class Pane(QObject):
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
-        self.viewer = ViewerModel(theme=workspace.viewer.theme)
+        self.viewer = ViewerModel()
+        self.viewer.theme = workspace.viewer.theme
         workspace.viewer.events.theme.connect(self._follow_theme)
         self.widget = QtViewer(self.viewer)
         self.widget.setAcceptDrops(False)
@@ -123,6 +125,8 @@ class SideBySide(QObject):
         if owner is not self.owner:
             self._empty(self.panes)
         self._empty(self.panes[len(pane_titles) :])
+        if is_transposed(self._workspace.viewer):  # The panes are not.
+            self._workspace.viewer.dims.transpose()
         layout = self._workspace.window.centralWidget().layout()
         while len(self._made) < len(pane_titles):
             self._made.append(Pane(self._workspace))

@@ -13,7 +13,7 @@ from napari.qt import QtViewer
 from qtpy.QtCore import QObject, Signal
 from vispy import scene
 
-from napari_splice.gui.frame import Frame
+from napari_splice.gui.frame import Frame, is_transposed
 from napari_splice.gui.task import Task
 from napari_splice.slide import Slide
 
@@ -116,7 +116,7 @@ class Stream(QObject):
 
     def _place_backdrop(self) -> None:
         layer, viewer = self._layer, self._viewer
-        upright = list(viewer.dims.displayed) == sorted(viewer.dims.displayed)
+        upright = not is_transposed(viewer)
         unmoved = np.array_equal(layer.affine.affine_matrix, np.eye(3))
         plain = upright and unmoved and layer.opacity == 1 and not viewer.canvas.grid.enabled
         self._backdrop.visible = self._has_backdrop and layer.visible and plain

@@ -54,12 +54,12 @@ class Workspace(QObject):
         self.notice = Notice(self.qt_viewer.canvas.native)
         self.opening = Task(self)
         ProgressNotice(self.opening, self.notice)
-        self.own_layers: WeakSet[Layer] = WeakSet()
+        self.own_layers: WeakSet[Layer] = WeakSet()  # Slides, and all that lies on them.
         self._fitted: tuple[Box, tuple[float, ...]] | None = None
         self._stepped_to: Path | None = None
         self._models: dict[Any, Any] = {}
         camera = viewer.scene.camera
-        viewer.layers.events.inserted.connect(self._adopt_new, position="last")
+        viewer.layers.events.inserted.connect(self._receive, position="last")
         viewer.layers.events.removed.connect(self._release, position="last")
         viewer.layers.selection.events.active.connect(self._follow_selection)
         for event in (camera.events.center, camera.events.zoom, viewer.canvas.events.size):
@@ -68,7 +68,8 @@ class Workspace(QObject):
         self.prepared.connect(self._reveal)
         self.qt_viewer.destroyed.connect(self._shut_down)
         QApplication.instance().aboutToQuit.connect(self._shut_down)
-        self._adopt_new()
+        for layer in list(viewer.layers):
+            self._place(layer)
 
     def model(self, kind: Callable[["Workspace"], Model]) -> Model:
         """The window's one `kind`, so that a part in the dock and on its own agree."""
@@ -94,8 +95,8 @@ class Workspace(QObject):
         def show(slide: Slide) -> None:
             self.add(slide)
             # Only now: napari crashes if an image arrives just after its last layers left.
-            if replacing is not None and replacing is not self.current and replacing in self.slides:
-                self.viewer.layers.remove(replacing.layer)
+            if replacing is not self.current:
+                self.close(replacing)
             then()
 
         self.opening.start("Opening the slide", lambda _: with_levels(opener()), show)
@@ -118,13 +119,16 @@ class Workspace(QObject):
 
     def add(self, slide: Slide) -> None:
         """Show `slide` as the current one, and own it from now on."""
-        for shown in self.slides:
-            if (shown.slide.path, shown.slide.mpp) == (slide.path, slide.mpp):
-                slide.close()
-                self.make_current(shown)
-                return
+        same = (slide.path, slide.mpp)
+        twin = next((s for s in self.slides if (s.slide.path, s.slide.mpp) == same), None)
+        if twin is not None and not twin.unreadable:
+            slide.close()
+            self.make_current(twin)
+            return
         self.share_units(slide)
         self.viewer.add_image(slide.padded_levels, visible=False, **slide_layer_arguments(slide))
+        if twin is not None:
+            self.close(twin)
 
     def share_units(self, slide: Slide) -> None:
         """Give all our layers the units of `slide`, before it is shown.
@@ -141,25 +145,34 @@ class Workspace(QObject):
         if self.current is not None:
             self.leaving.emit()
             self.current.view = (camera.center, camera.zoom)
+            self.current.companions.hide()
+            self.opening.reset()  # Else a slow Next would undo this choice.
         self.current, self._stepped_to, self._fitted = shown, None, None
         self.notice.say("")
         for other in self.slides:
             if other is not shown:
                 other.layer.visible = False
         self._announce_current()
+        if shown is not None:
+            shown.companions.show()
+
+    def close(self, shown: ShownSlide | None) -> None:
+        if shown is not None and shown in self.slides:
+            self.viewer.layers.remove(shown.layer)
 
     def close_current(self) -> None:
-        if self.current is not None:
-            self.viewer.layers.remove(self.current.layer)
+        self.close(self.current)
 
     def calibrate(self, mpp: float) -> None:
         """Set and remember the current slide's µm/px."""
         if (shown := self.current) is None:
             return
-        view = shown.frame.visible_box(self.viewer)
+        view, step = shown.frame.visible_box(self.viewer), shown.frame.step
         self.leaving.emit()
         shown.slide.calibrate(mpp)
+        self.share_units(shown.slide)
         shown.layer.scale = shown.frame.placement()["scale"]
+        shown.companions.rescale(shown.frame.step / step)
         self._announce_current()
         self.go_to(view)
 
@@ -206,18 +219,25 @@ class Workspace(QObject):
         if self.current is not None:
             self.current.reveal()
 
-    def _adopt_new(self) -> None:
-        for layer in list(self.viewer.layers):
-            slide = layer.metadata.get("slide")
-            known = any(shown.slide is slide for shown in self.slides)
-            if isinstance(slide, Slide) and isinstance(layer, Image) and not known:
-                self._adopt(layer)
+    def _receive(self, event: Any) -> None:
+        self._place(event.value)
+
+    def _place(self, layer: Layer) -> None:
+        if layer in self.own_layers:
+            return
+        slide = layer.metadata.get("slide")
+        original = next((shown for shown in self.slides if shown.slide is slide), None)
+        if isinstance(slide, Slide) and isinstance(layer, Image) and original is None:
+            self._adopt(layer)
+        elif (owner := original or self.current) and owner.companions.claim(layer, owner.frame):
+            self.own_layers.add(layer)
 
     def _adopt(self, layer: Image) -> None:
         shown = ShownSlide(self.qt_viewer, layer, self)
         shown.warned.connect(self.notice.say)
         shown.prepared.connect(self.prepared)
         ProgressNotice(shown.preparing, self.notice)
+        shown.preparing.cancelled.connect(partial(self.close, shown))  # It has nothing to show.
         layer.events.visible.connect(self._follow_visibility)
         keys: dict[str, Callable[[], None]] = {
             "0": self.go_to,
@@ -257,3 +277,5 @@ class Workspace(QObject):
         self.leaving.emit()
         for task in self.findChildren(Task):
             task.abandon()
+        for shown in self.slides:
+            shown.slide.close()

@@ -53,6 +53,7 @@ class ArchiveModel(QObject):
         self.working = Task(self)
         self.loading = Task(self)
         self.working.cancelled.connect(self._report_cancelled)
+        self.working.changed.connect(self._reload_after_failure)
         with suppress(OSError, ValueError, KeyError):
             memory = json.loads(_memory().read_bytes())
             if memory["version"] == _MEMORY_VERSION:
@@ -124,8 +125,13 @@ class ArchiveModel(QObject):
         self.changed.emit()
 
     def _report(self, message: str) -> None:
-        self.reported.emit(message)
+        if message:
+            self.reported.emit(message)
         self.reload()
+
+    def _reload_after_failure(self) -> None:
+        if self.working.error:
+            self.reload()
 
     def _report_cancelled(self) -> None:
         self._report("Cancelled. Slides that were finished are kept.")

@@ -20,6 +20,8 @@ from napari_splice.gui.encoders import EncoderChoice
 from napari_splice.gui.overlay import Overlay
 from napari_splice.gui.part import Part
 from napari_splice.gui.task import Task
+from napari_splice.progress import Progress
+from napari_splice.slide import open_slide
 
 Options = dict[str, dict[str, object]]
 """For each entry of a list, the collage settings that it stands for."""
@@ -115,7 +117,8 @@ class CollagePart(Part):
         )
         for signal in (self.model.changed, self.model.replayed, self.model.surveying.changed):
             signal.connect(self._refresh)
-        self.editor.tool_changed.connect(self._refresh)
+        for signal in (self.editor.tool_changed, self.editor.region.changed, self._saving.changed):
+            signal.connect(self._refresh)
         workspace.current_changed.connect(self._draw_if_looked_at)
         self._refresh()
 
@@ -171,27 +174,26 @@ class CollagePart(Part):
         slide, recipe, patches = shown.slide, self.barcodes.recipe, list(self.barcodes.patches)
         if len(patches) < len(collage.fields):
             recipe, patches = None, []
-        if path := choose_output(self, "Export the collage", slide.path.stem, _EXPORTS):
-            self._saving.start(
-                "Exporting",
-                lambda progress: write_collage(
-                    path,
-                    slide,
-                    collage,
-                    patches,
-                    recipe,
-                    overwrite=path.is_file(),
-                    progress=progress,
-                ),
-                lambda _: self.workspace.notice.say(f"Saved {path}"),
-            )
+        if (path := choose_output(self, "Export the collage", slide.path.stem, _EXPORTS)) is None:
+            return
+
+        def write(progress: Progress) -> None:
+            # Its own handle, since the user may move on to the next slide meanwhile.
+            with open_slide(slide.path, slide.mpp) as own:
+                agreed = path.is_file()
+                write_collage(
+                    path, own, collage, patches, recipe, overwrite=agreed, progress=progress
+                )
+
+        self._saving.start("Exporting", write, lambda _: self.workspace.notice.say(f"Saved {path}"))
 
     def _refresh(self) -> None:
         model, collage = self.model, self.model.collage
         count = 0 if collage is None else len(collage.fields)
         self.summary.setText(self._summarise())
         complete = all(overlay.layer is not None for overlay in self.shown.values())
-        settled = model.survey is not None and complete
+        region_seen = self.editor.region.layer is not None or not self._has_region()
+        settled = model.survey is not None and complete and region_seen
         self.draw_button.setVisible(not settled and not model.surveying.running)
         for box, overlay in self.shown.items():
             box.setEnabled(overlay.layer is not None)
@@ -212,7 +214,7 @@ class CollagePart(Part):
         corrected = model.survey is not None and model.survey.tissue.corrected
         self.reset.setEnabled(corrected or bool(model.surveying.error))
         self.embed.setEnabled(count > 0)
-        self.export.setEnabled(count > 0)
+        self.export.setEnabled(count > 0 and not self._saving.running)
 
     def _explain_tissue(self) -> str:
         if self.editor.mask.visible:
@@ -221,12 +223,16 @@ class CollagePart(Part):
             return "Pen, edges or dust were dropped: tick Tissue to see."
         return ""
 
+    def _has_region(self) -> bool:
+        return self.model.survey is not None and bool(self.model.survey.tissue.region)
+
     def _summarise(self) -> str:
         if (collage := self.model.collage) is None:
             return ""
         patches, fields = len(collage.fields), len(collage.passes)
         stand = "1 patch stands" if patches == 1 else f"{patches:,} patches stand"
         yours = ", as you corrected it" if collage.lattice.tissue.corrected else ""
+        yours = ", within your region" if self._has_region() else yours
         return f"{stand} for {fields:,} field{'s' * (fields > 1)} of tissue{yours}"
 
 

@@ -29,6 +29,7 @@ class Comparison(QObject):
         self._sides = workspace.model(SideBySide)
         self._sides.changed.connect(self._notice_closing)
         workspace.current_changed.connect(self.task.reset)
+        workspace.model(ArchiveModel).opened.connect(self.task.reset)
 
     def open(self, match: Match, pair: Pair) -> None:
         if (archive := self._workspace.model(ArchiveModel).archive) is not None:

@@ -24,6 +24,7 @@ class Filters(QWidget):
         self._rebuild()
 
     def _rebuild(self) -> None:
+        typed = {column: box.currentText() for column, box in self.boxes.items()}
         while self._form.rowCount():
             self._form.removeRow(0)
         self.boxes = {}
@@ -36,15 +37,17 @@ class Filters(QWidget):
                 QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
             )
             box.addItems(["", *values[:_MOST_LISTED]])
-            box.setCurrentText(self._search.question.where.get(column, ""))
+            box.setCurrentText(typed.get(column, self._search.question.where.get(column, "")))
             box.lineEdit().setPlaceholderText("any")
-            box.activated.connect(self._apply)
-            box.lineEdit().editingFinished.connect(self._apply)
+            box.activated.connect(self.apply)
+            box.lineEdit().editingFinished.connect(self.apply)
             caption = QLabel(heading(column)[:20])
             caption.setTextFormat(Qt.TextFormat.PlainText)
             self._form.addRow(caption, box)
-        self._apply()
+        self._search.refine(
+            where={c: value for c, value in self._search.question.where.items() if c in self.boxes}
+        )
 
-    def _apply(self) -> None:
+    def apply(self) -> None:
         chosen = {column: box.currentText().strip() for column, box in self.boxes.items()}
         self._search.refine(where={column: value for column, value in chosen.items() if value})

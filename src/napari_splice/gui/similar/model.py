@@ -37,7 +37,7 @@ class SearchModel(QObject):
         self.task = Task(self)
         self.outline = Outline(workspace, "Searched region", ACCENT)
         self._asked = False
-        self._workspace = workspace
+        self._workspace, self._about = workspace, workspace.current
         self._archives = workspace.model(ArchiveModel)
         workspace.current_changed.connect(self._forget_slide)
         workspace.corrected.connect(self._ask_again)
@@ -58,10 +58,10 @@ class SearchModel(QObject):
 
     def _ask_again(self) -> None:
         shown, archive, question = self._workspace.current, self._archives.archive, self.question
+        self._set(None)
         if not self._asked or shown is None or archive is None:
             return
         slide = shown.slide
-        self._set(None)
         if question.region is None:
             self.outline.clear()
         else:
@@ -108,5 +108,8 @@ class SearchModel(QObject):
     def _forget_slide(self) -> None:
         self._asked = False
         self.task.reset()
-        self.question = replace(self.question, region=None, patient="")
+        # A new calibration leaves the same slide, and so the same patient.
+        if self._workspace.current is not self._about:
+            self._about = self._workspace.current
+            self.question = replace(self.question, region=None, patient="")
         self._set(None)

@@ -104,6 +104,9 @@ class SimilarPart(Part):
         )
         self.advice.layout().insertWidget(2, button("Paste a photomicrograph", self._paste))
         self.model.changed.connect(self._show_result)
+        workspace.leaving.connect(self._name_patient)
+        workspace.current_changed.connect(self._show_patient)
+        self._show_patient()
         self.comparison.changed.connect(self._show_comparison)
         for signal in (
             self.archives.changed,
@@ -117,11 +120,11 @@ class SimilarPart(Part):
 
     def _find(self) -> None:
         self._picker.stop()
-        self._name_patient()
+        self._take_typing()
         self.model.find()
 
     def _pick(self, wanted: bool) -> None:
-        self._name_patient()
+        self._take_typing()
         if wanted:
             self._picker.pick(self.model.find, _SPOT)
         else:
@@ -145,8 +148,17 @@ class SimilarPart(Part):
 
         self._saving.start("Saving", write, lambda _: self.workspace.notice.say(f"Saved {path}"))
 
+    def _take_typing(self) -> None:
+        """On macOS a click on a button does not end the editing of a field."""
+        self._name_patient()
+        self.top.interpretText()
+        self.filters.apply()
+
     def _name_patient(self) -> None:
         self.model.refine(patient=self.patient.text().strip())
+
+    def _show_patient(self) -> None:
+        self.patient.setText(self.model.question.patient)
 
     def _set_options(self) -> None:
         self.model.refine(top=self.top.value(), ranking=_RANKINGS[self.ranking.currentText()])
@@ -158,8 +170,8 @@ class SimilarPart(Part):
         self.gallery.show_matches(
             result.matches + result.further_voters if result else [], question.top
         )
-        if result is None:
-            self.patient.setText(question.patient)
+        if result is not None and not self.patient.hasFocus():
+            self._show_patient()
         known = result.patient if result else None
         self.patient.setPlaceholderText(known or "to leave out their own slides")
         self.ranking.setCurrentIndex(list(_RANKINGS.values()).index(question.ranking))
