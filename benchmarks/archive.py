@@ -9,7 +9,6 @@ import json
 import subprocess
 import sys
 import tempfile
-import time
 import tracemalloc
 from pathlib import Path
 
@@ -30,8 +29,11 @@ def seconds(job) -> float:
     return median_seconds({"job": job}, rounds=1)["job"]
 
 
-def papers_way(path: Path, network) -> int:
-    """OpenSlide, a brightness threshold, SPLICE, and DenseNet-121 in float32 on whole fields."""
+def papers_way(path: Path, network, patches: int) -> None:
+    """OpenSlide, a brightness threshold, SPLICE, and DenseNet-121 in float32 on whole fields.
+
+    It embeds as many patches as we do, so that a different tissue mask decides nothing.
+    """
     import openslide
     import torch
 
@@ -42,13 +44,12 @@ def papers_way(path: Path, network) -> int:
         fields = fields.swapaxes(1, 2).reshape(-1, 1024, 3)
         tissue = np.flatnonzero((fields.mean(axis=2) < 220).mean(axis=1) >= 0.25)
         descriptors = np.hstack([fields[tissue].mean(axis=1), fields[tissue].std(axis=1)])
-        chosen = tissue[splice(descriptors).references]
+        chosen = np.resize(tissue[splice(descriptors).references], patches)
         for row, column in zip(*np.divmod(chosen, columns), strict=True):
             rgb = slide.read_region((column * 1024, row * 1024), 0, (1024, 1024)).convert("RGB")
             with torch.inference_mode():
                 features = network(torch.tensor(np.asarray(rgb)).permute(2, 0, 1)[None] / 255 - 0.5)
             np.packbits(np.diff(features.numpy()) < 0)
-    return len(chosen)
 
 
 def indexing() -> None:
@@ -59,18 +60,16 @@ def indexing() -> None:
     with tempfile.TemporaryDirectory() as folder:
         archive = Archive.create(Path(folder, "one.splice"), recipe)
         ours = seconds(lambda: archive.add(path))
-        start = time.perf_counter()
-        patches = papers_way(path, network)
-        theirs = time.perf_counter() - start
+        patches = len(archive.patches(archive.cases()[0]))
+        theirs = seconds(lambda: papers_way(path, network, patches))
         again = seconds(lambda: archive.add(path))
-        stored = len(archive.patches(archive.cases()[0]))
     print_table(
         ["Indexing 100,000 × 80,000 px, model loaded", "Patches", "Seconds", "Faster"],
         [
             ["OpenSlide and DenseNet-121 in float32", patches, f"{theirs:.1f}", ""],
             [
                 f"Ours, {load_encoder(recipe).runs_as}",
-                stored,
+                patches,
                 f"{ours:.1f}",
                 f"{theirs / ours:.1f}×",
             ],
@@ -111,7 +110,7 @@ def scale() -> None:
         rows.append(
             [
                 f"{slides:,}",
-                *(f"{t * 1e3:,.0f}" for t in times),
+                *(f"{t * 1e3:,.1f}" for t in times),
                 f"{memory / 1e6:.0f}",
                 f"{size:.0f}",
             ]

@@ -3,6 +3,7 @@
 import socket
 import subprocess
 import sys
+from concurrent.futures import Future
 
 import pytest
 from distributed import LocalCluster
@@ -86,6 +87,12 @@ def test_a_scheduler_without_workers_or_gone_gets_a_message(
         with pytest.raises(ArchiveError, match="Cannot reach a dask scheduler"):
             index()
     assert len(empty) == 0
+
+
+def test_a_cluster_without_the_package_gets_a_message():
+    (future := Future()).set_exception(ModuleNotFoundError("No module named 'napari_splice'"))
+    with pytest.raises(ArchiveError, match="Install the same napari-splice"):
+        cluster._outcome(None, future)
 
 
 def test_impossible_workforces_are_refused():

@@ -12,7 +12,7 @@ from typing import Any
 
 from napari_splice.archive.jobs import Job, Outcome, embed_here, embed_slide
 from napari_splice.embedding import Recipe
-from napari_splice.errors import ArchiveError, SettingError
+from napari_splice.errors import ArchiveError, SettingError, SpliceError
 from napari_splice.extras import require_extra
 from napari_splice.progress import Progress
 
@@ -139,6 +139,14 @@ def _outcome(job: Job, future: Any) -> Outcome:
     from distributed import KilledWorker
 
     try:
-        return job, future.result()
+        result = future.result()
     except KilledWorker:
         return job, f"Several workers died while indexing {job.path.name}; it may need more memory."
+    except (SpliceError, CancelledError, OSError):
+        raise
+    except Exception as error:  # A slide's own failure is a result, so the job never began.
+        raise ArchiveError(
+            f"The cluster cannot run the indexing ({type(error).__name__}: {error}). "
+            "Install the same napari-splice on the scheduler and on every worker."
+        ) from error
+    return job, f"On a worker: {result}" if isinstance(result, str) else result

@@ -31,11 +31,8 @@ class SlideNames(Generic[Key]):
         for location, slide in slides.items():
             *folders, name = _parts(location)
             stem = _stem(name)
-            forms = [[*folders, form] for form in {name, stem, name.rpartition(".")[0] or name}]
-            if name.lower().endswith(".dcm") and folders:
-                forms.append(folders)  # A DICOM slide is a folder of files.
-            for form in forms:
-                self._named[form[-1].casefold()].append((form, slide))
+            for form in {name, stem, name.rpartition(".")[0] or name}:
+                self._named[form.casefold()].append(([*folders, form], slide))
             if stem.isdecimal() and stem.startswith("0"):
                 self._numbered[stem.lstrip("0") or "0"].add(slide)
 

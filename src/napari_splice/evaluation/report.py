@@ -24,7 +24,7 @@ from napari_splice.search import Signature, pair_patches
 
 _LABELS_DRAWN = 24
 _MISSES = 12
-_PAIRS = 3
+_PAIRS = 2
 _MATCHES_ON_A_PAGE = 10
 
 

@@ -4,6 +4,7 @@ import hashlib
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 from zipfile import BadZipFile
@@ -59,6 +60,7 @@ def select_and_embed(
 ) -> list[Selected]:
     """Each field that any method chooses is embedded once, and kept for later runs."""
     lattice = survey(slide, recipe.collage, progress).lattice
+    import_module("sklearn.cluster")  # Or the first mosaic would be charged for it.
     chosen = []
     for method in methods:
         start = time.perf_counter()
