@@ -47,6 +47,12 @@ def test_an_archives_life_on_the_command_line(tmp_path, encoder):
     assert as_json("list", *at)["slides"][0]["diagnosis"] == "NA"
 
 
+def test_a_long_list_is_tab_separated(archive, monkeypatch):
+    monkeypatch.setattr("napari_splice.cli.archive._ALIGNED_ROWS", 10)
+    lines = run("list", "--archive", archive.path).stdout.splitlines()
+    assert (len(lines), lines[1].split("\t")[:3]) == (25, ["1", "pink0.png", "pink tumour"])
+
+
 def test_search_prints_matches_and_writes_its_files(archive, collection, tmp_path):
     query = "search", collection / "purple0.png", "--archive", archive.path
     result = as_json(*query, "--top", 3, "--ranking", "barcode", "--where", "lab=lab 1")

@@ -88,12 +88,12 @@ def list_cases(
         print_json({"encoder": opened.recipe.encoder, "slides": [case_json(c) for c in cases]})
         return
     columns = [name for name in opened.columns() if any(case.value(name) for case in cases)]
-    rows = ([case.id, case.name, *map(case.value, columns)] for case in cases)
+    rows = [[str(c.id), c.name, *(c.value(name) or "" for name in columns)] for c in cases]
     header = ["case", "slide", *columns]
     if len(cases) <= _ALIGNED_ROWS:
         print_table(header, rows)
     else:  # Aligning takes about a millisecond a row.
-        typer.echo("\n".join("\t".join(str(cell or "") for cell in row) for row in (header, *rows)))
+        typer.echo("\n".join(map("\t".join, [header, *rows])))
     note(f"Slides: {len(cases):,}. Encoder: {opened.recipe.encoder}.")
 
 
