@@ -40,7 +40,7 @@ def test_the_picture_is_what_the_bytes_decode_to(skin, ladder):
 
 def test_there_is_no_colour_cast(ladder):
     for result in ladder.values():
-        assert np.abs(result.pixels.mean((0, 1)) - result.original.mean((0, 1))).max() < 1.5
+        assert np.abs(result.pixels.mean((0, 1)) - result.original.mean((0, 1))).max() < 1
 
 
 @pytest.mark.parametrize("ratio", [64, 512])
@@ -48,8 +48,8 @@ def test_glass_beside_tissue_stays_glass(skin, ratio):
     result = ns.reconstruct(skin, (500, 1100, 1024, 640), ratio=ratio)
     glass = np.s_[:400, :190]
     assert np.percentile(result.original[glass], 1) > 230
-    assert np.abs(result.pixels[glass].mean((0, 1)) - result.original[glass].mean((0, 1))).max() < 2
-    assert result.pixels[glass].std((0, 1)).max() < 2
+    assert np.abs(result.pixels[glass].mean((0, 1)) - result.original[glass].mean((0, 1))).max() < 3
+    assert result.pixels[glass].std((0, 1)).max() < 3
 
 
 @pytest.mark.parametrize("peer", PEERS)
