@@ -145,7 +145,7 @@ def matched(tmp_path, *rows):
         ("1", "/x/1.svs"),
         ("01", "/x/01.svs"),
         ("labB/same", "/x/labB/same.svs"),
-        ("D:\\scans\\LabA\\same.svs", "/x/labA/same.svs"),
+        ("LabA\\same.svs", "/x/labA/same.svs"),
         ("twin.png", "/x/twin.png"),
         ("Aa", "/x/Aa.png"),
     ],
@@ -175,3 +175,35 @@ def test_rows_of_one_slide_keep_only_what_they_agree_on(tmp_path):
     labels, (problem,) = matched(tmp_path, "os,benign,p1", "OS.ome.tif,malignant,P1", "os,,")
     assert labels == {"/x/OS.ome.tif": {"patient": "p1"}}
     assert "row 2 and row 3: they contradict each other on the diagnosis" in problem
+
+
+def matched_in_case_folders(folder, slides, *typed):
+    rows = (f"{text},of row {number}" for number, text in enumerate(typed))
+    table = read_table(write_table(folder / "t.csv", "slide,diagnosis", *rows))
+    labels = match_rows(table, {f"/x/{case}/HE/1.svs": case for case in slides})
+    return {case: values["diagnosis"] for case, values in labels.items()}, table.problems
+
+
+@pytest.mark.parametrize("typed", [["18/HE/1.svs"], ["/x/18/HE/1"], ["Z:/18/HE/1", "Z:/19/HE/1"]])
+def test_a_row_for_another_cases_folder_labels_nothing(tmp_path, typed):
+    labels, problems = matched_in_case_folders(tmp_path, ["17"], *typed)
+    assert (labels, len(problems)) == ({}, len(typed))
+
+
+@pytest.mark.parametrize("root", ["", "../", "/x/", "Z:/scans/"])
+def test_rows_for_slides_not_yet_scanned_do_not_contradict_the_right_one(tmp_path, root):
+    labels, _ = matched_in_case_folders(tmp_path, ["17"], f"{root}18/HE/1", f"{root}17/HE/1")
+    assert labels == {"17": "of row 1"}
+
+
+def test_another_computers_path_is_matched_openly_unless_an_earlier_slide_fits_better(tmp_path):
+    table = read_table(write_table(tmp_path / "t.csv", "slide,diagnosis", "D:\\18\\he\\1.svs,x"))
+    assert match_rows(table, {"/x/HE/1.svs": 1}) == {1: {"diagnosis": "x"}}
+    assert "another drive" in table.problems[0]
+    assert match_rows(table, {"/x/HE/1.svs": 1}, ["/x/18/HE/1.svs"]) == {}
+
+
+def test_thousands_of_slides_may_share_a_name(tmp_path):
+    typed = (f"{case}/HE/1" for case in range(5000))
+    labels, _ = matched_in_case_folders(tmp_path, range(5000), *typed)
+    assert labels == {case: f"of row {case}" for case in range(5000)}

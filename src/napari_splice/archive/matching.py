@@ -1,19 +1,23 @@
 """Which slide each row of a case table means."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping
+from functools import cache
 from typing import Generic, TypeVar
 
 from napari_splice.archive.spelling import tidy
 from napari_splice.archive.table import CaseTable, Row
 
 Key = TypeVar("Key", bound=Hashable)
+_FULL_PATH = re.compile(r"([A-Za-z]:)?[/\\]")
 
 
 def _parts(location: str) -> list[str]:
     # A table may have been written on another system than this one.
-    return [part for part in tidy(location).replace("\\", "/").split("/") if part not in ("", ".")]
+    parts = tidy(location).replace("\\", "/").split("/")
+    return [part for part in parts if part not in ("", ".", "..")]
 
 
 def _stem(name: str) -> str:
@@ -26,45 +30,51 @@ class SlideNames(Generic[Key]):
 
     def __init__(self, slides: Mapping[str, Key]) -> None:
         self._slides = slides
-        self._named: dict[str, list[tuple[list[str], Key]]] = defaultdict(list)
+        self._paths = [(_parts(location), slide) for location, slide in slides.items()]
         self._numbered: dict[str, set[Key]] = defaultdict(set)
-        for location, slide in slides.items():
-            *folders, name = _parts(location)
-            stem = _stem(name)
-            for form in {name, stem, name.rpartition(".")[0] or name}:
-                self._named[form.casefold()].append(([*folders, form], slide))
-            if stem.isdecimal() and stem.startswith("0"):
+        for parts, slide in self._paths:
+            if (stem := _stem(parts[-1])).isdecimal() and stem.startswith("0"):
                 self._numbered[stem.lstrip("0") or "0"].add(slide)
+        # Cached, as thousands of folders may each hold a slide of the same name.
+        self._endings, self._ending_in = cache(self._list_endings), cache(self._look_up)
 
     def find(self, text: str, beside: str = "") -> set[Key]:
-        """The slides that fit a name or path best. A relative path starts at `beside`."""
+        """The slides that fit a name, or all of a path. A relative path starts at `beside`."""
         wanted = _parts(text)
-        if not wanted:
-            return set()
         if len(wanted) > 1:
-            exact = os.path.normpath(os.path.join(beside, *wanted))  # noqa: PTH118
+            exact = os.path.normpath(os.path.join(beside, text.replace("\\", "/")))  # noqa: PTH118
             if exact in self._slides:
                 return {self._slides[exact]}
-        fits: dict[tuple[int, bool], set[Key]] = defaultdict(set)
-        for parts, slide in self._named.get(wanted[-1].casefold(), ()):
-            depth = _common_depth(parts, wanted)
-            # Drives and mount points differ between machines, but a named folder must agree.
-            if depth >= min(2, len(wanted)):
-                fits[depth, parts[-1] == wanted[-1]].add(slide)
-        return fits[max(fits)] if fits else set()
+        return self._ending_in(tuple(wanted), None) if wanted else set()
+
+    def on_another_drive(self, text: str) -> tuple[int, set[Key]]:
+        """For a full path from another computer: how many last parts agree, and with which."""
+        if _FULL_PATH.match(text):
+            wanted = _parts(text)
+            for depth in range(len(wanted) - 1, 1, -1):
+                if found := self._ending_in(tuple(wanted[-depth:]), wanted[0]):
+                    return depth, found
+        return 0, set()
 
     def without_zeros(self, text: str) -> set[Key]:
         """The slides, such as 007.svs, whose name a spreadsheet would turn into this number."""
         return self._numbered.get(text, set())
 
+    def _look_up(self, wanted: tuple[str, ...], other_root: str | None) -> set[Key]:
+        fits = self._endings(len(wanted)).get("/".join(wanted).casefold(), [])
+        fits = [(root, form, slide) for root, form, slide in fits if root != other_root]
+        same_case = {slide for _, form, slide in fits if form == wanted[-1]}
+        return same_case or {slide for *_, slide in fits}
 
-def _common_depth(one: list[str], other: list[str]) -> int:
-    depth = 0
-    for a, b in zip(reversed(one), reversed(other), strict=False):
-        if a.casefold() != b.casefold():
-            break
-        depth += 1
-    return depth
+    def _list_endings(self, depth: int) -> dict[str, list[tuple[str, str, Key]]]:
+        """By the last parts of each path: its first part, a form of its name, and its slide."""
+        endings = defaultdict(list)
+        for parts, slide in self._paths:
+            name = parts[-1]
+            for form in {name, _stem(name), name.rpartition(".")[0] or name}:
+                ending = "/".join([*parts[-depth:-1], form]).casefold()
+                endings[ending].append((parts[0], form, slide))
+        return endings
 
 
 def match_rows(
@@ -81,7 +91,7 @@ def match_rows(
     for row in table.rows:
         found = names.find(row.slide, beside)
         if len(found) == 1:
-            rows[found.pop()].append(row)
+            rows[next(iter(found))].append(row)
         elif found:
             table.report(
                 row.place,
@@ -91,8 +101,9 @@ def match_rows(
         else:
             unmatched.append(row)
 
-    named = set(rows)
     others = SlideNames(dict.fromkeys(elsewhere if unmatched else (), True))
+    unmatched = _match_other_drives(table, names, others, unmatched, rows)
+    named = set(rows)
     passed_over = 0
     for row in unmatched:
         padded = names.without_zeros(row.slide)
@@ -109,6 +120,36 @@ def match_rows(
             "Import the table by itself to update those."
         )
     return {slide: _merge(table, its_rows) for slide, its_rows in rows.items()}
+
+
+def _match_other_drives(
+    table: CaseTable,
+    names: SlideNames[Key],
+    others: SlideNames[bool],
+    unmatched: list[Row],
+    rows: dict[Key, list[Row]],
+) -> list[Row]:
+    """Give a slide without a row the one full path that ends most like its own. Returns the rest.
+
+    Other paths that end alike, such as 17/HE/1.svs beside 18/HE/1.svs, are other cases'.
+    """
+    claims: dict[Key, dict[int, list[Row]]] = defaultdict(lambda: defaultdict(list))
+    for row in unmatched:
+        depth, found = names.on_another_drive(row.slide)
+        if len(found) == 1 and depth >= others.on_another_drive(row.slide)[0]:
+            claims[next(iter(found))][depth].append(row)
+    used: set[str] = set()
+    for slide, by_depth in claims.items():
+        best = by_depth[max(by_depth)]
+        if slide not in rows and len({row.slide for row in best}) == 1:
+            rows[slide] = best
+            used.update(row.place for row in best)
+    if used:
+        table.problems.append(
+            f"{table.path.name}: paths on another drive or computer ({len(used)}) were matched "
+            "by their last folders and file name."
+        )
+    return [row for row in unmatched if row.place not in used]
 
 
 def _merge(table: CaseTable, rows: list[Row]) -> dict[str, str]:
