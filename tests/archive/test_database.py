@@ -149,3 +149,17 @@ def test_a_missing_archive_is_not_made_by_opening_it(tmp_path):
 
 def test_an_archive_may_have_any_name(archive):
     assert len(Archive.open(archive.path.rename(archive.path.with_name("é 100% #1&.splice")))) == 24
+
+
+def test_a_deleted_archives_journal_is_not_played_into_a_new_one(empty, collection):
+    empty.path.rename(f"{empty.path}-journal")
+    with pytest.raises(ArchiveError, match="journal belongs to an earlier"):
+        index_slides(collection, empty.path, mpp=0.5)
+    with pytest.raises(ArchiveError, match="journal belongs to an earlier"):
+        Archive.create(empty.path, Archive.open(collection / "lab.splice").recipe)
+    assert not empty.path.exists()
+
+
+def test_a_path_that_cannot_be_looked_at_gets_a_message(tmp_path):
+    with pytest.raises(ArchiveError):
+        Archive.open(tmp_path / ("a" * 300))

@@ -212,3 +212,13 @@ def test_removing_is_all_or_nothing_and_erases(archive, collection):
     assert_sound(archive.path)
     archive.remove(case.id for case in archive.cases())
     assert len(Archive.open(archive.path)) == 0
+
+
+def test_a_name_never_means_just_one_of_the_cases_of_a_replaced_file(empty, tmp_path):
+    for seed in (1, 2):
+        empty.add(path := write_image(tmp_path / "17" / "HE" / "a.png", "pink", seed), mpp=0.5)
+    for name in ("a", str(path)):
+        with pytest.raises(ArchiveError, match=r"case 1.*case 2"):
+            empty.cases_named([name])
+    with pytest.raises(ArchiveError, match="no slide called"):
+        empty.cases_named(["18/HE/a.png"])

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from napari_splice.archive import ranking
+from napari_splice.archive import ranking, searching
 from napari_splice.errors import ArchiveError, SettingError, SlideError, UncalibratedError
 from napari_splice.patching import clear_corrections, save_region
 from napari_splice.progress import Cancelled
@@ -226,3 +226,34 @@ def test_bad_queries_are_refused_in_words(archive, empty, new_slide):
         archive.search(new_slide, ranking="best")
     with pytest.raises(SettingError, match="1 to 1000"):
         archive.search(new_slide, top=0)
+
+
+def test_a_slide_indexed_during_its_search_is_left_out_with_its_patient(archive, tmp_path):
+    path = write_two_stains(tmp_path / "two.png")
+    table = write_table(tmp_path / "t.csv", "slide,diagnosis,patient", "two,own,skin-0")
+    with open_slide(path, mpp=0.5) as slide:
+        results = archive.search_progressively(slide, top=30)
+        next(results)
+        archive.add(path, labels=table, mpp=0.5)
+        *_, last = results
+    assert (last.patient, len(last.matches)) == ("skin-0", 22)
+
+
+def test_a_patient_number_that_lost_its_zeros_is_left_out_too(archive, new_slide):
+    for case, patient in zip(archive.cases(), ("417", "00417", "4170"), strict=False):
+        archive.set_value(case.id, "patient", patient)
+    result = archive.search(new_slide, patient="0417", top=30)
+    assert result.notes == ["Left out: 2 slides of patient 0417 or 00417 or 417."]
+
+
+def test_a_region_reaches_a_case_that_its_barcode_does_not_shortlist(
+    archive, new_slide, monkeypatch
+):
+    everything = archive.search(new_slide, region=Box(0, 0, 256, 256))
+    best = everything.matches[0].case
+    unlike = (~everything.patches[0].barcode).tobytes().hex()
+    sql(archive.path, f"UPDATE collages SET barcodes = x'{unlike}' WHERE case_id = {best.id}")
+    archive.close()
+    monkeypatch.setattr(searching, "SHORTLIST", 12)
+    monkeypatch.setattr(ranking.Ranker.rank, "__defaults__", (12,))
+    assert archive.search(new_slide, region=Box(0, 0, 256, 256)).matches[0].case == best

@@ -5,6 +5,8 @@ import pytest
 from typer.testing import CliRunner
 
 from napari_splice.cli import app
+from napari_splice.patching import clear_corrections, save_region
+from napari_splice.slide import open_slide
 from tests.archive.fixtures import collection, encoder  # noqa: F401
 from tests.patching.slides import MPP, drawn, rectangle, saved, two_pieces
 
@@ -39,6 +41,14 @@ def test_within_keeps_to_an_annotation_and_out_saves_the_same_patches(path, tmp_
         assert file["coords"][:].tolist() == [[patch["x"], patch["y"]] for patch in listed]
 
 
+def test_a_region_drawn_earlier_in_the_window_is_announced(path):
+    with open_slide(path) as slide:
+        save_region(slide, [rectangle(700, 200, 400, 400)])
+        result = run("collage", path, "--mpp", MPP)
+        clear_corrections(slide)
+    assert "region that was drawn" in result.stderr
+
+
 def test_failures_are_one_sentence(path, tmp_path):
     blank = saved(tmp_path / "blank.png", drawn((300, 300)))
     for arguments, cause in [
@@ -54,7 +64,7 @@ def test_failures_are_one_sentence(path, tmp_path):
 
 def test_a_slide_exported_by_an_archives_recipe_equals_its_stored_case(collection, tmp_path):  # noqa: F811
     archive = ("--archive", collection / "lab.splice")
-    run("export", collection / "pink3.png", "--mpp", 0.5, *archive, "--out", tmp_path / "a.h5")
+    run("export", collection / "pink3.png", *archive, "--out", tmp_path / "a.h5")
     whole = run("export", *archive, "--out", tmp_path / "all", "--json")
     assert json.loads(whole.stdout)["slides"] == 24
     with h5py.File(tmp_path / "a.h5") as fresh, h5py.File(tmp_path / "all/pink3.h5") as stored:

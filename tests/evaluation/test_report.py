@@ -57,7 +57,7 @@ def test_a_search_report_shows_every_voter(archive, collection, tmp_path):
     write_search_report(tmp_path / "s.html", archive, HOSTILE, replace(result, notes=["<b>"]))
     soup = page(tmp_path / "s.html")
     assert (soup.h1.text, soup.li.text) == (f"Cases like {HOSTILE}", "<b>")
-    assert len(soup.select(".votes")) == 5
+    assert len(soup.select(".votes")) == soup.text.count("·\xa0votes") == 5
     assert soup.select_one(".verdict").text.startswith("Vote for pink tumour")
 
 

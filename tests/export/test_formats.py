@@ -7,12 +7,14 @@ import openslide
 import pytest
 from PIL import Image, ImageColor
 
+from napari_splice.archive import Archive
 from napari_splice.embedding import Recipe, embed_collage, make_recipe
 from napari_splice.errors import ArchiveError, OutputError
 from napari_splice.export import write_archive, write_collage, write_matches
 from napari_splice.patching import pass_colour, select, survey
 from napari_splice.slide import open_slide
-from tests.archive.slides import write_image
+from tests.archive.slides import write_image, write_table
+from tests.embedding.tiny import tiny_encoder
 from tests.patching.slides import MPP, two_pieces
 
 
@@ -140,3 +142,35 @@ def test_an_archive_gives_its_stored_barcodes_and_a_file_for_each_slide(tmp_path
 def test_an_empty_archive_has_nothing_to_export(tmp_path, empty):
     with pytest.raises(ArchiveError, match="no slides"):
         write_archive(tmp_path / "all.csv", empty)
+
+
+def test_tables_keep_slides_and_columns_of_one_name_apart(tmp_path, archive):
+    table = write_table(tmp_path / "t.csv", "slide,x,distance", "pink0,left,2 mm")
+    archive.add([write_image(tmp_path / "other" / "pink0.png", "pink", 99)], labels=table, mpp=0.5)
+    write_archive(tmp_path / "all.csv", archive)
+    first, second = (row for row in rows(tmp_path / "all.csv") if row["slide"] == "pink0.png")
+    assert (first["case_number"], second["case_number"]) == ("1", "25")
+    assert (second["x"], second["x (case table)"]) == ("0", "left")
+    write_matches(tmp_path / "m.csv", archive.search(archive.cases()[0], top=30))
+    (match,) = (row for row in rows(tmp_path / "m.csv") if row["case_number"] == "25")
+    assert float(match["distance"]) > 0
+    assert match["distance (case table)"] == "2 mm"
+
+
+def test_no_archive_is_replaced_even_when_asked(tmp_path, archive):
+    named = Archive.open(shutil.copy(archive.path, tmp_path / "lab.csv"))
+    with pytest.raises(OutputError, match="never replaced"):
+        write_archive(named.path, named, overwrite=True)
+    assert len(named) == 24
+
+
+def test_two_encoders_barcodes_never_share_an_export(tmp_path, empty, collection):
+    empty.add([collection / "pink0.png", collection / "pink1.png"], mpp=0.5)
+
+    def reembed_midway(stage, done, total):
+        if done == 1:
+            empty.reembed(tiny_encoder(tmp_path, seed=1))
+
+    with pytest.raises(ArchiveError, match="re-embedded meanwhile"):
+        write_archive(tmp_path / "all.csv", empty, progress=reembed_midway)
+    assert not (tmp_path / "all.csv").exists()

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from shapely.geometry import mapping, shape
 
 from napari_splice.errors import AnnotationError
-from napari_splice.export import annotation, bounding_box, read_annotation, write_geojson
-from napari_splice.patching import select, survey
+from napari_splice.export import annotation, read_annotation, write_geojson
+from napari_splice.patching import bounding_box, select, survey
 from napari_splice.patching.raster import rasterise
 
 SQUARE = mapping(shapely.box(700, 200, 1100, 600))

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from napari_splice.archive import cases, upkeep
+from napari_splice.archive.basis import current_basis, read_basis
 from napari_splice.archive.catalogue import Snapshot, Views
 from napari_splice.archive.cluster import Workforce
 from napari_splice.archive.database import Database, read_recipe, read_weights
@@ -125,21 +126,31 @@ class Archive:
             case_id = cases.find_case(connection, slide.identity)
             return None if case_id is None else cases.read_case(connection, case_id)
 
+    def mpp_of(self, slide: Slide) -> float | None:
+        """The µm/px that indexing and searching take for a slide, such as its case table's."""
+        with self._database.reading() as connection:
+            return current_basis(slide, read_basis(connection, slide.identity)).mpp or None
+
     def cases_named(self, names: Iterable[str]) -> list[Case]:
         """The one case that each name or path means, by the rules of a case table."""
-        everything = {case.id: case for case in self.cases()}
-        index = SlideNames({case.location: case.id for case in everything.values()})
+        at: dict[str, list[Case]] = {}  # A file that was replaced has left a case behind.
+        for case in self.cases():
+            at.setdefault(case.location, []).append(case)
+        index = SlideNames({location: location for location in at})
         found = []
         for name in names:
-            ids = sorted(index.find(name, str(Path.cwd())))
-            if len(ids) != 1:
-                which = ", ".join(f"{everything[i].location} (case {i})" for i in ids)
+            path = Path(name)
+            typed = str(path.parent.resolve() / path.name) if path.parent.parts else name
+            locations = [typed] if typed in at else sorted(index.find(name))
+            fits = [case for location in locations for case in at[location]]
+            if len(fits) != 1:
+                which = ", ".join(f"{case.location} (case {case.id})" for case in fits)
                 raise ArchiveError(
-                    f"Several slides are called “{name}”: {which}. Give its folder too."
-                    if ids
+                    f"Several slides are called “{name}”: {which}. Give its folder or case number."
+                    if fits
                     else f"{self.path} has no slide called “{name}”."
                 )
-            found.append(everything[ids[0]])
+            found += fits
         return found
 
     def open_case(self, case: Case) -> Slide:
@@ -300,7 +311,7 @@ def index_slides(
     archive = archive if isinstance(archive, Archive) else Archive(archive)
     if mpp is not None:
         check_mpp(mpp, "these slides")
-    if encoder and archive.path.exists() and not archive.recipe.uses(encoder):
+    if encoder and archive._database.exists() and not archive.recipe.uses(encoder):
         raise ArchiveError(
             f"{archive.path} uses the encoder {archive.recipe.encoder}. "
             f"Re-embed it to change to {encoder}."

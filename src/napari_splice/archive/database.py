@@ -78,6 +78,7 @@ class Database:
     @classmethod
     def create(cls, path: Path, recipe: str, weights: bytes | None) -> "Database":
         """A new, empty archive. `weights` are those of an encoder that cannot be fetched."""
+        _refuse_stray_journal(path)
         with (
             writing(path) as partial,
             _explained(path),
@@ -89,6 +90,12 @@ class Database:
             if path.exists():  # Another indexer was quicker, and may have written to it by now.
                 raise ArchiveError(f"{path} exists already.")
         return cls(path)
+
+    def exists(self) -> bool:
+        try:
+            return self.path.exists()
+        except OSError as error:  # Such as a folder that is closed to this user.
+            raise ArchiveError(f"Cannot reach {self.path}: {error.strerror}.") from error
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
@@ -106,10 +113,11 @@ class Database:
 
     def check_writable(self) -> None:
         """Fail before long work whose results could not be stored."""
-        if self.path.exists():
+        if self.exists():
             with self._transaction("BEGIN IMMEDIATE") as connection:
                 count_change(connection, "labels")  # Rolled back.
             return
+        _refuse_stray_journal(self.path)
         folder = next(parent for parent in self.path.absolute().parents if parent.exists())
         try:
             tempfile.TemporaryFile(dir=folder).close()
@@ -131,7 +139,7 @@ class Database:
             yield connection
 
     def _connect(self) -> Connection:
-        if not self.path.is_file():
+        if not (self.exists() and self.path.is_file()):
             cause = "is a folder, not an archive" if self.path.is_dir() else "does not exist"
             raise ArchiveError(f"The archive {self.path} {cause}.")
         # No authority in the URI: SQLite refuses one, and Windows shares would get one.
@@ -154,6 +162,16 @@ class Database:
             raise ArchiveError(
                 f"{self.path} was made by a newer napari-splice. Update this one to use it."
             )
+
+
+def _refuse_stray_journal(path: Path) -> None:
+    """SQLite would undo an earlier archive's unfinished write in a new one, and so wreck it."""
+    journal = Path(f"{path}-journal")
+    if journal.exists() and not path.exists():
+        raise ArchiveError(
+            f"{journal} belongs to an earlier {path.name}. If that archive was moved or renamed, "
+            "do the same to this file; if it was deleted, delete this too."
+        )
 
 
 @contextmanager

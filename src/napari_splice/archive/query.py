@@ -5,7 +5,7 @@ from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,7 +17,7 @@ from napari_splice.archive.database import Connection, Database, read_recipe, re
 from napari_splice.archive.records import Case
 from napari_splice.embedding import Patch, Recipe, embed_collage, embed_region, install_weights
 from napari_splice.errors import AnnotationError, ArchiveError
-from napari_splice.patching import select, survey
+from napari_splice.patching import bounding_box, select, survey
 from napari_splice.patching.corrections import as_region
 from napari_splice.progress import Progress
 from napari_splice.slide import Box, Slide, open_slide
@@ -26,6 +26,7 @@ _REMEMBERED_QUERIES = 8
 
 Region = Box | Sequence[ArrayLike]
 """A box, or polygons as (n, 2) arrays of x, y, in level-0 pixels."""
+Part = Literal["slide", "area", "region"]
 Outlines = tuple[tuple[tuple[float, ...], ...], ...]
 
 
@@ -36,9 +37,9 @@ class Query:
     patches: list[Patch]
     total: int
     recipe_id: int
-    case_id: int | None
-    """The slide's own case, if it is in the archive."""
-    part: Literal["slide", "area", "region"] = "slide"
+    identity: str
+    """The slide's. Its own case is looked up for each answer, as it may be indexed meanwhile."""
+    part: Part = "slide"
     """An area has a collage of its own, like a slide; a region is one patch."""
     stale: bool = False
     """Whether its mask or calibration has been corrected since it was indexed."""
@@ -82,9 +83,8 @@ class Queries:
         key = _Key(slide.identity, basis, recipe_id, place)
 
         def query(patches: list[Patch], total: int) -> Query:
-            if isinstance(place, Box):
-                return Query(patches, total, recipe_id, case_id, "region", stale)
-            return Query(patches, total, recipe_id, case_id, "area" if place else "slide", stale)
+            part: Part = "region" if isinstance(place, Box) else "area" if place else "slide"
+            return Query(patches, total, recipe_id, slide.identity, part, stale)
 
         if patches := self._kept.get(key):
             yield query(patches, len(patches))
@@ -112,14 +112,13 @@ class Queries:
 def _place(region: Region, recipe: Recipe, mpp: float) -> Box | Outlines:
     """Polygons that fit in one field have no collage to speak of, and count as their box."""
     if len(region) == 4 and all(map(np.isscalar, region)):
-        return Box(*np.asarray(region, int).tolist())
+        return Box(*map(int, cast(Box, region)))
     polygons = as_region(region)
     if not polygons:
         raise AnnotationError("The region is empty. Draw it again.")
-    corners = np.concatenate(polygons)
-    start, end = np.floor(corners.min(axis=0)), np.ceil(corners.max(axis=0))
-    if (end - start).max() * mpp <= recipe.collage.field_um:
-        return Box(*np.concatenate([start, end - start]).astype(int).tolist())
+    box = bounding_box(polygons)
+    if max(box.width, box.height) * mpp <= recipe.collage.field_um:
+        return box
     return tuple(tuple(map(tuple, polygon.tolist())) for polygon in polygons)
 
 
@@ -137,9 +136,12 @@ def _embed(
 
 def _stored_query(connection: Connection, case_id: int) -> Query:
     recipe_id = state(connection, "recipe")
-    query = "SELECT id FROM collages WHERE case_id = ? AND recipe_id = ?"
+    query = (
+        "SELECT collages.id, identity FROM collages JOIN cases ON cases.id = case_id "
+        "WHERE case_id = ? AND recipe_id = ?"
+    )
     row = connection.execute(query, (case_id, recipe_id)).fetchone()
     if row is None:
         raise ArchiveError(f"Case {case_id} is not in the archive. It may have been removed.")
     patches = read_patches(connection, row[0])
-    return Query(patches, len(patches), recipe_id, case_id)
+    return Query(patches, len(patches), recipe_id, row[1])

@@ -1,6 +1,6 @@
 """Answering a query: who may match, the ranking, the patch pairs and the words."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import get_args
 
@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_splice.archive import verdicts
-from napari_splice.archive.cases import cases_with, find_column, read_case
+from napari_splice.archive.cases import cases_with, find_case, find_column, read_case
 from napari_splice.archive.catalogue import View
 from napari_splice.archive.collages import Pictures
 from napari_splice.archive.database import state
@@ -18,9 +18,18 @@ from napari_splice.archive.records import Match, Pair, Ranking, SearchResult
 from napari_splice.archive.spelling import spelling_key, tidy
 from napari_splice.embedding import Patch
 from napari_splice.errors import ArchiveError, SettingError
-from napari_splice.search import SHORTLIST, PatchPair, Scale, Signature, pair_patches
+from napari_splice.search import (
+    SHORTLIST,
+    PatchPair,
+    Scale,
+    Signature,
+    pair_patches,
+    refined_distances,
+    shortlist,
+)
 
 MAX_TOP = 1000
+REGION_POOL = 1000
 
 
 def require_ranking(ranking: str) -> None:
@@ -60,6 +69,8 @@ class Search:
         signature = Signature.of(query.patches)
         compared = signature if scale == "barcode" else view.yardstick.project(signature)
         scanned = view.catalogue.index.distances(signature.barcodes)
+        if scale == "region":
+            scanned = _sifted(view, compared, scanned, eligible)
         ranked = ranker.rank(compared, scanned, eligible)
         # How many matches are shown must not change the vote.
         listed = (
@@ -107,11 +118,12 @@ class Search:
         def having(column: str, value: str) -> NDArray[np.bool_]:
             return np.isin(view.catalogue.case_ids, cases_with(view.connection, column, value))
 
-        eligible = view.catalogue.case_ids != (query.case_id or 0)
+        eligible = view.catalogue.case_ids != (find_case(view.connection, query.identity) or 0)
         indexed = not eligible.all()
         own = view.column("patient")[int(eligible.argmin())] if indexed else None
         # A patient who is named leaves out more slides, never fewer.
         patients = list({spelling_key(p): p for p in (self.patient, own) if p}.values())
+        patients += _with_other_zeros(patients, view.column("patient"))
         others = eligible.sum()
         for patient in patients:
             eligible &= ~having("patient", patient)
@@ -144,6 +156,30 @@ class Search:
             _pair(found, patches[found.query], self._pictures[collage_id])
             for found in pair_patches(query, match, ranker.scale)
         ]
+
+
+def _with_other_zeros(patients: list[str], known: Sequence[str | None]) -> list[str]:
+    """Such as 417 for 0417: a spreadsheet may have dropped the zeros of the same patient."""
+    if not (numbers := {patient.lstrip("0") for patient in patients if patient.isdecimal()}):
+        return []
+    return sorted({p for p in known if p and p.lstrip("0") in numbers} - set(patients))
+
+
+def _sifted(
+    view: View, region: Signature, scanned: NDArray[np.float64], eligible: NDArray[np.bool_]
+) -> NDArray[np.float64]:
+    """Put the nearest barcodes' slides first, in the order of their patch vectors.
+
+    One barcode of a few tiles says too little of which slides hold such tiles.
+    """
+    if eligible.sum() <= SHORTLIST:
+        return scanned
+    sifted = scanned + 2  # Beyond any cosine distance.
+    for slide in shortlist(scanned, eligible, REGION_POOL).tolist():
+        (sifted[slide],) = refined_distances(
+            region, [view.yardstick.project(view.signature(slide))]
+        )
+    return sifted
 
 
 def _pair(found: PatchPair, patch: Patch, pictures: Pictures) -> Pair:

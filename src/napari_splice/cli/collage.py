@@ -143,6 +143,9 @@ def export(
     if archive:
         with Archive.open(archive) as cases:
             recipe = cases.recipe
+            if mpp is None:
+                with open_one_slide(slide, None) as opened:
+                    mpp = cases.mpp_of(opened)
     settings = recipe.collage if recipe else _settings(method=method, percentile=percentile)
     with open_one_slide(slide, mpp) as opened, progress_bar() as progress:
         check_collage_output(out, opened, overwrite)
@@ -175,7 +178,10 @@ def _choose(
         from napari_splice.export import read_annotation
 
         region = read_annotation(within, slide)
-    return select(survey(slide, settings, progress, within=region).lattice, settings)
+    found = survey(slide, settings, progress, within=region)
+    if found.tissue.region and not within:
+        note(f"Keeping to the region that was drawn on {slide.name} in the window.")
+    return select(found.lattice, settings)
 
 
 def _report(out: Path, as_json: bool, slides: int) -> None:

@@ -18,6 +18,7 @@ from napari_splice.evaluation import leave_out
 from napari_splice.evaluation.leave_out import RULES, Answer, Rule
 from napari_splice.evaluation.metrics import NO_VOTE, Metrics, Scores, score
 from napari_splice.progress import Progress, silent
+from napari_splice.search import sample_slides
 
 MAX_LABELS = 1000
 _CACHED_BYTES = 600e6
@@ -114,7 +115,8 @@ def evaluate(
         answers = leave_out.by_barcode(index, panel, progress)
     else:
         # Each is kept as stored and, in twice the bytes, projected.
-        cached = max(1, int(_CACHED_BYTES / (3 * signature(0).vectors.nbytes)))
+        sizes = [signature(slide).vectors.nbytes for slide in sample_slides(len(cases))[:50]]
+        cached = max(1, int(_CACHED_BYTES / (3 * np.mean(sizes))))
         ranker = Ranker("refined", panel, yardstick, signature, cached)
         answers = leave_out.refined(index, ranker, progress)
     return summarise(cases, panel, column, ranking, answers)

@@ -1,6 +1,6 @@
 """Results for other tools: QuPath GeoJSON, HDF5 for CLAM and TRIDENT, images and CSV."""
 
-from napari_splice.export.annotation import bounding_box, read_annotation
+from napari_splice.export.annotation import read_annotation
 from napari_splice.export.formats import (
     check_collage_output,
     holds_features,
@@ -14,7 +14,6 @@ from napari_splice.export.targets import refuse_output
 __all__ = [
     "PARTS",
     "Part",
-    "bounding_box",
     "check_collage_output",
     "holds_features",
     "read_annotation",

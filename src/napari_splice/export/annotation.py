@@ -1,16 +1,15 @@
 """QuPath annotations as a region."""
 
 import json
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from napari_splice.errors import AnnotationError
-from napari_splice.patching import Polygon
-from napari_splice.slide import Box, Slide
+from napari_splice.patching import Polygon, bounding_box
+from napari_splice.slide import Slide
 
 MAX_MEGABYTES = 200
 _DETECTED = ("detection", "cell", "tile")
@@ -44,14 +43,6 @@ def read_annotation(path: Path | str, slide: Slide) -> list[Polygon]:
     if not any(bounding_box([polygon]).intersection(slide.bounds) for polygon in polygons):
         raise AnnotationError(f"{path} marks nothing inside {slide.name}. Is it another slide's?")
     return polygons
-
-
-def bounding_box(polygons: Sequence[Polygon]) -> Box:
-    """The smallest box of whole pixels around the polygons."""
-    corners = np.concatenate(polygons)
-    x, y = map(math.floor, corners.min(axis=0))
-    right, bottom = map(math.ceil, corners.max(axis=0))
-    return Box(x, y, right - x, bottom - y)
 
 
 def _areas(node: Any, detected: bool = False) -> Iterator[tuple[Any, bool]]:

@@ -11,7 +11,7 @@ from napari_splice.export.geojson import write_geojson
 from napari_splice.export.hdf5 import require_hdf5, write_hdf5
 from napari_splice.export.listing import Listing
 from napari_splice.export.pictures import write_patch_images, write_picture
-from napari_splice.export.tables import PATCH_COLUMNS, patch_rows, write_table
+from napari_splice.export.tables import CASE_NUMBER, PATCH_COLUMNS, patch_rows, write_table
 from napari_splice.export.targets import refuse_output
 from napari_splice.patching import Collage
 from napari_splice.progress import Progress, silent
@@ -90,15 +90,18 @@ def write_archive(
     def listings() -> Iterator[tuple[Case, Listing]]:
         for done, case in enumerate(cases):
             progress("Exporting", done, len(cases))
-            yield case, Listing.of_case(archive, case, recipe)
+            listing = Listing.of_case(archive, case, recipe)
+            if archive.recipe != recipe:
+                raise ArchiveError(f"{archive.path} was re-embedded meanwhile. Export it again.")
+            yield case, listing
 
     if kind == "csv":
         rows = (
-            [*row, *map(case.value, labels)]
+            [*row, case.id, *map(case.value, labels)]
             for case, listing in listings()
             for row in patch_rows(listing)
         )
-        write_table(path, [*PATCH_COLUMNS, "barcode", *labels], rows, overwrite)
+        write_table(path, [*PATCH_COLUMNS, "barcode", CASE_NUMBER, *labels], rows, overwrite)
         return
     paths = _hdf5_paths(path, cases)
     for file in paths.values():

@@ -11,12 +11,17 @@ from napari_splice.files import writing
 from napari_splice.slide import Box
 
 PATCH_COLUMNS = ("slide", "patch", *Box._fields, "mpp", "share")
+CASE_NUMBER = "case_number"
+"""Tells slides of one name apart."""
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def write_table(
     path: Path, columns: Sequence[str], rows: Iterable[Sequence[object]], overwrite: bool
 ) -> None:
+    """`columns` end with any that a case table brought, which give way where names clash."""
+    refuse_output(path, overwrite)
+    columns = [f"{c} (case table)" if c in columns[:i] else c for i, c in enumerate(columns)]
     # Excel takes a file for UTF-8 only if it starts with a byte order mark.
     with (
         writing(path, overwrite=overwrite) as partial,
@@ -36,7 +41,6 @@ def patch_rows(listing: Listing) -> Iterator[list[object]]:
 
 def write_matches(path: Path, result: SearchResult, *, overwrite: bool = False) -> None:
     """One row a match, nearest first, with its labels and the pair of patches most alike."""
-    refuse_output(path, overwrite)
     matches = result.matches + result.further_voters
     extra = dict.fromkeys(column for match in matches for column in match.case.extra)
     labels = [*STANDARD_COLUMNS, *extra]
@@ -48,12 +52,14 @@ def write_matches(path: Path, result: SearchResult, *, overwrite: bool = False) 
             match.distance,
             match.closeness,
             "yes" if match.votes else "no",
+            *match.pairs[0].query_box,
+            *match.pairs[0].match_box,
+            match.case.id,
             *map(match.case.value, labels),
-            *(cell for pair in match.pairs[:1] for cell in (*pair.query_box, *pair.match_box)),
         ]
         for rank, match in enumerate(matches, 1)
     )
-    columns = ["rank", "slide", "distance", "closeness", "votes", *labels, *places]
+    columns = ["rank", "slide", "distance", "closeness", "votes", *places, CASE_NUMBER, *labels]
     write_table(path, columns, rows, overwrite)
 
 

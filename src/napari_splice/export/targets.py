@@ -13,7 +13,7 @@ _SOFTWARE = "napari-splice"
 
 
 def refuse_output(path: Path, overwrite: bool, slide: Slide | None = None) -> None:
-    """Fail if writing `path` would replace a file unasked, or a slide even when asked.
+    """Fail if writing `path` would replace a file unasked, or a slide or archive even when asked.
 
     Any image may be somebody's slide, except a picture that an export made.
     """
@@ -24,6 +24,8 @@ def refuse_output(path: Path, overwrite: bool, slide: Slide | None = None) -> No
         raise OutputError(
             f"{path} is, or may be, a slide, and slides are never replaced. Choose another name."
         )
+    if _is_database(path):
+        raise OutputError(f"{path} may be an archive, and is never replaced. Choose another name.")
     refuse_existing(path, overwrite)
 
 
@@ -33,6 +35,14 @@ def write_png(path: Path, image: Image.Image, overwrite: bool, slide: Slide) -> 
     text.add_text("Software", _SOFTWARE)
     with writing(path, overwrite=overwrite) as partial:
         image.save(partial, "PNG", pnginfo=text, compress_level=1)
+
+
+def _is_database(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            return file.read(15) == b"SQLite format 3"
+    except OSError:
+        return False
 
 
 def _is_our_picture(path: Path) -> bool:

@@ -11,6 +11,7 @@ from napari_splice.patching.corrections import (
 )
 from napari_splice.patching.detection import tissue_mask
 from napari_splice.patching.lattice import Lattice
+from napari_splice.patching.raster import bounding_box
 from napari_splice.patching.selection import Selection, mosaic, splice
 from napari_splice.patching.settings import CollageSettings
 from napari_splice.patching.surveying import Survey, survey
@@ -25,6 +26,7 @@ __all__ = [
     "Selection",
     "Survey",
     "Tissue",
+    "bounding_box",
     "clear_corrections",
     "corrections_digest",
     "mosaic",

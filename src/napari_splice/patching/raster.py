@@ -1,10 +1,12 @@
 """Masks whose pixels are squares of level-0 pixels, with their corner at the slide's origin."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from napari_splice.patching.arrays import Floats, Mask, Polygon
+from napari_splice.slide import Box
 
 
 def covered_area(mask: Mask, downsample: float, boxes: Floats) -> Floats:
@@ -36,6 +38,14 @@ def resample(mask: Mask, downsample: float, shape: tuple[int, ...], new_downsamp
         for new, old in zip(shape, mask.shape, strict=True)
     )
     return mask[rows][:, columns]
+
+
+def bounding_box(polygons: Sequence[Polygon]) -> Box:
+    """The smallest box of whole pixels around the polygons."""
+    corners = np.concatenate(polygons)
+    x, y = map(math.floor, corners.min(axis=0))
+    right, bottom = map(math.ceil, corners.max(axis=0))
+    return Box(x, y, right - x, bottom - y)
 
 
 def rasterise(polygons: Sequence[Polygon], shape: tuple[int, ...], downsample: float) -> Mask:
