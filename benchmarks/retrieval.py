@@ -1,4 +1,4 @@
-"""How good the matches are, on real tissue. The first run indexes two sets with two encoders.
+"""How good the matches are, on real tissue. The first run indexes two sets with three encoders.
 
 Usage: python benchmarks/retrieval.py [accuracy assembled copies strangers precision]
 """
@@ -81,7 +81,7 @@ def accuracy():
             evaluate(archive(name, encoder), label, ranking).scores["top1"].metrics.f1
             for name, label in LABELS.items()
         ]
-        for encoder in (PAPER, DEFAULT)
+        for encoder in (PAPER, DEFAULT, "vae")
         for ranking in ("barcode", "refined")
     }
     print_errors("Top-1 macro F1, patients left out", rows)
