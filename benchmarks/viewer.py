@@ -45,6 +45,9 @@ class Run:
         self.canvas = self.viewer.window._qt_viewer.canvas.native
         self.process_events = QApplication.processEvents
         self.longest = self.peak = 0.0
+        self.undrawn = False
+        frames = self.viewer.window._qt_viewer.canvas._scene_canvas.events.draw
+        frames.connect(self.note_frame, position="first")
         self.idle(0.5)
 
     def block(self, action) -> None:
@@ -76,10 +79,16 @@ class Run:
 
     def until_sharp(self) -> None:
         layer = self.viewer.layers[0]
+        layer.events.set_data.connect(self.note_new_pixels)
         self.block(self.canvas.repaint)  # Drawing is when napari asks for tiles.
-        while not (layer.visible and layer.loaded):
+        while self.undrawn or not (layer.visible and layer.loaded):
             self.idle(0.001)
-        self.block(self.canvas.repaint)
+
+    def note_new_pixels(self) -> None:
+        self.undrawn = True
+
+    def note_frame(self, event: object) -> None:
+        self.undrawn = False
 
     def walk(self, views: list[tuple[float, float, float]], size: tuple[int, int]) -> float:
         camera, (scale, _) = self.viewer.scene.camera, self.viewer.layers[0].scale
@@ -114,13 +123,13 @@ def slide_percentile(run: Run) -> dict[str, float]:
     settle(part.workspace)
     part.workspace.go_to()
     settle(part.workspace)
+    part.model.changed.connect(run.note_new_pixels)
     times = []
     for percentile in (10, 20, 40, 50, 35, 25, 15, 30):
         before, start = part.model.collage, time.perf_counter()
         part.percentile.setValue(percentile)
-        while part.model.collage is before:
+        while run.undrawn or part.model.collage is before:
             run.idle(0.001)
-        run.canvas.repaint()
         times.append(time.perf_counter() - start)
         settle(part.workspace)
     fields = len(part.model.collage.passes)

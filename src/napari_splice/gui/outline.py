@@ -27,13 +27,16 @@ def outline_layer(frame: Frame, name: str) -> Shapes:
 
 def set_boxes(layer: Shapes, frame: Frame, boxes: list[Box], colour: str, width: float) -> None:
     """Make `layer` hold unfilled rectangles exactly on `boxes`."""
-    layer.data = []
-    if boxes:
-        rectangles = [frame.rectangle(box) for box in boxes]
-        layer.add_rectangles(
-            rectangles, face_color="transparent", edge_color=colour, edge_width=width
-        )
+    # Each step would otherwise redraw the layer and measure the whole scene again.
+    with layer.events.blocker_all():
+        layer.data = []
+        if boxes:
+            rectangles = [frame.rectangle(box) for box in boxes]
+            layer.add_rectangles(
+                rectangles, face_color="transparent", edge_color=colour, edge_width=width
+            )
     layer.editable = False
+    layer.refresh(thumbnail=False)
 
 
 class _Rehearsal(Task):
@@ -58,16 +61,13 @@ class Outline(Overlay):
         if (shown := self._workspace.current) is None:
             return
         if self.layer is None:
-            self.show(outline_layer(shown.frame, self._name))
+            layer = outline_layer(shown.frame, self._name)
+            layer.text = {"string": [], "anchor": "upper_left", "color": self._colour, "size": 9}
+            self.show(layer)
         set_boxes(self.layer, shown.frame, boxes, self._colour, line_width(self._workspace.viewer))
         if numbered and boxes:
-            self.layer.text = {
-                "string": [str(number) for number in range(1, len(boxes) + 1)],
-                "anchor": "upper_left",
-                "color": self._colour,
-                "size": 9,
-                "translation": self._number_offset(),
-            }
+            self.layer.text.translation = self._number_offset()
+            self.layer.text.string = [str(number) for number in range(1, len(boxes) + 1)]
 
     def _number_offset(self) -> NDArray[np.float64]:
         """A number stands above its box, or inside it where there is room."""

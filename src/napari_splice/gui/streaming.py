@@ -40,6 +40,20 @@ def with_levels(slide: Slide) -> Slide:
     return slide
 
 
+class _Backdrop(scene.visuals.Image):
+    """The coarsest level, drawn only while `reading` has not delivered the view."""
+
+    def __init__(self, reading: Task, parent: Any) -> None:
+        self._reading = reading
+        super().__init__(interpolation="linear", parent=parent)
+        self.order, self.visible = -1, False
+        self.set_gl_state("translucent", depth_test=False)
+
+    def draw(self) -> None:
+        if self._reading.running or self._reading.error:
+            super().draw()
+
+
 class Stream(QObject):
     """Feeds one slide layer in one canvas. Only the latest view asked for is ever read."""
 
@@ -49,17 +63,13 @@ class Stream(QObject):
         super().__init__(parent)
         self.task = Task(self)
         self.task.changed.connect(self._note_if_loaded)
-        self._viewer, self._layer = canvas.viewer, layer
+        self._canvas, self._viewer, self._layer = canvas.canvas, canvas.viewer, layer
         self._state = layer._slicing_state
-        self._backdrop = scene.visuals.Image(
-            interpolation="linear", parent=canvas.canvas.view.scene
-        )
-        self._backdrop.order = -1
-        self._backdrop.set_gl_state("translucent", depth_test=False)
-        self._backdrop.visible = False
+        self._backdrop = _Backdrop(self.task, self._canvas.view.scene)
         self._has_backdrop = False
         self._state._set_view_slice = self._want
         layer.refresh = self._refresh
+        self._canvas._scene_canvas.events.draw.connect(self._ask_early, position="first")
         for event in self._backdrop_events():
             event.connect(self._place_backdrop)
 
@@ -67,6 +77,7 @@ class Stream(QObject):
         self.task.abandon()
         for event in self._backdrop_events():
             event.disconnect(self._place_backdrop)
+        self._canvas._scene_canvas.events.draw.disconnect(self._ask_early)
         self._backdrop.parent = None
         self._state._set_view_slice = lambda: None  # Its slide may be closed by now.
         del self._layer.refresh
@@ -76,6 +87,11 @@ class Stream(QObject):
         layer = self._layer.events
         changes = (layer.visible, layer.opacity, layer.scale, layer.translate, layer.affine)
         return [*changes, self._viewer.canvas.grid.events.enabled, self._viewer.dims.events.order]
+
+    def _ask_early(self, event: object) -> None:
+        """napari asks for tiles after drawing a frame. Asked before, they load meanwhile."""
+        if self._layer.visible:
+            self._canvas.on_draw()
 
     def _refresh(self, event: object = None, *, extent: bool = True, **_: bool) -> None:
         self._layer._refresh_sync(extent=extent, force=True)
