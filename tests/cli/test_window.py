@@ -39,3 +39,9 @@ def test_view_refuses_bad_files_before_it_opens_a_window(tmp_path):
         result = CliRunner().invoke(app, ["view", *map(str, arguments)])
         assert result.exit_code == 1 and culprit in result.stderr
     assert sorted(path.name for path in tmp_path.iterdir()) == ["empty.svs", "good.tiff"]
+
+
+def test_a_screenshot_never_replaces_an_image(tmp_path):
+    Image.new("RGB", (8, 8)).save(slide := tmp_path / "slide.png")
+    result = CliRunner().invoke(app, ["demo", "--screenshot", str(slide)])
+    assert result.exit_code == 1 and "never replaced" in result.stderr

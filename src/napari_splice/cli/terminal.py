@@ -1,6 +1,8 @@
 """What commands print: results to standard output, progress and errors to standard error."""
 
+import io
 import json
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -19,10 +21,18 @@ class Commands(TyperGroup):
     """Turns an expected failure of any command into one sentence and exit status 1."""
 
     def invoke(self, ctx: Any) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            # Windows redirects output in a code page, which lacks most letters.
+            sys.stdout.reconfigure(errors="backslashreplace")
         try:
             return super().invoke(ctx)
         except SpliceError as error:
             note(f"Error: {error}")
+            raise typer.Exit(1) from error
+        except OSError as error:
+            if error.filename is None:  # Such as a closed pipe, which typer handles.
+                raise
+            note(f"Error: Cannot use {error.filename}: {error.strerror}.")
             raise typer.Exit(1) from error
 
 

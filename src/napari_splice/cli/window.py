@@ -12,11 +12,10 @@ from typing import Annotated
 import typer
 
 from napari_splice.cli import search
-from napari_splice.cli.options import JsonOption, MppOption, OverwriteOption, open_one_slide
+from napari_splice.cli.options import JsonOption, MppOption, open_one_slide
 from napari_splice.cli.terminal import note, progress_bar
 from napari_splice.errors import SpliceError
 from napari_splice.extras import require_extra
-from napari_splice.files import refuse_existing
 
 
 def view(
@@ -45,9 +44,9 @@ def demo(
         bool, typer.Option("--real", help="Download and open OpenSlide's CC0 slide CMU-1 (178 MB).")
     ] = False,
     screenshot: Annotated[
-        Path | None, typer.Option(help="Save the window as a PNG and print the matches instead.")
+        Path | None,
+        typer.Option(help="Save the window as a new PNG and print the matches instead."),
     ] = None,
-    overwrite: OverwriteOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Try it on a generated archive of synthetic slides.
@@ -55,9 +54,12 @@ def demo(
     Without a display, this saves a screenshot and prints the matches.
     """
     from napari_splice.demo import build_demo, fetch_cmu1
+    from napari_splice.export import refuse_output
 
     if screenshot is not None:
-        refuse_existing(screenshot, overwrite)
+        if screenshot.suffix.lower() != ".png":
+            raise typer.BadParameter("The name must end in .png.", param_hint="--screenshot")
+        refuse_output(screenshot, overwrite=False)
     _require_qt()
     with progress_bar() as progress:
         built = build_demo(progress)
@@ -70,11 +72,11 @@ def demo(
             launch.run()
             return
         if screenshot is not None:
-            launch.save_screenshot(dock, screenshot, overwrite=overwrite)
+            launch.save_screenshot(dock, screenshot, overwrite=False)
             note(f"Saved the window as {screenshot}.")
         dock.slide.workspace.viewer.close()
     elif shutil.which("xvfb-run"):
-        flags = {"--real": real, "--overwrite": overwrite, "--json": as_json}
+        flags = {"--real": real, "--json": as_json}
         chosen = [flag for flag, on in flags.items() if on]
         raise typer.Exit(_on_virtual_display("--screenshot", screenshot or _free_name(), *chosen))
     else:
