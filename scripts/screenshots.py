@@ -21,14 +21,11 @@ def main() -> None:
     workspace.window.setGeometry(0, 0, *launch.LAPTOP)
 
     def save(name: str) -> None:
-        launch.save_screenshot(dock, IMAGES / f"{name}.png", overwrite=True)
+        launch.settle(workspace)
+        assert workspace.window.grab().save(str(IMAGES / f"{name}.jpg"), quality=90)
 
-    launch.settle(workspace)
-    workspace.go_to()
-    save("similar")
     dock.setCurrentWidget(dock.collage)
     save("collage")
-    dock.collage.layers.passes.set_visible(False)
     dock.setCurrentWidget(dock.similar)
     dock.similar.gallery.cards[0].pairs[0].click()
     save("match")

@@ -5,15 +5,16 @@ import pytest
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QApplication
 
-from napari_splice import Archive, Box, open_slide
+from napari_splice import Archive, Box, SpliceError, open_slide
 from napari_splice.gui.controls import pixmap
 from napari_splice.gui.side_by_side import SideBySide
 from napari_splice.gui.similar import part as similar_part
 from tests.gui.driver import pixels_of, text_of
 
 
-def open_search(window, archive, slide):
-    window.drop(slide)
+def open_search(window, archive, slide=None):
+    if slide:
+        window.drop(slide)
     part = window.part("similar")
     assert "Open your archive" in text_of(part) and not part.find_button.isEnabled()
     part.archives.open(archive)
@@ -38,7 +39,7 @@ def likeness(pixels, rgb):
 def test_the_main_job(window, lab):
     window.drop(lab.query)
     window.part("collage").percentile.setValue(80)
-    part = open_search(window, lab.archive, lab.query)
+    part = open_search(window, lab.archive)
     window.click(part.find_button)
 
     expected = Archive.open(lab.archive).search(lab.query)
@@ -54,6 +55,7 @@ def test_the_main_job(window, lab):
     window.click(card)
     sides, pair = window.workspace.model(SideBySide), card.match.pairs[0]
     (pane,) = sides.panes
+    assert not window.viewer.layers["Passes"].visible
     assert pane.shown.slide.name == card.match.case.name
     assert pane.widget.width() == pytest.approx(window.canvas.width(), abs=8)
     for canvas, path, box in (
@@ -71,7 +73,8 @@ def test_the_main_job(window, lab):
     match_slide = pane.shown.slide
     window.click(sides.close_button)
     assert not pane.widget.isVisible() and window.workspace.qt_viewer.dockLayerList.isVisible()
-    with pytest.raises(Exception, match="closed"):
+    assert window.viewer.layers["Passes"].visible
+    with pytest.raises(SpliceError, match="closed"):
         match_slide.read(0, 0, 8, 8)
 
     window.type(part.patient, f"{lab.pattern}-P1")

@@ -73,3 +73,7 @@ class Overlay(QObject):
 
     def _announce(self) -> None:
         self.changed.emit()
+
+
+class Tint(Overlay):
+    """An overlay that changes the tissue's colours, and so must give way to a comparison."""

@@ -13,6 +13,7 @@ from qtpy.QtWidgets import QApplication, QPushButton, QWidget
 from napari_splice.gui.controls import Bold, button, row
 from napari_splice.gui.floating import Floating
 from napari_splice.gui.frame import is_transposed
+from napari_splice.gui.overlay import Tint
 from napari_splice.gui.shown_slide import ShownSlide
 from napari_splice.gui.streaming import slide_layer_arguments
 from napari_splice.gui.workspace import Workspace
@@ -118,6 +119,7 @@ class SideBySide(QObject):
         self._workspace = workspace
         self._made: list[Pane] = []
         self._hidden_docks: list[QWidget] = []
+        self._hidden_tints: list[Tint] = []
         workspace.current_changed.connect(self.close)
 
     def open(self, owner: object, title: str, pane_titles: Sequence[str]) -> list[Pane]:
@@ -162,10 +164,13 @@ class SideBySide(QObject):
         if self.panes:
             docks = (workspace.qt_viewer.dockLayerControls, workspace.qt_viewer.dockLayerList)
             self._hidden_docks += [dock for dock in docks if dock.isVisible()]
+            self._hidden_tints += [tint for tint in workspace.findChildren(Tint) if tint.visible]
+        for tint in self._hidden_tints:
+            tint.set_visible(not self.panes)
         for dock in self._hidden_docks:
             dock.setVisible(not self.panes)
         if not self.panes:
-            self._hidden_docks = []
+            self._hidden_docks, self._hidden_tints = [], []
         # Lay out now, so that callers can fit a box to the canvases' new size.
         for _ in range(2):
             QApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)

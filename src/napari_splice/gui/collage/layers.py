@@ -12,7 +12,7 @@ from napari_splice.gui.collage.model import PART_KEY, CollageModel
 from napari_splice.gui.controls import Text
 from napari_splice.gui.floating import Floating
 from napari_splice.gui.outline import Outline
-from napari_splice.gui.overlay import Overlay
+from napari_splice.gui.overlay import Tint
 from napari_splice.gui.side_by_side import SideBySide
 from napari_splice.gui.workspace import Workspace
 from napari_splice.patching import PASS_COLOURS, Collage
@@ -25,7 +25,7 @@ class CollageLayers(QObject):
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
-        self.passes = Overlay(workspace)
+        self.passes = Tint(workspace)
         self.patches = Outline(workspace, "Collage", COLLAGE_COLOUR)
         self.hover = Text()
         self._hover_box = Floating(

@@ -14,7 +14,7 @@ from napari_splice.export import read_annotation
 from napari_splice.gui.collage.model import PART_KEY, CollageModel
 from napari_splice.gui.controls import ACCENT, timer
 from napari_splice.gui.outline import line_width
-from napari_splice.gui.overlay import Overlay
+from napari_splice.gui.overlay import Overlay, Tint
 from napari_splice.gui.workspace import Workspace
 from napari_splice.patching import Tissue, clear_corrections, save_mask, save_region
 from napari_splice.slide import Slide
@@ -34,7 +34,7 @@ class TissueEditor(QObject):
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
-        self.mask = Overlay(workspace)
+        self.mask = Tint(workspace)
         self.region = Overlay(workspace)
         self._workspace = workspace
         self._model = workspace.model(CollageModel)

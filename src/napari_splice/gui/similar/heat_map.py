@@ -9,9 +9,7 @@ from qtpy.QtCore import QObject
 
 from napari_splice.embedding import HeatMap, like_tissue
 from napari_splice.gui.archive.model import ArchiveModel
-from napari_splice.gui.collage.layers import CollageLayers
-from napari_splice.gui.collage.tissue import TissueEditor
-from napari_splice.gui.overlay import Overlay
+from napari_splice.gui.overlay import Tint
 from napari_splice.gui.similar.model import SearchModel
 from napari_splice.gui.task import Task
 from napari_splice.gui.workspace import Workspace
@@ -30,7 +28,7 @@ class LikeTissue(QObject):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
         self.task = Task(self)
-        self.overlay = Overlay(workspace)
+        self.overlay = Tint(workspace)
         self._workspace = workspace
         self._search = workspace.model(SearchModel)
         self._search.changed.connect(self._drop_if_stale)
@@ -51,8 +49,8 @@ class LikeTissue(QObject):
             return like_tissue(slide, lattice, result.patches[0], recipe, progress)
 
         # Their colours would mix with the map's.
-        self._workspace.model(CollageLayers).passes.set_visible(False)
-        self._workspace.model(TissueEditor).mask.set_visible(False)
+        for tint in self._workspace.findChildren(Tint):
+            tint.set_visible(False)
         self.task.stream("Mapping like tissue", work, self._draw)
 
     def _draw(self, heat: HeatMap) -> None:
