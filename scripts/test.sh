@@ -9,4 +9,5 @@ ruff format --check
 mypy
 lint-imports
 npe2 validate src/napari_splice/napari.yaml
-pytest "$@"
+# One thread a worker: spinning thread pools starve each other.
+OMP_NUM_THREADS=1 pytest --numprocesses 2 --dist loadfile "$@"

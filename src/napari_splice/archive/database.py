@@ -11,8 +11,10 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock
+
 from napari_splice.errors import ArchiveError
-from napari_splice.files import writing
+from napari_splice.files import cache_folder, writing
 
 APPLICATION_ID = int.from_bytes(b"SPLC")
 FORMAT_VERSION = 1
@@ -80,6 +82,8 @@ class Database:
         """A new, empty archive. `weights` are those of an encoder that cannot be fetched."""
         _refuse_stray_journal(path)
         with (
+            # The check below and the rename are two steps.
+            FileLock(cache_folder("locks") / "founding.lock"),
             writing(path) as partial,
             _explained(path),
             closing(sqlite3.connect(partial)) as connection,

@@ -69,10 +69,9 @@ def reembed(
     """Move an archive to another encoder, keeping its labels. It can be searched meanwhile."""
     from napari_splice.archive import Archive
 
+    # Not `Archive.open`, which refuses damaged weights: this command is their cure.
     with progress_bar() as progress:
-        report = Archive.open(archive).reembed(
-            encoder, progress, workers=workers, scheduler=scheduler
-        )
+        report = Archive(archive).reembed(encoder, progress, workers=workers, scheduler=scheduler)
     _print_report(report, "re-embedded", as_json)
 
 

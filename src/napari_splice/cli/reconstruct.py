@@ -45,16 +45,19 @@ def reconstruct(
     as_json: JsonOption = False,
 ) -> None:
     """Compress a region with the VAE, and save what is left of it."""
+    from PIL import Image
+
     from napari_splice import compression
+    from napari_splice.slide.outputs import refuse_png, write_png
 
     box = parse_region(region)
     with open_one_slide(path, mpp) as slide, progress_bar() as progress:
-        compression.check_picture_path(out, slide.path, overwrite)
+        refuse_png(out, overwrite, slide)
         ours = compression.reconstruct(slide, box, ratio=ratio, model=model, progress=progress)
         peers = {
             peer.value: compression.at_same_bytes(ours, peer, progress) for peer in compare or ()
         }
-        compression.save_picture(ours.pixels, out, slide.path, overwrite=overwrite)
+        write_png(out, Image.fromarray(ours.pixels), overwrite, slide)
     if ours.box != (box or slide.bounds):
         note(f"Took the region {','.join(map(str, ours.box))} of {slide.name}.")
     if as_json:

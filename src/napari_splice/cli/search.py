@@ -63,6 +63,7 @@ def search(
     """Find the cases most like a slide or a region of it, and their vote."""
     from napari_splice import evaluation, export
     from napari_splice.archive import Archive
+    from napari_splice.slide.outputs import refuse_output
 
     box, conditions = parse_region(region), parse_where(where)
     if box and within:
@@ -72,7 +73,7 @@ def search(
     if out:
         if out.suffix.lower() != ".csv":
             raise typer.BadParameter("Matches are written as .csv.", param_hint="--out")
-        export.refuse_output(out, overwrite)
+        refuse_output(out, overwrite)
     opened = Archive.open(archive)
     with open_one_slide(slide, mpp) as query, progress_bar() as progress:
         result = opened.search(

@@ -54,7 +54,7 @@ def demo(
     Without a display, this saves a screenshot and prints the matches.
     """
     from napari_splice.demo import build_demo, fetch_cmu1
-    from napari_splice.export import refuse_output
+    from napari_splice.slide.outputs import refuse_output
 
     if screenshot is not None:
         if screenshot.suffix.lower() != ".png":

@@ -1,7 +1,6 @@
 """Reconstructing a region: through a VAE, and through the usual codecs at the same bytes."""
 
 from napari_splice.compression.peers import PEERS
-from napari_splice.compression.picture import check_picture_path, save_picture
 from napari_splice.compression.region import (
     DEFAULT_RATIO,
     FIGURES,
@@ -21,8 +20,6 @@ __all__ = [
     "USUAL_SIDE",
     "Reconstruction",
     "at_same_bytes",
-    "check_picture_path",
     "middle_part",
     "reconstruct",
-    "save_picture",
 ]

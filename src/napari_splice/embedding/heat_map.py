@@ -14,6 +14,7 @@ from napari_splice.embedding.recipe import Recipe
 from napari_splice.embedding.texture import without_orientation
 from napari_splice.embedding.tile_store import TileStore
 from napari_splice.embedding.tiles import MIN_TISSUE, spread
+from napari_splice.embedding.vectors import unit
 from napari_splice.errors import SlideError
 from napari_splice.patching import Lattice
 from napari_splice.progress import Progress, silent
@@ -73,22 +74,18 @@ def like_tissue(
             raise SlideError(f"The tissue of {slide.name} is damaged. Copy or scan it again.")
         # The origin counts as one more seed, so that a slide of one tile is like itself.
         centre = vectors(seeds).sum(axis=0) / (len(seeds) + 1 / len(seeds))
-        direction = _unit(query.vector - centre)
+        direction = unit(query.vector - centre)
         estimate = _Estimate(grid, lattice)
         fresh = np.flatnonzero(tried)
         while True:
             if len(fresh := measure(fresh)):
-                estimate.learn(fresh, _unit(vectors(fresh) - centre) @ direction)
+                estimate.learn(fresh, unit(vectors(fresh) - centre) @ direction)
             fresh = estimate.next_tiles(tried, 8 * thread_count())
             yield estimate.heat_map(tried, complete=not len(fresh))
             if not len(fresh):
                 return
     finally:
         store.save()
-
-
-def _unit(vectors: Floats) -> Floats:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
 
 
 class _Grid:

@@ -9,7 +9,6 @@ from napari_splice.export.formats import (
 )
 from napari_splice.export.geojson import PARTS, Part, write_geojson
 from napari_splice.export.tables import write_matches
-from napari_splice.export.targets import refuse_output
 
 __all__ = [
     "PARTS",
@@ -17,7 +16,6 @@ __all__ = [
     "check_collage_output",
     "holds_features",
     "read_annotation",
-    "refuse_output",
     "write_archive",
     "write_collage",
     "write_geojson",

@@ -12,10 +12,10 @@ from napari_splice.export.hdf5 import require_hdf5, write_hdf5
 from napari_splice.export.listing import Listing
 from napari_splice.export.pictures import write_patch_images, write_picture
 from napari_splice.export.tables import CASE_NUMBER, PATCH_COLUMNS, patch_rows, write_table
-from napari_splice.export.targets import refuse_output
 from napari_splice.patching import Collage
 from napari_splice.progress import Progress, silent
 from napari_splice.slide import Slide
+from napari_splice.slide.outputs import refuse_output
 
 _FORMATS = {
     ".geojson": "geojson",

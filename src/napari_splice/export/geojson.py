@@ -13,10 +13,10 @@ import shapely
 from shapely.affinity import translate
 from shapely.geometry import mapping
 
-from napari_splice.export.targets import refuse_output
 from napari_splice.files import writing
 from napari_splice.patching import Collage, Tissue, pass_colour
 from napari_splice.slide import Box, Slide
+from napari_splice.slide.outputs import refuse_output
 
 Part = Literal["tissue", "passes", "collage"]
 PARTS: tuple[Part, ...] = get_args(Part)

@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from napari_splice.export.targets import refuse_output, write_png
 from napari_splice.patching import Collage, pass_colour
 from napari_splice.progress import Progress
 from napari_splice.slide import Slide
+from napari_splice.slide.outputs import refuse_output, write_png
 
 MAX_PATCHES_PICTURED = 60
 _WIDTH = 1200

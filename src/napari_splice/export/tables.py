@@ -6,9 +6,9 @@ from pathlib import Path
 
 from napari_splice.archive import STANDARD_COLUMNS, SearchResult
 from napari_splice.export.listing import Listing
-from napari_splice.export.targets import refuse_output
 from napari_splice.files import writing
 from napari_splice.slide import Box
+from napari_splice.slide.outputs import refuse_output
 
 PATCH_COLUMNS = ("slide", "patch", *Box._fields, "mpp", "share")
 CASE_NUMBER = "case_number"

@@ -9,9 +9,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from napari_splice.embedding.vectors import unit
 from napari_splice.search.index import hamming
 from napari_splice.search.signature import Signature
-from napari_splice.search.whitening import unit
 
 Scale = Literal["barcode", "refined", "region"]
 

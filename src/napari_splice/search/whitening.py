@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from napari_splice.embedding.vectors import unit
 from napari_splice.search.signature import Signature
 
 Floats = NDArray[np.float32]
@@ -32,10 +33,6 @@ class Whitening(NamedTuple):
 
     def unit(self, vectors: NDArray[np.floating]) -> Floats:
         return unit(self.apply(vectors))
-
-
-def unit(vectors: NDArray[np.floating]) -> Floats:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
 
 
 def fit_whitening(sample: Sequence[Signature]) -> Whitening:

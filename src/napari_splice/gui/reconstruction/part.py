@@ -1,11 +1,12 @@
 """The Reconstruction part: what compression would keep of a region."""
 
 import napari
+from PIL import Image
 from qtpy.QtCore import QSignalBlocker, Qt
 from qtpy.QtGui import QShowEvent
 from qtpy.QtWidgets import QCheckBox, QComboBox, QGridLayout, QLabel, QSlider, QSpinBox, QWidget
 
-from napari_splice.compression import FIGURES, PEERS, RATIOS, USUAL_SIDE, save_picture
+from napari_splice.compression import FIGURES, PEERS, RATIOS, USUAL_SIDE
 from napari_splice.gui.collage.model import CollageModel
 from napari_splice.gui.controls import WARNING_STYLE, Fold, TaskBar, Text, button, row, toggle
 from napari_splice.gui.dialogs import choose_file, choose_output
@@ -15,6 +16,7 @@ from napari_splice.gui.reconstruction.comparison import BRIGHTEST_ERROR, Compari
 from napari_splice.gui.reconstruction.model import ReconstructionModel
 from napari_splice.gui.reconstruction.row import RatioRow
 from napari_splice.gui.task import Task
+from napari_splice.slide.outputs import write_png
 from napari_splice.vae import trained_models
 
 _SWIPE_STEPS = 200
@@ -151,12 +153,11 @@ class ReconstructionPart(Part):
         ours, shown = self.model.ours, self.workspace.current
         if ours is None or shown is None:
             return
-        source = shown.slide.path
-        suggestion = f"{source.stem}-{ours.ratio:.0f}.png"
+        suggestion = f"{shown.slide.path.stem}-{ours.ratio:.0f}.png"
         if path := choose_output(self, "Save the reconstruction", suggestion, {"Picture": ".png"}):
             self._saving.start(
                 "Saving",
-                lambda _: save_picture(ours.pixels, path, source, overwrite=True),
+                lambda _: write_png(path, Image.fromarray(ours.pixels), True, shown.slide),
                 lambda _: None,
             )
 

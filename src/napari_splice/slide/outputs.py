@@ -1,4 +1,4 @@
-"""Where an export may be written."""
+"""Keeps every output off slides and archives."""
 
 from pathlib import Path
 
@@ -7,7 +7,8 @@ from PIL.PngImagePlugin import PngImageFile, PngInfo
 
 from napari_splice.errors import OutputError
 from napari_splice.files import refuse_existing, writing
-from napari_splice.slide import SLIDE_SUFFIXES, Slide
+from napari_splice.slide.finding import SLIDE_SUFFIXES
+from napari_splice.slide.slide import Slide
 
 _SOFTWARE = "napari-splice"
 
@@ -15,7 +16,7 @@ _SOFTWARE = "napari-splice"
 def refuse_output(path: Path, overwrite: bool, slide: Slide | None = None) -> None:
     """Fail if writing `path` would replace a file unasked, or a slide or archive even when asked.
 
-    Any image may be somebody's slide, except a picture that an export made.
+    Any image may be somebody's slide, except a picture that `write_png` made.
     """
     if not path.exists():
         return
@@ -29,8 +30,15 @@ def refuse_output(path: Path, overwrite: bool, slide: Slide | None = None) -> No
     refuse_existing(path, overwrite)
 
 
-def write_png(path: Path, image: Image.Image, overwrite: bool, slide: Slide) -> None:
+def refuse_png(path: Path, overwrite: bool, slide: Slide) -> None:
+    """Fail now for what `write_png` would fail for after long work."""
     refuse_output(path, overwrite, slide)
+    if path.suffix.lower() != ".png":
+        raise OutputError(f"{path} must end in .png, which keeps the pixels exactly.")
+
+
+def write_png(path: Path, image: Image.Image, overwrite: bool, slide: Slide) -> None:
+    refuse_png(path, overwrite, slide)
     text = PngInfo()
     text.add_text("Software", _SOFTWARE)
     with writing(path, overwrite=overwrite) as partial:
