@@ -41,7 +41,7 @@ def test_only_an_earlier_reconstruction_is_replaced_and_only_when_asked(slide, t
     assert "exists already" in run(slide, "--out", out).stderr
     assert run(slide, "--out", out, "--overwrite").exit_code == 0
     for source, target in ((slide, slide), (slide, other), (out, out)):
-        assert "is a slide" in run(source, "--out", target, "--overwrite").stderr
+        assert "slides are never replaced" in run(source, "--out", target, "--overwrite").stderr
     assert slide.read_bytes() == other.read_bytes() == before
 
 

@@ -13,13 +13,19 @@ from napari_splice.errors import OutputError, SettingError, TrainingError
 from napari_splice.progress import Cancelled
 from napari_splice.training import TrainingSettings, train
 from napari_splice.training.folder import RunFolder
-from napari_splice.training.lessons import PaperLesson
+from napari_splice.training.lessons import CompactLesson, PaperLesson
 from napari_splice.vae import load_codec, paper, trained_models
 from napari_splice.vae.weights import load_network
 from tests.vae.images import tissue
 
 pytestmark = pytest.mark.usefixtures("fresh_home")
 BRIEF = TrainingSettings(start="shipped", steps=4, batch_size=2, learning_rate=0.01)
+
+
+@pytest.fixture(autouse=True)
+def _small_crops(monkeypatch):
+    monkeypatch.setattr(CompactLesson, "_SIDE", 80)
+    monkeypatch.setattr(CompactLesson, "_FINISHING_SIDE", 96)
 
 
 def validation_losses(folder):

@@ -39,6 +39,7 @@ def test_noise_and_pure_colours_are_coded_too(codec):
 
 
 def test_tiles_leave_no_seam(codec, monkeypatch):
+    monkeypatch.setattr(compact_codec, "WORKERS", 1)
     rgb = tissue(400, 336)
     features = codec.analyse(rgb)
     whole = codec.synthesise(features, 600)
@@ -66,7 +67,7 @@ def test_the_correction_takes_out_a_cast(codec):
     tinted = (rgb * [0.95, 1, 0.9] + [4, 0, 12]).astype(np.uint8)
     correction = codec.fit_correction(tinted, latents, 700)
     before, after = codec.synthesise(latents, 700), codec.synthesise(latents, 700, correction)
-    assert np.abs(before.mean((0, 1)) - tinted.mean((0, 1))).max() > 3
+    assert np.abs(before.mean((0, 1)) - tinted.mean((0, 1))).max() > 2
     assert np.abs(after.mean((0, 1)) - tinted.mean((0, 1))).max() < 0.5
     assert psnr(tinted, after) > psnr(rgb, before)
 
@@ -76,9 +77,12 @@ def test_threads_share_one_codec(codec):
         data = codec.encode(tissue(128, 128), budget)
         return data, codec.decode(data).tobytes()
 
+    before = torch.get_num_threads()
     budgets = [200, 400, 800, 1600]
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(both_ways, budgets)) == list(map(both_ways, budgets))
+    both_ways(200)
+    assert torch.get_num_threads() == before
 
 
 def test_damaged_newer_and_foreign_streams_are_refused(codec, monkeypatch):

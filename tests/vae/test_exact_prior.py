@@ -15,6 +15,7 @@ from napari_splice.vae.entropy import LARGEST_SYMBOL, SHARPNESS, SymbolReader, S
 from napari_splice.vae.exact_prior import QUALITY_STEPS, ExactPrior
 from napari_splice.vae.prior import LATENTS
 from napari_splice.vae.tensors import to_array, to_tensor
+from napari_splice.vae.threads import product
 from napari_splice.vae.weights import load_network
 from tests.vae.images import tissue
 
@@ -64,10 +65,10 @@ def test_other_instructions_and_threads_decode_the_same_latents():
         "print(hashlib.sha256(latents.tobytes()).hexdigest()[:16])"
     )
     old_processor = {
-        "OPENBLAS_CORETYPE": "NEHALEM",
+        "MKL_CBWR": "COMPATIBLE",
         "NUMBA_CPU_NAME": "generic",
         "ATEN_CPU_CAPABILITY": "default",
-        "OPENBLAS_NUM_THREADS": "3",
+        "OMP_NUM_THREADS": "3",
     }
     environment = {**os.environ, **old_processor}
     output = subprocess.check_output([sys.executable, "-c", script], input=payload, env=environment)
@@ -79,7 +80,7 @@ def test_the_widest_sum_is_never_rounded():
     activations = exact.settle(random.uniform(900, 2000, (3, 2000)), np.zeros(2000), -np.inf)
     weights = exact.fixed_weights(torch.from_numpy(random.uniform(14, 30, (2000, 3))))
     whole = (activations * 2**12).astype(np.int64) @ (weights * 2**16).astype(np.int64)
-    assert np.array_equal((activations @ weights * 2**28).astype(np.int64), whole)
+    assert np.array_equal((product(activations, weights) * 2**28).astype(np.int64), whole)
 
 
 @given(

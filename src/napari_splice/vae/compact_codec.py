@@ -1,11 +1,13 @@
 """Images to bytes and back with the compact VAE."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from napari_splice.progress import Progress, silent
 from napari_splice.vae.budget import fill_budget
@@ -27,6 +29,9 @@ from napari_splice.vae.tensors import (
     to_array,
     to_tensor,
 )
+from napari_splice.vae.threads import WORKERS, one_thread, pool
+
+_Window = tuple[slice, ...]
 
 HALO = 5
 """How many latents away a latent can still change a pixel, or a pixel a latent."""
@@ -89,21 +94,21 @@ class CompactCodec:
         quality, _ = fill_budget(pack, budget, QUALITIES, start=start, growth=_GROWTH, slack=_SLACK)
         return quality, tried[quality]
 
-    @torch.inference_mode()
     def analyse(self, rgb: Pixels, progress: Progress = silent) -> Latents:
         """Features of an (H, W, 3) image that serve every quality: one for each 16 × 16 px."""
         rgb = pad_to_multiple(rgb, STRIDE)
         features = np.empty((rgb.shape[0] // STRIDE, rgb.shape[1] // STRIDE, LATENTS), np.float32)
-        for outer, inner, kept in _tiles(features, "Compressing", progress):
-            tile = to_tensor(rgb[_in_pixels(outer)][None], self._device)
-            features[inner] = to_array(self._network.analyse(tile))[0][kept]
+
+        def fill(outer: _Window, inner: _Window, kept: _Window) -> None:
+            features[inner] = self._run(self._network.analyse, rgb[_in_pixels(outer)])[kept]
+
+        _for_each_tile(fill, features, "Compressing", progress)
         return features
 
-    @torch.inference_mode()
     def pack(self, features: Latents, quality: int) -> Packed:
         """Round and entropy-code features at one of `QUALITIES`, with no header."""
-        latents = self._network.adapt(to_tensor(features[None], self._device), self._dial(quality))
-        return self._prior.pack(to_array(latents)[0], quality)
+        latents = self._run(self._network.adapt, features, quality)
+        return self._prior.pack(latents, quality)
 
     def unpack(self, payload: bytes, rows: int, columns: int, quality: int) -> Latents:
         """The rounded latents, to the last bit the same on any machine."""
@@ -118,9 +123,12 @@ class CompactCodec:
     ) -> Pixels:
         """The image of `latents`. Those of a chunk need `HALO` of their neighbours' around them."""
         rgb = np.empty((latents.shape[0] * STRIDE, latents.shape[1] * STRIDE, 3), np.uint8)
-        for outer, inner, kept in _tiles(latents, "Reconstructing", progress):
+
+        def fill(outer: _Window, inner: _Window, kept: _Window) -> None:
             pixels = corrected(self._decoded(latents[outer], quality), correction)
             rgb[_in_pixels(inner)] = pixels[_in_pixels(kept)]
+
+        _for_each_tile(fill, latents, "Reconstructing", progress)
         return rgb
 
     def fit_correction(self, rgb: Pixels, latents: Latents, quality: int) -> bytes:
@@ -133,17 +141,9 @@ class CompactCodec:
             bands = [slice(top, top + _BAND) for top in tops]
         # A band's rim lacks its neighbours, and so decodes otherwise than in the whole.
         inner = slice(STRIDE // 2, -STRIDE // 2) if len(bands) > 1 else slice(None)
-        return fit_correction(
-            [
-                (self._decoded(latents[band], quality)[inner], rgb[_in_pixels((band,))][inner])
-                for band in bands
-            ]
-        )
-
-    @torch.inference_mode()
-    def _decoded(self, latents: Latents, quality: int) -> Decoded:
-        tile = to_tensor(latents[None], self._device)
-        return to_array(self._network.synthesise(tile, self._dial(quality)))[0].clip(0, 255)
+        decoded = pool.map(lambda band: self._decoded(latents[band], quality)[inner], bands)
+        originals = (rgb[_in_pixels((band,))][inner] for band in bands)
+        return fit_correction(list(zip(decoded, originals, strict=True)))
 
     @torch.inference_mode()
     def pooled_latents(self, tiles: Pixels) -> NDArray[np.float32]:
@@ -152,26 +152,36 @@ class CompactCodec:
         deviation, mean = torch.std_mean(features, (2, 3), correction=0)
         return torch.cat([mean, (deviation + 1e-3).log()], 1).cpu().numpy()
 
-    def _dial(self, quality: int) -> torch.Tensor:
-        return torch.tensor([quality / QUALITY_STEPS], device=self._device)
+    def _decoded(self, latents: Latents, quality: int) -> Decoded:
+        return self._run(self._network.synthesise, latents, quality).clip(0, 255)
+
+    @one_thread()
+    @torch.inference_mode()
+    def _run(self, layers: Callable[..., Tensor], image: NDArray[Any], *quality: int) -> Latents:
+        dial = [torch.tensor([steps / QUALITY_STEPS], device=self._device) for steps in quality]
+        return to_array(layers(to_tensor(image[None], self._device), *dial))[0]
 
 
-_Window = tuple[slice, ...]
+def _for_each_tile(
+    fill: Callable[[_Window, _Window, _Window], None],
+    latents: Latents,
+    stage: str,
+    progress: Progress,
+) -> None:
+    """Give `fill` each tile with its halo, without it, and the latter within the former."""
 
-
-def _tiles(latents: Latents, stage: str, progress: Progress) -> Iterator[tuple[_Window, ...]]:
-    """Tiles with their halo, without it, and the latter within the former."""
-
-    def spans(length: int) -> Iterator[tuple[slice, slice, slice]]:
-        edges = np.linspace(0, length, -(-length // _TILE) + 1, dtype=int).tolist()
+    def spans(length: int, fewest: int) -> Iterator[tuple[slice, slice, slice]]:
+        edges = np.linspace(0, length, max(-(-length // _TILE), fewest) + 1, dtype=int).tolist()
         for start, stop in itertools.pairwise(edges):
             first = max(start - HALO, 0)
             yield slice(first, stop + HALO), slice(start, stop), slice(start - first, stop - first)
 
-    tiles = list(itertools.product(spans(latents.shape[0]), spans(latents.shape[1])))
-    for done, (rows, columns) in enumerate(tiles):
+    height, width = latents.shape[:2]
+    tiles = list(itertools.product(spans(height, min(WORKERS, height // 16)), spans(width, 1)))
+    # A few at a time, so that cancelling is quick.
+    for done in range(0, len(tiles), WORKERS):
         progress(stage, done, len(tiles))
-        yield tuple(zip(rows, columns, strict=True))
+        list(pool.map(lambda tile: fill(*zip(*tile, strict=True)), tiles[done : done + WORKERS]))
 
 
 def _in_pixels(window: _Window) -> _Window:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_splice.vae.fidelity import Pixels
+from napari_splice.vae.threads import one_thread, product
 
 Decoded = NDArray[np.float32]
 """The decoder's (H, W, 3) output in grey levels, not yet rounded."""
@@ -62,6 +63,7 @@ def corrected(decoded: Decoded, correction: bytes) -> Pixels:
     return out
 
 
+@one_thread()
 def fit_correction(pairs: list[tuple[Decoded, Pixels]]) -> bytes:
     """The correction that brings some decoded parts of an image nearest to their originals."""
     rows, misses = [], []
@@ -71,7 +73,7 @@ def fit_correction(pairs: list[tuple[Decoded, Pixels]]) -> bytes:
             _row_terms(decoded, y, rows[-1])
             misses.append(original[y] - decoded[y])
     terms, errors = np.hstack(rows).astype(float), np.vstack(misses).astype(float)
-    gram, moments = terms @ terms.T / len(errors), terms @ errors / len(errors)
+    gram, moments = (product(terms, other) / len(errors) for other in (terms.T, errors))
     ideal = np.linalg.solve(gram + _RIDGE * np.eye(_TERMS), moments)
     # Where a weight would not fit its byte, all shrink alike, which can never add error.
     shrink = np.maximum(np.abs(ideal).max(0) / (127 * _STEP), 1)

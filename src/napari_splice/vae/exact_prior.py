@@ -21,6 +21,7 @@ from napari_splice.vae.entropy import (
 from napari_splice.vae.exact import Floats
 from napari_splice.vae.prior import LATENTS, MOST_THRIFT, THRIFT, Step
 from napari_splice.vae.quality import ANCHORS, ByQuality
+from napari_splice.vae.threads import one_thread, pool, product
 
 Latents = NDArray[np.float32]
 """(rows, columns, LATENTS)."""
@@ -29,6 +30,7 @@ QUALITY_STEPS = 1024
 """A stream stores quality as a whole number of these parts of the trained range."""
 QUALITIES = range(-2 * QUALITY_STEPS, 3 * QUALITY_STEPS // 2 + 1)
 _LOG_GAIN_RANGE = 3.6875  # The logarithm of the coarsest step over the finest.
+_PLACES_A_PIECE = 1024
 _ROUNDING = 0.5 - np.minimum(THRIFT * SHARPNESS, MOST_THRIFT)
 
 _Where = tuple[slice, slice, slice]
@@ -52,7 +54,7 @@ class _Linear:
         self._bias = exact.fixed_weights(cast(Tensor, layer.bias))
 
     def __call__(self, rows: Floats, least: float = -np.inf) -> Floats:
-        return exact.settle(rows @ self._matrix, self._bias, least)
+        return exact.settle(product(rows, self._matrix), self._bias, least)
 
 
 class _Step:
@@ -63,6 +65,10 @@ class _Step:
         self.kernel[1, 1] += 1  # The residual connection.
         self.expand, self.contract = _Linear(step.expand), _Linear(step.contract)
         self.predict, self.absorb = _Linear(step.predict), _matrix(step.absorb)
+
+    @one_thread()
+    def mix(self, context: Floats) -> None:
+        context += self.contract(self.expand(context, least=0.0))
 
 
 class ExactPrior:
@@ -106,6 +112,7 @@ class ExactPrior:
         beyond = (quality - trained) / QUALITY_STEPS * _LOG_GAIN_RANGE
         return start, log_scale + beyond, exact.exp(log_gain + beyond)
 
+    @one_thread()
     def _walk(self, rows: int, columns: int, quality: int, choose: _Choose) -> Latents:
         """Follow `Prior.forward`, with `choose` giving the symbols of each step."""
         start, log_scales, gains = self._at(quality)
@@ -116,7 +123,7 @@ class ExactPrior:
             exact.filter_channels(context, step.kernel, spare)
             context, spare = spare, context
             flat = context.reshape(-1, len(start))
-            flat += step.contract(step.expand(flat, least=0.0))
+            list(pool.map(step.mix, np.array_split(flat, -(-len(flat) // _PLACES_A_PIECE))))
             gain = gains[step.channels]
             for row, column in step.phases:
                 here = context[row::2, column::2]
@@ -130,5 +137,5 @@ class ExactPrior:
                 latents[where] = values.reshape(*here.shape[:2], -1)
                 news = np.hstack([values, 2 * size / (size + 2)])
                 exact.settle(news, np.zeros(news.shape[1]), -np.inf)
-                here += (news @ step.absorb).reshape(here.shape)
+                here += product(news, step.absorb).reshape(here.shape)
         return latents
