@@ -17,6 +17,9 @@ import psutil
 from measure import print_table
 from slides import flat_slide, large_slide
 
+from napari_splice.demo import sample_slide
+from napari_splice.files import HOME_VARIABLE
+
 CONTENDERS = ("napari-splice", "napari-wsi", "napari-wsi, async")
 
 
@@ -137,14 +140,22 @@ def slide_percentile(run: Run) -> dict[str, float]:
 
 
 def open_flat(run: Run) -> dict[str, float]:
+    flat = flat_slide()
+    os.environ[HOME_VARIABLE] = str(
+        Path(os.environ["NAPARI_CONFIG"]).parent
+    )  # No levels built yet.
+    # A process's first slide pays for imports, which the tour's opening reports.
+    run.open(sample_slide())
+    run.viewer.layers.clear()
+    run.idle(0.5)
     before, start = run.reset(), time.perf_counter()
-    run.open(flat_slide())
+    run.open(flat)
     return {"block": run.longest, "sharp": time.perf_counter() - start, "added": run.peak - before}
 
 
 def in_own_process(job: str, contender: str) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as scratch:
-        settings = {"NAPARI_CONFIG": str(Path(scratch, "napari.yaml")), "SCRATCH": scratch}
+        settings = {"NAPARI_CONFIG": str(Path(scratch, "napari.yaml"))}
         settings |= {"NAPARI_ASYNC": "1"} if contender.endswith("async") else {}
         command = [sys.executable, __file__, job, contender]
         output = subprocess.check_output(command, env=os.environ | settings, text=True)
@@ -155,7 +166,7 @@ def main() -> None:
     tours = {name: in_own_process("browse", name) for name in CONTENDERS}
     flats = {name: in_own_process("open_flat", name) for name in CONTENDERS}
     rows = [
-        ("Longest block while opening", tours, "opening", 1e-3, "ms"),
+        ("Longest block while opening the first slide", tours, "opening", 1e-3, "ms"),
         ("Longest block in the tour", tours, "block", 1e-3, "ms"),
         ("Time until sharp, summed", tours, "sharp", 1, "s"),
         ("Memory added by the tour", tours, "added", 1e6, "MB"),

@@ -158,7 +158,7 @@ def test_tissue_unlike_anything_gets_no_vote(archive, tmp_path):
         result = archive.search(slide)
         assert (result.vote, len(result.matches)) == (None, 10)
         assert result.verdict.startswith("No vote: nothing in this archive is close.")
-        assert {match.closeness for match in result.matches} == {"far"}
+        assert {(match.closeness, match.votes) for match in result.matches} == {("far", False)}
         assert (
             "nothing in this archive is close" in archive.search(slide, ranking="barcode").verdict
         )

@@ -83,7 +83,8 @@ class Search:
         if complete:
             winner = ballot.winner
             verdict = verdicts.verdict(ballot, by_slide=scale == "barcode")
-            voters = [ranked.slides[position] for position in ballot.count.voters]
+            if ballot.recognised or ballot.winner is not None:  # Else nobody votes.
+                voters = [ranked.slides[position] for position in ballot.count.voters]
 
         distances = dict(zip(*ranked, strict=True)) | dict(zip(*listed, strict=True))
         shown = listed.slides[: self.top]

@@ -1,5 +1,6 @@
 """The slides open in one napari window, and which of them is current."""
 
+import gc
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -68,6 +69,9 @@ class Workspace(QObject):
         self.prepared.connect(self._reveal)
         self.qt_viewer.destroyed.connect(self._shut_down)
         QApplication.instance().aboutToQuit.connect(self._shut_down)
+        if not viewer.layers:
+            # napari collects garbage at each removal of a layer: 0.2 s, mostly on modules.
+            gc.freeze()
         for layer in list(viewer.layers):
             self._place(layer)
 
@@ -159,6 +163,8 @@ class Workspace(QObject):
     def close(self, shown: ShownSlide | None) -> None:
         if shown is not None and shown in self.slides:
             self.viewer.layers.remove(shown.layer)
+            if self.current is not None and self.current.slide.name == shown.layer.name:
+                self.current.layer.name = shown.layer.name  # Without napari's "[1]".
 
     def close_current(self) -> None:
         self.close(self.current)
@@ -274,6 +280,7 @@ class Workspace(QObject):
         self.slides_changed.emit()
 
     def _shut_down(self) -> None:
+        gc.unfreeze()
         self.leaving.emit()
         for task in self.findChildren(Task):
             task.abandon()

@@ -55,4 +55,4 @@ class MemoryCache:
                 self.used -= self._blocks.pop(key).nbytes
 
 
-CACHE = MemoryCache(200_000_000)
+CACHE = MemoryCache(160_000_000)
