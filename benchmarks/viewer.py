@@ -141,9 +141,7 @@ def slide_percentile(run: Run) -> dict[str, float]:
 
 def open_flat(run: Run) -> dict[str, float]:
     flat = flat_slide()
-    os.environ[HOME_VARIABLE] = str(
-        Path(os.environ["NAPARI_CONFIG"]).parent
-    )  # No cached levels.
+    os.environ[HOME_VARIABLE] = str(Path(os.environ["NAPARI_CONFIG"]).parent)  # No cached levels.
     # A process's first slide pays for imports, which the tour's opening reports.
     run.open(sample_slide())
     run.viewer.layers.clear()
