@@ -17,7 +17,7 @@ def main() -> None:
         action(*arguments, **options)
         while part.model.opening.running:
             run.idle(0.001)
-        part.table.repaint()
+        part.table.viewport().repaint()
         return f"{(time.perf_counter() - start) * 1e3:,.0f} ms"
 
     table = []
@@ -26,11 +26,12 @@ def main() -> None:
         line = [f"{slides:,}", milliseconds(part.model.open, path, remember=False)]
         while part.workspace.busy:
             run.idle(0.01)
-        line += [milliseconds(rows.filter, "organ 3"), milliseconds(rows.filter, "")]
-        line += [milliseconds(rows.sort, 1), milliseconds(part.table.scrollToBottom)]
+        line.append(milliseconds(rows.filter, "organ 3"))
+        rows.filter("")
+        line.append(milliseconds(rows.sort, 1))
         rows.sort(-1)
         table.append(line)
-    print_table(["Slides", "Shown", "Filter", "Clear the filter", "Sort", "Scroll"], table)
+    print_table(["Slides", "Shown", "Filter", "Sort"], table)
     run.viewer.close()
 
 
