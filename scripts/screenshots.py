@@ -18,7 +18,6 @@ def main() -> None:
     demo = build_demo()
     dock = launch.open_demo(open_slide(demo.query), demo.archive)
     workspace = dock.slide.workspace
-    workspace.window.setGeometry(0, 0, *launch.LAPTOP)
 
     def save(name: str) -> None:
         launch.settle(workspace)

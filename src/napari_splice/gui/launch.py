@@ -4,7 +4,8 @@ import time
 from pathlib import Path
 
 import napari
-from qtpy.QtWidgets import QApplication
+from qtpy.QtCore import QRect, QSize
+from qtpy.QtWidgets import QApplication, QMainWindow
 
 from napari_splice.errors import SpliceError
 from napari_splice.files import writing
@@ -21,12 +22,23 @@ def open_window(slide: Slide | None, archive: Path | None, *, remember: bool = T
     viewer = napari.Viewer(title="napari-splice: for research, not diagnosis")
     _, dock = viewer.window.add_plugin_dock_widget("napari-splice", "SPLICE")
     workspace = Workspace.of(viewer)
+    _make_room(workspace.window)
     QApplication.processEvents()  # The slide is fitted to the canvas's final size.
     if archive is not None:
         workspace.model(ArchiveModel).open(archive, remember=remember)
     if slide is not None:
         workspace.add(slide)
     return dock
+
+
+def _make_room(window: QMainWindow) -> None:
+    """napari's first window is too small for a slide between two docks."""
+    screen = window.screen().availableGeometry()
+    size = window.size().expandedTo(QSize(*LAPTOP).boundedTo(screen.size()))
+    if size != window.size():
+        place = QRect(screen.topLeft(), size)
+        place.moveCenter(screen.center())
+        window.setGeometry(place)
 
 
 def open_demo(slide: Slide, archive: Path) -> Dock:
@@ -51,7 +63,7 @@ def settle(workspace: Workspace, seconds: float = 300) -> None:
 
 
 def save_screenshot(dock: Dock, path: Path, *, overwrite: bool) -> None:
-    """Save the window at a laptop's size, once its work is done."""
+    """Save the window once its work is done."""
     workspace = dock.slide.workspace
     settle(workspace)
     with writing(path, overwrite=overwrite) as partial:

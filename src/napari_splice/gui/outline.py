@@ -13,7 +13,7 @@ from napari_splice.gui.workspace import Workspace
 from napari_splice.slide import Box
 
 _SCREEN_WIDTH = 2.5
-_ROOM_FOR_A_NUMBER = 50
+_ROOM_FOR_A_NUMBER = 28
 
 
 def line_width(viewer: ViewerModel) -> float:
