@@ -3,12 +3,9 @@
 from collections.abc import Mapping
 
 from napari_splice.archive.ranking import VOTERS, Ballot
+from napari_splice.words import counted
 
 NEEDED = VOTERS // 2 + 1
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def verdict(ballot: Ballot, *, by_slide: bool) -> str:

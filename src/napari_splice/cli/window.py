@@ -72,7 +72,7 @@ def demo(
             launch.run()
             return
         if screenshot is not None:
-            launch.save_screenshot(dock, screenshot, overwrite=False)
+            launch.save_screenshot(dock, screenshot)
             note(f"Saved the window as {screenshot}.")
         dock.slide.workspace.viewer.close()
     elif shutil.which("xvfb-run"):

@@ -12,13 +12,14 @@ from numpy.typing import NDArray
 from napari_splice.archive import Archive, Case, Ranking
 from napari_splice.archive.ranking import VOTERS, Panel, Ranker
 from napari_splice.archive.searching import require_ranking
-from napari_splice.archive.verdicts import NEEDED, counted
+from napari_splice.archive.verdicts import NEEDED
 from napari_splice.errors import ArchiveError
 from napari_splice.evaluation import leave_out
 from napari_splice.evaluation.leave_out import RULES, Answer, Rule
 from napari_splice.evaluation.metrics import NO_VOTE, Metrics, Scores, score
 from napari_splice.progress import Progress, silent
 from napari_splice.search import sample_slides
+from napari_splice.words import counted
 
 MAX_LABELS = 1000
 _CACHED_BYTES = 600e6

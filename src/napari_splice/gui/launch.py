@@ -62,11 +62,11 @@ def settle(workspace: Workspace, seconds: float = 300) -> None:
         calm = 0 if workspace.busy else calm + 1
 
 
-def save_screenshot(dock: Dock, path: Path, *, overwrite: bool) -> None:
+def save_screenshot(dock: Dock, path: Path) -> None:
     """Save the window once its work is done."""
     workspace = dock.slide.workspace
     settle(workspace)
-    with writing(path, overwrite=overwrite) as partial:
+    with writing(path) as partial:
         workspace.viewer.screenshot(str(partial), canvas_only=False, flash=False)
 
 

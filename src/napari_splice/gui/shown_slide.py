@@ -13,6 +13,7 @@ from napari_splice.gui.frame import Frame
 from napari_splice.gui.streaming import Stream
 from napari_splice.gui.task import Task
 from napari_splice.slide import Slide
+from napari_splice.words import counted
 
 _GRID_ELEMENTS = 100_000
 
@@ -76,7 +77,7 @@ class ShownSlide(QObject):
     def _count_damage(self) -> None:
         if (count := len(self.slide.damaged)) > self._damaged:
             self._damaged = count
-            tiles = "1 tile" if count == 1 else f"{count} tiles"
+            tiles = counted(count, "tile")
             self.warned.emit(
                 f"{tiles} of {self.slide.name} cannot be read: marked, and never analysed."
             )

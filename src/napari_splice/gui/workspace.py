@@ -85,9 +85,9 @@ class Workspace(QObject):
     def busy(self) -> bool:
         return any(task.running for task in self.findChildren(Task))
 
-    def open(self, path: Path, mpp: float | None = None) -> None:
+    def open(self, path: Path) -> None:
         """Open a slide in the background and make it current."""
-        self.open_with(lambda: open_slide(path, mpp=mpp))
+        self.open_with(lambda: open_slide(path))
 
     def open_with(
         self,

@@ -23,7 +23,6 @@ class PyramidStore(Store):
     def __init__(self, pyramid: Pyramid, sizes: list[tuple[int, int]]) -> None:
         super().__init__(read_only=True)
         self._pyramid = pyramid
-        self._sizes = sizes
         self._chunks = [
             (_whole_tiles(level.grid.tile_width), _whole_tiles(level.grid.tile_height))
             for level in pyramid.levels

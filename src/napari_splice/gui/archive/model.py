@@ -15,6 +15,7 @@ from napari_splice.files import cache_folder, writing
 from napari_splice.gui.task import Task
 from napari_splice.gui.workspace import Workspace
 from napari_splice.progress import Progress
+from napari_splice.words import counted
 
 _MEMORY_VERSION = 1
 
@@ -63,8 +64,7 @@ class ArchiveModel(QObject):
     def summary(self) -> str:
         if self.archive is None:
             return ""
-        count = len(self.cases)
-        return f"{self.archive.path.name}: {count:,} slide{'s' * (count != 1)}"
+        return f"{self.archive.path.name}: {counted(len(self.cases), 'slide')}"
 
     def open(self, path: Path, *, remember: bool = True) -> None:
         self._open("Opening the archive", lambda _: Archive.open(path), remember)

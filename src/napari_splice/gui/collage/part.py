@@ -22,6 +22,7 @@ from napari_splice.gui.part import Part
 from napari_splice.gui.task import Task
 from napari_splice.progress import Progress
 from napari_splice.slide import open_slide
+from napari_splice.words import counted
 
 Options = dict[str, dict[str, object]]
 """For each entry of a list, the collage settings that it stands for."""
@@ -233,7 +234,7 @@ class CollagePart(Part):
         stand = "1 patch stands" if patches == 1 else f"{patches:,} patches stand"
         yours = ", as you corrected it" if collage.lattice.tissue.corrected else ""
         yours = ", within your region" if self._has_region() else yours
-        return f"{stand} for {fields:,} field{'s' * (fields > 1)} of tissue{yours}"
+        return f"{stand} for {counted(fields, 'field')} of tissue{yours}"
 
 
 def _slider(low: int, high: int) -> QSlider:
