@@ -76,7 +76,7 @@ def peer_curves(rgb):
             curve = curves[f"AVIF {subsampling}"] = []
             for quality in (0, 6, 15, 27, 40, 54, 68, 82):
                 data = encode_avif(rgb, quality, subsampling, speed=4)
-                curve.append(point(data, data.index(b"mdat") + 4))
+                curve.append(point(data, len(data) - len(PEERS["avif"].payload(data))))
                 if curve[-1][0] > rgb.size / 40:
                     break
         with writing(cached) as partial:

@@ -3,11 +3,10 @@
 The first run embeds about 3,400 tiles. Archives and reports go to the cache folder.
 """
 
-import csv
-from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
+from lung import tiles_by_diagnosis
 from measure import DATA, print_table
 from PIL import Image
 
@@ -45,10 +44,7 @@ def scores(name: str, column: str) -> list[list[str]]:
 
 def assemble(folder: Path) -> None:
     """Slides of one carcinoma with a third of normal lung. No tile is in two slides."""
-    tiles = defaultdict(list)
-    with (DATA / "lung" / "cases.csv").open(encoding="utf-8") as table:
-        for row in csv.DictReader(table):
-            tiles[row["diagnosis"]].append(DATA / "lung" / row["slide"])
+    tiles = tiles_by_diagnosis()
     random = np.random.default_rng(0)
     for files in tiles.values():
         random.shuffle(files)

@@ -5,11 +5,9 @@ A method catches the focus if it chooses any field of it. Selection sees only co
 so no encoder is involved.
 """
 
-import csv
-from collections import defaultdict
-
 import numpy as np
-from measure import DATA, print_table
+from lung import tiles_by_diagnosis
+from measure import print_table
 from PIL import Image
 from scipy.stats import hypergeom
 
@@ -22,13 +20,12 @@ SLIDES = 100
 
 def lung_tiles() -> dict[str, np.ndarray]:
     """Each diagnosis's tiles at 32 px, the size at which a field's colour is taken."""
-    tiles = defaultdict(list)
-    with (DATA / "lung" / "cases.csv").open(encoding="utf-8") as table:
-        for row in csv.DictReader(table):
-            with Image.open(DATA / "lung" / row["slide"]) as image:
-                small = image.convert("RGB").resize((32, 32), Image.Resampling.BOX)
-            tiles[row["diagnosis"]].append(np.asarray(small))
-    return {diagnosis: np.stack(images) for diagnosis, images in tiles.items()}
+
+    def small(file):
+        with Image.open(file) as image:
+            return np.asarray(image.convert("RGB").resize((32, 32), Image.Resampling.BOX))
+
+    return {name: np.stack(list(map(small, files))) for name, files in tiles_by_diagnosis().items()}
 
 
 def draw(tiles: np.ndarray, count: int, across: int, random: np.random.Generator) -> np.ndarray:

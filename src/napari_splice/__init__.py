@@ -11,6 +11,8 @@ _HOMES = {
     "Recipe": "embedding",
     "Slide": "slide",
     "SpliceError": "errors",
+    "compress": "compression",
+    "decompress": "export",
     "minmax_barcodes": "embedding",
     "open_slide": "slide",
     "reconstruct": "compression",

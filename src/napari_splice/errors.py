@@ -47,3 +47,11 @@ class StreamError(SpliceError):
 
 class TrainingError(SpliceError):
     """A training cannot start, resume or go on."""
+
+
+class EvaluationError(SpliceError):
+    """There is too little to map or to validate on."""
+
+
+class ClusterError(SpliceError):
+    """A scheduler or its workers cannot do the work."""

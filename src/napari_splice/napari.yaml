@@ -41,7 +41,7 @@ contributions:
       filename_patterns:
         ["*.svs", "*.tif", "*.tiff", "*.ndpi", "*.mrxs", "*.scn", "*.bif", "*.vms", "*.vmu",
          "*.svslide", "*.czi", "*.dcm", "*.qptiff", "*.btf", "*.tf2", "*.tf8",
-         "*.png", "*.jpg", "*.jpeg"]
+         "*.png", "*.jpg", "*.jpeg", "*.vaez"]
   sample_data:
     - key: synthetic
       display_name: Synthetic slide

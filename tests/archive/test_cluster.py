@@ -8,8 +8,9 @@ from concurrent.futures import Future
 import pytest
 from distributed import LocalCluster
 
-from napari_splice.archive import Workforce, cluster
-from napari_splice.errors import ArchiveError, SettingError
+from napari_splice import cluster
+from napari_splice.cluster import Workforce
+from napari_splice.errors import ClusterError, SettingError
 from napari_splice.patching import clear_corrections, save_region
 from napari_splice.slide import open_slide
 from tests.archive.slides import assert_sound, sql, write_two_stains
@@ -76,22 +77,22 @@ def test_a_scheduler_without_workers_or_gone_gets_a_message(
     address = scheduler.scheduler_address
     with monkeypatch.context() as patch:
         patch.setattr(cluster, "NO_WORKER_SECONDS", 0)
-        with pytest.raises(ArchiveError, match="no workers"):
+        with pytest.raises(ClusterError, match="no workers"):
             index()
     monkeypatch.setattr(cluster, "CONNECT_SECONDS", 1)
-    with pytest.raises(ArchiveError, match="connection to the scheduler was lost"):
+    with pytest.raises(ClusterError, match="connection to the scheduler was lost"):
         index(lambda stage, *_: "Waiting" in stage and scheduler.close())
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
-        with pytest.raises(ArchiveError, match="Cannot reach a dask scheduler"):
+        with pytest.raises(ClusterError, match="Cannot reach a dask scheduler"):
             index()
     assert len(empty) == 0
 
 
 def test_a_cluster_without_the_package_gets_a_message():
     (future := Future()).set_exception(ModuleNotFoundError("No module named 'napari_splice'"))
-    with pytest.raises(ArchiveError, match="Install the same napari-splice"):
+    with pytest.raises(ClusterError, match="Install the same napari-splice"):
         cluster._outcome(None, future)
 
 

@@ -1,11 +1,9 @@
 """A lab's archive: one SQLite file of collages and labels, its indexing and its searches."""
 
 from napari_splice.archive.archive import Archive, index_slides
-from napari_splice.archive.cluster import Workforce
 from napari_splice.archive.records import (
     STANDARD_COLUMNS,
     Case,
-    Failure,
     IndexReport,
     LabelReport,
     Match,
@@ -19,7 +17,6 @@ __all__ = [
     "STANDARD_COLUMNS",
     "Archive",
     "Case",
-    "Failure",
     "IndexReport",
     "LabelReport",
     "Match",
@@ -27,6 +24,5 @@ __all__ = [
     "Ranking",
     "RelinkReport",
     "SearchResult",
-    "Workforce",
     "index_slides",
 ]

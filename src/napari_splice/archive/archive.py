@@ -9,9 +9,8 @@ from typing import Self
 from napari_splice.archive import cases, upkeep
 from napari_splice.archive.basis import current_basis, read_basis
 from napari_splice.archive.catalogue import Snapshot, Views
-from napari_splice.archive.cluster import Workforce
 from napari_splice.archive.database import Database, read_recipe, read_weights
-from napari_splice.archive.indexing import Indexing, Paths
+from napari_splice.archive.indexing import Indexing
 from napari_splice.archive.jobs import open_indexed
 from napari_splice.archive.matching import SlideNames
 from napari_splice.archive.query import Queries, Query, Region
@@ -26,6 +25,7 @@ from napari_splice.archive.records import (
 from napari_splice.archive.reembedding import reembed
 from napari_splice.archive.searching import Search
 from napari_splice.archive.table import read_table
+from napari_splice.cluster import Workforce
 from napari_splice.embedding import (
     DEFAULT_ENCODER,
     Patch,
@@ -38,6 +38,7 @@ from napari_splice.errors import ArchiveError, SlideError
 from napari_splice.files import refuse_existing
 from napari_splice.progress import Progress, silent
 from napari_splice.slide import Slide, check_mpp, open_slide
+from napari_splice.slide.finding import Paths
 
 File = str | os.PathLike[str]
 

@@ -8,7 +8,6 @@ from typing import cast
 
 from napari_splice.archive import cases
 from napari_splice.archive.basis import COLUMNS, Basis, current_basis, read_basis, write_basis
-from napari_splice.archive.cluster import Workforce
 from napari_splice.archive.collages import write_collage
 from napari_splice.archive.database import (
     Connection,
@@ -18,29 +17,18 @@ from napari_splice.archive.database import (
     read_weights,
     state,
 )
-from napari_splice.archive.jobs import Embedded, Job, basis_used, explain, remarks
+from napari_splice.archive.jobs import Embedded, Job, basis_used, embed_jobs, remarks
 from napari_splice.archive.matching import match_rows
-from napari_splice.archive.records import Failure, IndexReport
+from napari_splice.archive.records import IndexReport
 from napari_splice.archive.table import CaseTable
+from napari_splice.batch import Failure, explain, slide_by_slide
+from napari_splice.cluster import Workforce
 from napari_splice.embedding import Recipe, portable_weights
 from napari_splice.errors import ArchiveError, SlideError, SpliceError
 from napari_splice.progress import Progress
-from napari_splice.slide import find_slides, open_slide
-
-Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
-
-
-def slide_files(paths: Paths, failed: list[Failure]) -> list[Path]:
-    """The slides at or under some paths, as absolute paths, each once."""
-    found: list[Path] = []
-    for path in map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths):
-        try:
-            if not (slides := find_slides([path])):
-                raise SlideError(f"There are no slides in {path}.")
-            found += slides
-        except SpliceError as error:
-            failed.append(Failure(path, str(error)))
-    return list(dict.fromkeys(path.parent.resolve() / path.name for path in found))
+from napari_splice.slide import open_slide
+from napari_splice.slide.finding import Paths, slide_files
+from napari_splice.slide.vaez.header import SUFFIX as COMPRESSED
 
 
 def require_storable(path: Path) -> None:
@@ -48,15 +36,6 @@ def require_storable(path: Path) -> None:
         str(path).encode()
     except UnicodeEncodeError:
         raise SlideError(f"The name {str(path)!a} is not valid text. Rename it.") from None
-
-
-def slide_by_slide(progress: Progress, verb: str, done: Callable[[], int], total: int) -> Progress:
-    """One bar for a batch, in which each slide's own steps show as words."""
-
-    def report(stage: str, step: int, steps: int) -> None:
-        progress(f"{verb} slide {min(done() + 1, total)} of {total}: {stage}", done(), total)
-
-    return report
 
 
 class Indexing:
@@ -84,6 +63,8 @@ class Indexing:
     ) -> IndexReport:
         self._database.check_writable()
         files = slide_files(paths, self._report.failed)
+        # A slide and its compressed copy are one case, which the original stands for.
+        files.sort(key=lambda path: path.suffix.lower() == COMPRESSED)
         for number, path in enumerate(files):
             self._progress("Checking slides", number, len(files))
             self._identify(path, mpp)
@@ -156,7 +137,7 @@ class Indexing:
                     self._done += 1
 
         progress = slide_by_slide(self._progress, "Indexing", lambda: self._done, len(due))
-        with closing(workforce.embed(still_due(), recipe, weights, progress)) as outcomes:
+        with closing(embed_jobs(workforce, still_due(), recipe, weights, progress)) as outcomes:
             for job, outcome in outcomes:
                 if isinstance(outcome, str):
                     self._failures[job.identity] = outcome

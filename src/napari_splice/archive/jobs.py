@@ -1,15 +1,18 @@
 """Embedding one slide for an archive, in this process or on a worker."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from napari_splice.archive.basis import Basis, this_user
 from napari_splice.archive.collages import PackedCollage
+from napari_splice.batch import explain
+from napari_splice.cluster import Workforce
 from napari_splice.embedding import Recipe, embed_collage, install_weights
-from napari_splice.errors import ModelError, SlideError, SpliceError
+from napari_splice.errors import SlideError
 from napari_splice.patching import select, survey
-from napari_splice.progress import Cancelled, Progress, silent
+from napari_splice.progress import Progress, silent
 from napari_splice.slide import Slide, open_slide
 
 
@@ -39,17 +42,8 @@ def open_indexed(path: Path, identity: str, mpp: float) -> Slide:
     return slide
 
 
-def explain(path: Path, error: Exception) -> str:
-    """Why one slide failed. What would fail for every slide is raised again."""
-    if isinstance(error, Cancelled | ModelError):
-        raise error
-    if isinstance(error, SpliceError):
-        return str(error)
-    return f"{path.name} could not be indexed ({type(error).__name__}: {error})."
-
-
 def embed_slide(
-    job: Job, recipe: Recipe, weights: bytes | None, progress: Progress = silent
+    recipe: Recipe, job: Job, weights: bytes | None, progress: Progress = silent
 ) -> Embedded | str:
     if weights is not None:
         install_weights(recipe, weights)
@@ -63,11 +57,26 @@ def embed_slide(
         return explain(job.path, error)
 
 
-def embed_here(
-    jobs: Iterable[Job], recipe: Recipe, weights: bytes | None, progress: Progress
-) -> Iterator[Outcome]:
-    for job in jobs:
-        yield job, embed_slide(job, recipe, weights, progress)
+def embed_jobs(
+    workforce: Workforce,
+    jobs: Iterable[Job],
+    recipe: Recipe,
+    weights: bytes | None,
+    progress: Progress,
+) -> Generator[Outcome, None, None]:
+    """Each job's outcome, as it finishes. Workers only embed; the caller alone writes."""
+    work, corrected = partial(embed_slide, recipe), []
+
+    def for_anyone() -> Iterator[Job]:
+        for job in jobs:
+            # A painted mask is in this user's data folder, which workers may not see.
+            if job.basis.corrections and workforce.distributed:
+                corrected.append(job)
+            else:
+                yield job
+
+    yield from workforce.run(work, for_anyone(), weights, progress)
+    yield from Workforce().run(work, corrected, weights, progress)
 
 
 def basis_used(job: Job, embedded: Embedded) -> Basis:

@@ -9,8 +9,11 @@ from typing import Generic, TypeVar
 
 from napari_splice.archive.spelling import tidy
 from napari_splice.archive.table import CaseTable, Row
+from napari_splice.slide import SLIDE_SUFFIXES
+from napari_splice.slide.vaez.header import SUFFIX as COMPRESSED
 
 Key = TypeVar("Key", bound=Hashable)
+_ORIGINALS = (*SLIDE_SUFFIXES, ".ome.tif", ".ome.tiff")
 _FULL_PATH = re.compile(r"([A-Za-z]:)?[/\\]")
 
 
@@ -71,7 +74,10 @@ class SlideNames(Generic[Key]):
         endings = defaultdict(list)
         for parts, slide in self._paths:
             name = parts[-1]
-            for form in {name, _stem(name), name.rpartition(".")[0] or name}:
+            forms = {name, _stem(name), name.rpartition(".")[0] or name}
+            if name.lower().endswith(COMPRESSED):  # The table may be that of the originals.
+                forms |= {_stem(name) + suffix for suffix in _ORIGINALS}
+            for form in forms:
                 ending = "/".join([*parts[-depth:-1], form]).casefold()
                 endings[ending].append((parts[0], form, slide))
         return endings

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from napari_splice.archive.basis import Basis, current_basis, read_basis
-from napari_splice.archive.cases import find_case
+from napari_splice.archive.cases import find_case, read_case
 from napari_splice.archive.collages import read_patches
 from napari_splice.archive.database import Connection, Database, read_recipe, read_weights, state
 from napari_splice.archive.records import Case
@@ -21,6 +21,8 @@ from napari_splice.patching import bounding_box, select, survey
 from napari_splice.patching.corrections import as_region
 from napari_splice.progress import Progress
 from napari_splice.slide import Box, Slide, open_slide
+from napari_splice.slide.readers.source import Lossy
+from napari_splice.slide.vaez.header import SUFFIX as COMPRESSED
 
 _REMEMBERED_QUERIES = 8
 
@@ -47,6 +49,7 @@ class Query:
 
 class _Key(NamedTuple):
     identity: str
+    lossy: Lossy | None
     basis: Basis
     recipe_id: int
     place: Box | Outlines | None
@@ -72,7 +75,12 @@ class Queries:
             basis = current_basis(slide, stored)
             stale = case_id is not None and not basis.gives_same_collage(stored)
             known = None
-            if case_id is not None and not stale and region is None:
+            if (
+                case_id
+                and not stale
+                and region is None
+                and _same_pixels(connection, case_id, slide)
+            ):
                 known = _stored_query(connection, case_id)
             recipe_id = state(connection, "recipe")
             recipe, weights = Recipe.from_json(read_recipe(connection)), read_weights(connection)
@@ -80,7 +88,7 @@ class Queries:
             yield known
             return
         place = None if region is None else _place(region, recipe, basis.mpp)
-        key = _Key(slide.identity, basis, recipe_id, place)
+        key = _Key(slide.identity, slide.lossy, basis, recipe_id, place)
 
         def query(patches: list[Patch], total: int) -> Query:
             part: Part = "region" if isinstance(place, Box) else "area" if place else "slide"
@@ -107,6 +115,14 @@ class Queries:
             self._kept[key] = patches
             if len(self._kept) > _REMEMBERED_QUERIES:
                 self._kept.popitem(last=False)
+
+
+def _same_pixels(connection: Connection, case_id: int, slide: Slide) -> bool:
+    """A slide and its compressed copies are one case, but each is searched with its own pixels."""
+    indexed = read_case(connection, case_id).path
+    if slide.lossy or indexed.suffix.lower() == COMPRESSED:
+        return indexed == slide.path.parent.resolve() / slide.name
+    return True
 
 
 def _place(region: Region, recipe: Recipe, mpp: float) -> Box | Outlines:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
+    from napari_splice.batch import Failure
     from napari_splice.embedding import Patch
     from napari_splice.slide import Box
 
@@ -87,11 +88,6 @@ class SearchResult:
         """The voters that are not among `matches`."""
         shown = {match.case.id for match in self.matches}
         return [match for match in self.voters if match.case.id not in shown]
-
-
-class Failure(NamedTuple):
-    path: Path
-    reason: str
 
 
 @dataclass

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from napari_splice.archive.basis import COLUMNS, Basis, read_basis, this_user
 from napari_splice.archive.cases import find_case
-from napari_splice.archive.cluster import Workforce
 from napari_splice.archive.collages import write_collage
 from napari_splice.archive.database import (
     Connection,
@@ -19,9 +18,10 @@ from napari_splice.archive.database import (
     set_state,
     state,
 )
-from napari_splice.archive.indexing import slide_by_slide
-from napari_splice.archive.jobs import Embedded, Job, remarks
-from napari_splice.archive.records import Failure, IndexReport
+from napari_splice.archive.jobs import Embedded, Job, embed_jobs, remarks
+from napari_splice.archive.records import IndexReport
+from napari_splice.batch import Failure, slide_by_slide
+from napari_splice.cluster import Workforce
 from napari_splice.embedding import Recipe, portable_weights
 from napari_splice.errors import ArchiveError
 from napari_splice.progress import Progress
@@ -46,7 +46,7 @@ def reembed(
     while not report.failed and (jobs := _switch_if_ready(database, recipe_id)):
         total = finished() + len(jobs)
         bar = slide_by_slide(progress, "Re-embedding", finished, total)
-        with closing(workforce.embed(jobs, recipe, weights, bar)) as outcomes:
+        with closing(embed_jobs(workforce, jobs, recipe, weights, bar)) as outcomes:
             for job, outcome in outcomes:
                 if isinstance(outcome, str):
                     report.failed.append(Failure(job.path, outcome))

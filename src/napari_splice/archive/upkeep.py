@@ -5,13 +5,15 @@ from pathlib import Path
 
 from napari_splice.archive import cases
 from napari_splice.archive.database import Database
-from napari_splice.archive.indexing import Paths, require_storable, slide_files
+from napari_splice.archive.indexing import require_storable
 from napari_splice.archive.matching import match_rows
-from napari_splice.archive.records import Failure, LabelReport, RelinkReport
+from napari_splice.archive.records import LabelReport, RelinkReport
 from napari_splice.archive.table import read_table
+from napari_splice.batch import Failure
 from napari_splice.errors import SlideError, SpliceError, TableError
 from napari_splice.progress import Progress
 from napari_splice.slide import open_slide
+from napari_splice.slide.finding import Paths, slide_files
 
 
 def label(database: Database, path: Path) -> LabelReport:

@@ -5,12 +5,15 @@ import typer
 from napari_splice.cli import (
     archive,
     collage,
+    compress,
     encoders,
     evaluate,
     info,
+    latent_map,
     reconstruct,
     search,
     train,
+    validate,
     window,
 )
 from napari_splice.cli.terminal import Commands
@@ -37,5 +40,9 @@ app.command()(evaluate.evaluate)
 app.command()(evaluate.compare)
 app.command()(encoders.encoders)
 app.command()(reconstruct.reconstruct)
+app.command()(compress.compress)
+app.command()(compress.decompress)
+app.command("map")(latent_map.draw_map)
+app.command()(validate.validate)
 app.command()(train.train)
 app.command()(collage.export)

@@ -5,20 +5,27 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from napari_splice.cli.options import ArchiveOption, BatchMppOption, JsonOption
-from napari_splice.cli.terminal import note, print_json, print_table, progress_bar, say
+from napari_splice.cli.options import (
+    ArchiveOption,
+    BatchMppOption,
+    JsonOption,
+    PathsArgument,
+    SchedulerOption,
+    WorkersOption,
+)
+from napari_splice.cli.terminal import (
+    exit_if_failed,
+    failures_json,
+    note,
+    print_json,
+    print_table,
+    progress_bar,
+    say,
+)
 
 if TYPE_CHECKING:
     from napari_splice.archive import Case, IndexReport
 
-PathsArgument = Annotated[
-    list[Path], typer.Argument(metavar="PATH...", help="Slides, or folders that hold them.")
-]
-WorkersOption = Annotated[int, typer.Option(min=1, help="Processes to use on this machine.")]
-SchedulerOption = Annotated[
-    str | None,
-    typer.Option(metavar="ADDRESS", help="A dask scheduler whose workers can read the slides."),
-]
 WhereOption = Annotated[
     list[str] | None,
     typer.Option(metavar="COLUMN=VALUE", help="Only cases with this value. May be repeated."),
@@ -44,7 +51,8 @@ def index(
     as_json: JsonOption = False,
 ) -> None:
     """Add slides to an archive, which is made if need be. A rerun does only what is new."""
-    from napari_splice.archive import Workforce, index_slides
+    from napari_splice.archive import index_slides
+    from napari_splice.cluster import Workforce
 
     with progress_bar() as progress:
         report = index_slides(
@@ -194,22 +202,16 @@ def _note_problems(problems: list[str]) -> None:
 
 def _print_report(report: "IndexReport", verb: str, as_json: bool) -> None:
     _note_problems(report.problems)
-    for failure in report.failed:
-        note(f"Error: {failure.reason}")
     if as_json:
         print_json(
             {
                 "added": list(map(str, report.added)),
                 "unchanged": list(map(str, report.unchanged)),
-                "failed": [
-                    {"slide": path.name, "path": str(path), "reason": reason}
-                    for path, reason in report.failed
-                ],
+                "failed": failures_json(report.failed),
                 "problems": report.problems,
             }
         )
     else:
         added, unchanged, failed = len(report.added), len(report.unchanged), len(report.failed)
         say(f"{added:,} {verb}, {unchanged:,} unchanged, {failed:,} failed.")
-    if report.failed:
-        raise typer.Exit(1)
+    exit_if_failed(report.failed)

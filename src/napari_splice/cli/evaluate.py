@@ -7,7 +7,14 @@ import typer
 
 from napari_splice.cli.options import ArchiveOption, JsonOption, OverwriteOption
 from napari_splice.cli.search import RankingChoice, RankingOption, ReportOption
-from napari_splice.cli.terminal import note, print_json, print_table, progress_bar, say
+from napari_splice.cli.terminal import (
+    exit_if_failed,
+    failures_json,
+    print_json,
+    print_table,
+    progress_bar,
+    say,
+)
 
 if TYPE_CHECKING:
     from napari_splice.archive import Archive
@@ -65,7 +72,7 @@ def compare(
             core.write_report(report, opened, evaluation, comparison, overwrite=overwrite)
     notes = comparison.trials[0].evaluation.notes
     if as_json:
-        failed = [{"slide": path.name, "reason": reason} for path, reason in comparison.failed]
+        failed = failures_json(comparison.failed)
         methods = list(map(_trial_json, comparison.trials))
         print_json({"methods": methods, "failed": failed, "notes": notes})
     else:
@@ -73,10 +80,7 @@ def compare(
             print_table(*table)
             say("")
         say("\n".join(notes))
-    for failure in comparison.failed:
-        note(f"Error: {failure.reason}")
-    if comparison.failed:
-        raise typer.Exit(1)
+    exit_if_failed(comparison.failed)
 
 
 def _open(archive: Path, report: Path | None, overwrite: bool) -> "Archive":

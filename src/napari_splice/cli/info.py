@@ -22,6 +22,7 @@ def info(path: SlideArgument, mpp: MppOption = None, as_json: JsonOption = False
                     "brightfield": slide.brightfield,
                     "has_label": slide.has_label,
                     "identity": slide.identity,
+                    "lossy": slide.lossy and slide.lossy._asdict(),
                 }
             )
             return
@@ -41,5 +42,7 @@ def info(path: SlideArgument, mpp: MppOption = None, as_json: JsonOption = False
             "Label": "in the file" if slide.has_label else "none",
             "Identity": slide.identity,
         }
+        if slide.lossy:
+            facts["Fidelity"] = str(slide.lossy)
         for name, fact in facts.items():
             say(f"{name:<14}{fact}")

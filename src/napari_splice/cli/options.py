@@ -20,6 +20,17 @@ MppOption = Annotated[
 BatchMppOption = Annotated[
     float | None, typer.Option("--mpp", help="µm per pixel for slides that state no plausible one.")
 ]
+PathsArgument = Annotated[
+    list[Path], typer.Argument(metavar="PATH...", help="Slides, or folders that hold them.")
+]
+WorkersOption = Annotated[int, typer.Option(min=1, help="Processes to use on this machine.")]
+SchedulerOption = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="A dask scheduler whose workers can read the slides."),
+]
+ModelOption = Annotated[
+    str | None, typer.Option(help="A trained model's name or file, in place of the shipped.")
+]
 RegionOption = Annotated[
     str | None, typer.Option("--region", metavar="X,Y,W,H", help="A box in level-0 pixels.")
 ]

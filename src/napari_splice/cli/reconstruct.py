@@ -8,6 +8,7 @@ import typer
 
 from napari_splice.cli.options import (
     JsonOption,
+    ModelOption,
     MppOption,
     OverwriteOption,
     RegionOption,
@@ -34,9 +35,7 @@ def reconstruct(
     ratio: Annotated[
         float | None, typer.Option(help="Raw bytes over bytes written: 32 to 512; 64 by default.")
     ] = None,
-    model: Annotated[
-        str | None, typer.Option(help="A trained model's name or file, in place of the shipped.")
-    ] = None,
+    model: ModelOption = None,
     compare: Annotated[
         list[Peer] | None, typer.Option(help="Also measure this codec at the same bytes.")
     ] = None,

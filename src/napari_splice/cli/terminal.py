@@ -13,6 +13,7 @@ from rich.console import Console
 from rich.table import Table
 from typer.core import TyperGroup
 
+from napari_splice.batch import Failure
 from napari_splice.errors import SpliceError
 from napari_splice.progress import Progress
 
@@ -53,6 +54,17 @@ def note(text: str) -> None:
 
 def print_json(result: object) -> None:
     typer.echo(json.dumps(result, indent=2, allow_nan=False))
+
+
+def failures_json(failed: Sequence[Failure]) -> list[dict[str, str]]:
+    return [{"slide": path.name, "path": str(path), "reason": reason} for path, reason in failed]
+
+
+def exit_if_failed(failed: Sequence[Failure]) -> None:
+    for failure in failed:
+        note(f"Error: {failure.reason}")
+    if failed:
+        raise typer.Exit(1)
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

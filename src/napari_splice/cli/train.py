@@ -36,6 +36,9 @@ def train(
     latent_size: Annotated[
         int | None, typer.Option(help="ResNets: 64 (the default) is the paper's 1:64, 8 its 1:512.")
     ] = None,
+    channels: Annotated[
+        int | None, typer.Option(help="ResNets: 64 is the paper's width; 8 suits a CPU.")
+    ] = None,
     steps: Annotated[int | None, typer.Option(help="Batches to train on, at most.")] = None,
     batch_size: Annotated[int | None, typer.Option(help="Patches a step and device.")] = None,
     learning_rate: Annotated[float | None, typer.Option(help="The highest learning rate.")] = None,
@@ -49,16 +52,17 @@ def train(
     from napari_splice import training
 
     compact = architecture in (None, Network.COMPACT)
-    if fine_tune is not None and (architecture, width, latent_size) != (None, None, None):
+    if fine_tune is not None and {architecture, width, latent_size, channels} != {None}:
         raise typer.BadParameter("A fine-tuned model keeps its shape.", param_hint="--fine-tune")
-    if (latent_size if compact else width) is not None:
-        raise typer.BadParameter("--latent-size is for the ResNets, and --width for compact.")
+    if ({latent_size, channels} if compact else {width}) != {None}:
+        raise typer.BadParameter("--latent-size and --channels are for ResNets, --width is not.")
     usual = training.TrainingSettings()
     settings = training.TrainingSettings(
         architecture=str(architecture or usual.architecture),
         start=fine_tune,
         width=usual.width if width is None else width,
         latent_size=usual.latent_size if latent_size is None else latent_size,
+        channels=usual.channels if channels is None else channels,
         steps=steps,
         batch_size=batch_size,
         learning_rate=learning_rate,

@@ -1,5 +1,6 @@
-"""Reconstructing a region: through a VAE, and through the usual codecs at the same bytes."""
+"""Compressing a region or a whole slide with a VAE, and the usual codecs to compare it with."""
 
+from napari_splice.compression.folders import CompressionReport, compress_slides
 from napari_splice.compression.peers import PEERS
 from napari_splice.compression.region import (
     DEFAULT_RATIO,
@@ -11,6 +12,7 @@ from napari_splice.compression.region import (
     middle_part,
     reconstruct,
 )
+from napari_splice.compression.whole_slide import Compressed, compress
 
 __all__ = [
     "DEFAULT_RATIO",
@@ -18,8 +20,12 @@ __all__ = [
     "PEERS",
     "RATIOS",
     "USUAL_SIDE",
+    "Compressed",
+    "CompressionReport",
     "Reconstruction",
     "at_same_bytes",
+    "compress",
+    "compress_slides",
     "middle_part",
     "reconstruct",
 ]

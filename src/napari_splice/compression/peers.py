@@ -38,38 +38,49 @@ def decode_peer(data: bytes) -> Pixels:
         return np.array(image)
 
 
-def _jpeg2000_within(rgb: Pixels, budget: int, report: Callable[[], None]) -> bytes:
-    def encode(per_mille: int) -> bytes:
-        report()
-        return encode_jpeg2000(rgb, max(1, budget * per_mille // 1000))
-
-    return fill_budget(encode, budget, range(500, 1051), start=995, growth=1e-3, slack=0.03)[1]
-
-
-def _by_quality(
-    encoder: Callable[[Pixels, int], bytes],
-) -> Callable[[Pixels, int, Callable[[], None]], bytes]:
-    def within(rgb: Pixels, budget: int, report: Callable[[], None]) -> bytes:
-        def encode(quality: int) -> bytes:
-            report()
-            return encoder(rgb, quality)
-
-        return fill_budget(encode, budget, range(100), start=20, growth=0.055, slack=0.05)[1]
-
-    return within
-
-
 class Peer(NamedTuple):
-    title: str
-    within: Callable[[Pixels, int, Callable[[], None]], bytes]
+    """`code(rgb, setting, budget)` is tried at `settings`, from `start`; see `fill_budget`."""
 
-    def encode(self, rgb: Pixels, budget: int, progress: Progress = silent) -> bytes:
-        """At most `budget` bytes, or the fewest that the codec can write."""
-        return self.within(rgb, budget, lambda: progress(f"Compressing with {self.title}", 0, 0))
+    title: str
+    code: Callable[[Pixels, int, int], bytes]
+    payload_mark: bytes
+    """What ends the header."""
+    settings: range = range(100)
+    start: int = 20
+    growth: float = 0.055
+    slack: float = 0.05
+
+    def encode(
+        self, rgb: Pixels, budget: int, progress: Progress = silent, *, headers: bool = True
+    ) -> bytes:
+        """At most `budget` bytes, or the fewest that the codec can write.
+
+        Without `headers`, the budget is for the `payload` alone.
+        """
+        files: dict[int, bytes] = {}
+
+        def attempt(setting: int) -> bytes:
+            progress(f"Compressing with {self.title}", 0, 0)
+            file = files[setting] = self.code(rgb, setting, budget)
+            return file if headers else self.payload(file)
+
+        search = {"growth": self.growth, "slack": self.slack}
+        return files[fill_budget(attempt, budget, self.settings, start=self.start, **search)[0]]
+
+    def payload(self, file: bytes) -> bytes:
+        return file.partition(self.payload_mark)[2]
 
 
 PEERS = {
-    "jpeg2000": Peer("JPEG 2000", _jpeg2000_within),
-    "avif": Peer("AVIF", _by_quality(encode_avif)),
-    "jpeg": Peer("JPEG", _by_quality(encode_jpeg)),
+    "jpeg2000": Peer(
+        "JPEG 2000",
+        lambda rgb, per_mille, budget: encode_jpeg2000(rgb, max(1, budget * per_mille // 1000)),
+        b"\xff\x93",
+        range(500, 3000),
+        start=995,
+        growth=1e-3,
+        slack=0.03,
+    ),
+    "avif": Peer("AVIF", lambda rgb, quality, _: encode_avif(rgb, quality), b"mdat"),
+    "jpeg": Peer("JPEG", lambda rgb, quality, _: encode_jpeg(rgb, quality), b"\xff\xda"),
 }

@@ -71,10 +71,8 @@ def reconstruct(
     a large one a megapixel deep in the tissue.
     `ratio` is 64 unless given; the paper's VAE has only the one that its latent size makes.
     """
-    if ratio is not None and not _LEAST_RATIO <= ratio <= _MOST_RATIO:
-        raise SettingError(
-            f"The ratio must be from {_LEAST_RATIO} to {_MOST_RATIO}, not {ratio:g}."
-        )
+    if ratio is not None:
+        require_ratio(ratio)
     box, original = _take(slide, None if region is None else Box(*map(int, region)), progress)
     progress("Loading the model", 0, 0)
     codec = load_codec(model)
@@ -89,6 +87,13 @@ def reconstruct(
             f"{original.size // len(data)}:1. Choose a lower ratio, or {remedy}."
         )
     return Reconstruction.measure(box, original, codec.decode(data, progress), data)
+
+
+def require_ratio(ratio: float) -> None:
+    if not _LEAST_RATIO <= ratio <= _MOST_RATIO:
+        raise SettingError(
+            f"The ratio must be from {_LEAST_RATIO} to {_MOST_RATIO}, not {ratio:g}."
+        )
 
 
 def at_same_bytes(ours: Reconstruction, peer: str, progress: Progress = silent) -> Reconstruction:

@@ -90,7 +90,7 @@ def _vae(network: Network, file: Path) -> Encoder:
 
     def run(batch: Floats) -> Floats:
         # The codec takes pixels, and chooses its own device.
-        return codec.pooled_latents(np.rint(batch.transpose(0, 2, 3, 1) * 255).astype(np.uint8))
+        return codec.latent_vectors(np.rint(batch.transpose(0, 2, 3, 1) * 255).astype(np.uint8))
 
     return TileEncoder(network, run, "float32")
 

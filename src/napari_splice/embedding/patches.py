@@ -119,8 +119,13 @@ def _embed(
 ) -> Patch | None:
     image = slide.read(*box, mpp=recipe.mpp)
     tiles = [tile for tile in tiles if not slide.is_damaged(tile)]
-    if not tiles:
-        return None
+    return embed_image(image, box, tiles, share, recipe, pulse) if tiles else None
+
+
+def embed_image(
+    image: Rgb, box: Box, tiles: list[Box], share: float, recipe: Recipe, pulse: Pulse
+) -> Patch:
+    """A patch from a picture of `box` at the recipe's resolution."""
     places = [in_image(tile, box, image.shape) for tile in tiles]
     vector, tile_vectors = load_encoder(recipe).encode_patch(image, places, pulse)
     return _patch(box, share, vector, tiles, tile_vectors, image, recipe)
@@ -168,8 +173,7 @@ def _look_over(
     slide: Slide, box: Box, tiles: list[Box], margin: int, progress: Progress
 ) -> tuple[NDArray[np.floating], Rgb]:
     """The fraction of tissue in each tile, judged with its surroundings, and a view of the box."""
-    grown = Box(box.x - margin, box.y - margin, box.width + 2 * margin, box.height + 2 * margin)
-    around = grown.intersection(Box(0, 0, *slide.size)) or box
+    around = box.grown(margin, Box(0, 0, *slide.size))
     slide_mpp = slide.require_analysable()
     mpp = max(_MASK_MPP, slide_mpp * max(around[2:]) / _MASK_SIDE)
     if mpp > _MASK_MPP:

@@ -19,7 +19,8 @@ class TileStore:
     """`vectors` by cell of a grid over the slide, whose cells are `cell` level-0 pixels wide."""
 
     def __init__(self, slide: Slide, recipe: Recipe, cell: float) -> None:
-        facts = slide.identity, slide.mpp, cell, recipe.weights, recipe.network, recipe.mpp
+        pixels = slide.identity, slide.lossy, slide.mpp
+        facts = *pixels, cell, recipe.weights, recipe.network, recipe.mpp
         name = hashlib.sha256(repr(facts).encode()).hexdigest()[:32]
         self._file = cache_folder(_FOLDER) / f"{name}.npz"
         self.vectors: dict[int, NDArray[np.float16]] = {}

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from napari_splice.archive import Archive, Case, Failure
-from napari_splice.archive.indexing import slide_by_slide
-from napari_splice.archive.jobs import explain
+from napari_splice.archive import Archive, Case
+from napari_splice.batch import Failure, explain, slide_by_slide
 from napari_splice.errors import ArchiveError
 from napari_splice.evaluation import leave_out
 from napari_splice.evaluation.selections import Method, Selected, papers_methods, select_and_embed

@@ -9,13 +9,8 @@ from numpy.typing import NDArray
 
 from napari_splice.evaluation.comparison import Comparison
 from napari_splice.evaluation.leave_out import RULES
+from napari_splice.palette import COLOURS, GREY
 
-# Okabe and Ito's colours, told apart with any colour vision, and five more.
-_COLOURS = (
-    *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#b8a900"),
-    *("#332288", "#882255", "#44aa99", "#8c6d31", "#aa4499"),
-)
-_GREY = "#9aa0a6"
 _INNER, _OUTER = 180, 196
 _LABEL_LETTERS = 24
 _LINE = 15
@@ -50,7 +45,7 @@ def chords(names: Sequence[str], confusion: NDArray[np.int64]) -> Chords:
     present = np.flatnonzero(sizes).tolist()
     gap = min(0.04, 1 / len(present))
     unit = (math.tau - gap * len(present)) / sizes.sum()
-    colours = [_COLOURS[i % len(_COLOURS)] for i in range(len(names) - 1)] + [_GREY]
+    colours = [COLOURS[i % len(COLOURS)] for i in range(len(names) - 1)] + [GREY]
 
     figure = Chords([], [], [], [])
     free, start = {}, 0.0
@@ -129,6 +124,6 @@ def percentile_curve(comparison: Comparison) -> Curve:
     high = max(math.ceil(10 * max(map(max, values.values()))), low + 1)
     series = [
         Series(title, colour, [(10 * value - low) / (high - low) for value in f1], f1)
-        for colour, (title, f1) in zip(_COLOURS, values.items(), strict=False)
+        for colour, (title, f1) in zip(COLOURS, values.items(), strict=False)
     ]
     return Curve([tenth / 10 for tenth in range(low, high + 1)], series)

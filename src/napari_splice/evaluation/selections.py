@@ -102,7 +102,7 @@ class _FieldStore:
 
     def _cache_path(self) -> Path:
         slide = self._slide
-        basis = _CACHE_VERSION, slide.identity, slide.mpp, corrections_digest(slide)
+        basis = _CACHE_VERSION, slide.identity, slide.lossy, slide.mpp, corrections_digest(slide)
         key = repr((*basis, self._recipe.to_json(), self._lattice.boxes)).encode()
         return cache_folder("comparisons") / f"{hashlib.sha256(key).hexdigest()[:32]}.npz"
 

@@ -1,4 +1,4 @@
-"""Results for other tools: QuPath GeoJSON, HDF5 for CLAM and TRIDENT, images and CSV."""
+"""Results for other tools: QuPath GeoJSON, HDF5 for CLAM and TRIDENT, images, CSV, OME-TIFF."""
 
 from napari_splice.export.annotation import read_annotation
 from napari_splice.export.formats import (
@@ -8,12 +8,14 @@ from napari_splice.export.formats import (
     write_collage,
 )
 from napari_splice.export.geojson import PARTS, Part, write_geojson
+from napari_splice.export.ome_tiff import decompress
 from napari_splice.export.tables import write_matches
 
 __all__ = [
     "PARTS",
     "Part",
     "check_collage_output",
+    "decompress",
     "holds_features",
     "read_annotation",
     "write_archive",

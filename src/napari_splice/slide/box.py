@@ -25,6 +25,16 @@ class Box(NamedTuple):
         width, height = min(self.right, other.right) - x, min(self.bottom, other.bottom) - y
         return Box(x, y, width, height) if width > 0 and height > 0 else None
 
+    def grown(self, margin: int, limit: "Box") -> "Box":
+        """With a margin on every side, as far as `limit` reaches."""
+        box = Box(
+            self.x - margin, self.y - margin, self.width + 2 * margin, self.height + 2 * margin
+        )
+        return box.intersection(limit) or self
+
+    def scaled(self, factor: int) -> "Box":
+        return Box(*(factor * value for value in self))
+
     def within(self, outer: "Box") -> tuple[slice, slice]:
         """The rows and columns that this box takes in an array of `outer`."""
         x, y = self.x - outer.x, self.y - outer.y

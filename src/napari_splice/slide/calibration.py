@@ -31,6 +31,12 @@ class Calibration:
     stated: float | None
     origin: Origin
 
+    def to_keep(self) -> tuple[float | None, float | None]:
+        """The µm/px and the objective power for a copy's file, where an estimate stays one."""
+        if self.mpp and self.origin == "objective":
+            return None, _MPP_AT_1X / self.mpp
+        return self.mpp, None
+
 
 def check_mpp(mpp: float, name: str) -> float:
     """Return a µm/px that a user gave for the slide `name`, or refuse an impossible one."""

@@ -6,9 +6,13 @@ import stat
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from napari_splice.batch import Failure
+from napari_splice.errors import SlideError, SpliceError
 from napari_splice.slide.readers import dicom
 from napari_splice.slide.readers.file import reaching
 from napari_splice.slide.readers.suffixes import SLIDE_SUFFIXES
+
+Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 
 def find_slides(paths: Iterable[str | os.PathLike[str]]) -> list[Path]:
@@ -24,6 +28,19 @@ def find_slides(paths: Iterable[str | os.PathLike[str]]) -> list[Path]:
         for slide in _walk(path, set()) if is_folder else [dicom.slide_path(path)]:
             found.setdefault(os.path.realpath(slide), slide)
     return list(found.values())
+
+
+def slide_files(paths: Paths, failed: list[Failure]) -> list[Path]:
+    """As `find_slides`, with absolute paths. What is missing or holds no slide joins `failed`."""
+    found: list[Path] = []
+    for path in map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths):
+        try:
+            if not (slides := find_slides([path])):
+                raise SlideError(f"There are no slides in {path}.")
+            found += slides
+        except SpliceError as error:
+            failed.append(Failure(path, str(error)))
+    return list(dict.fromkeys(path.parent.resolve() / path.name for path in found))
 
 
 def neighbour(path: str | os.PathLike[str], step: int) -> Path | None:

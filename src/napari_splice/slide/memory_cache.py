@@ -1,34 +1,35 @@
-"""The one cache of decoded pixels, shared by all open slides."""
+"""Bounded caches of decoded blocks. The pixels of all open slides share one."""
 
 import threading
 from collections import OrderedDict
 from collections.abc import Callable
+from typing import Any
 from weakref import WeakValueDictionary
 
-from napari_splice.slide.pixels import Pixels
+from numpy.typing import NDArray
 
 Key = tuple[object, int, int, int]
 """The owner, then level, column and row."""
 
 
 class MemoryCache:
-    """Keeps the most recently used blocks of pixels, up to `capacity` bytes."""
+    """Keeps the most recently used blocks, up to `capacity` bytes."""
 
     def __init__(self, capacity: int) -> None:
         self.capacity = capacity
         self.used = 0
-        self._blocks: OrderedDict[Key, Pixels] = OrderedDict()
+        self._blocks: OrderedDict[Key, NDArray[Any]] = OrderedDict()
         self._lock = threading.Lock()
         self._making: WeakValueDictionary[Key, threading.Lock] = WeakValueDictionary()
 
-    def get(self, key: Key) -> Pixels | None:
+    def get(self, key: Key) -> NDArray[Any] | None:
         with self._lock:
             block = self._blocks.get(key)
             if block is not None:
                 self._blocks.move_to_end(key)
             return block
 
-    def get_or_make(self, key: Key, make: Callable[[], Pixels]) -> Pixels:
+    def get_or_make(self, key: Key, make: Callable[[], NDArray[Any]]) -> NDArray[Any]:
         """Threads that want the same block wait for the first of them to make it."""
         with self._lock:
             making = self._making.setdefault(key, threading.Lock())
@@ -39,7 +40,7 @@ class MemoryCache:
                 self._put(key, block)
             return block
 
-    def _put(self, key: Key, block: Pixels) -> None:
+    def _put(self, key: Key, block: NDArray[Any]) -> None:
         # A view would keep a larger array alive, uncounted.
         if getattr(block.base, "nbytes", 0) > block.nbytes:
             block = block.copy()

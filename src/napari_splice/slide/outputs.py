@@ -29,14 +29,14 @@ def refuse_output(path: Path, overwrite: bool, slide: Slide | None = None) -> No
     refuse_existing(path, overwrite)
 
 
-def refuse_png(path: Path, overwrite: bool, slide: Slide) -> None:
+def refuse_png(path: Path, overwrite: bool, slide: Slide | None = None) -> None:
     """Fail now for what `write_png` would fail for after long work."""
     refuse_output(path, overwrite, slide)
     if path.suffix.lower() != ".png":
         raise OutputError(f"{path} must end in .png, which keeps the pixels exactly.")
 
 
-def write_png(path: Path, image: Image.Image, overwrite: bool, slide: Slide) -> None:
+def write_png(path: Path, image: Image.Image, overwrite: bool, slide: Slide | None = None) -> None:
     refuse_png(path, overwrite, slide)
     text = PngInfo()
     text.add_text("Software", _SOFTWARE)

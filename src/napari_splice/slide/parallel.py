@@ -1,12 +1,15 @@
-"""Decoding on several cores."""
+"""Working on a slide's tiles with several cores."""
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections.abc import Callable, Generator, Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import TypeVar
 
+from napari_splice.progress import Progress
+
 _Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 
 THREADS = min(8, os.cpu_count() or 1)
 POOL = ThreadPoolExecutor(THREADS, thread_name_prefix="slide")
@@ -39,3 +42,22 @@ def for_each(work: Callable[[_Item], object], items: Iterable[_Item]) -> None:
         wait(started)
     for assistant in started:
         assistant.result()
+
+
+def in_order(
+    work: Callable[[_Item], _Result], items: Sequence[_Item], stage: str, progress: Progress
+) -> Generator[_Result, None, None]:
+    """Each item's result, with only a few in memory.
+
+    This is for long work, so it has threads of its own and never holds up the viewer's.
+    """
+    pool = ThreadPoolExecutor(THREADS, thread_name_prefix=stage)
+    ahead: deque[Future[_Result]] = deque()
+    try:
+        for done in range(len(items)):
+            progress(stage, done, len(items))
+            waiting = items[done + len(ahead) : done + 16 * THREADS]
+            ahead.extend(pool.submit(work, item) for item in waiting)
+            yield ahead.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -39,7 +39,7 @@ class Pyramid:
         self._source = source
         self.size = source.levels[0].grid.width, source.levels[0].grid.height
         self.background = pixels.GLASS if source.brightfield else 0
-        self.damaged: dict[Box, None] = {}  # An ordered set.
+        self.damaged = dict.fromkeys(source.damaged)  # An ordered set.
         self._owner = object()
         self._built = False
         self.levels: list[Level] = []
@@ -157,7 +157,7 @@ class Pyramid:
         if block is None:
             block = level.make(cell)
             # Damage has to be met again, and so be known, whenever the slide is opened.
-            if not self.is_damaged(Box(*(value << level.index for value in cell))):
+            if not self.is_damaged(cell.scaled(2**level.index)):
                 disk.put(_name(level, cell), block)
         return block
 
@@ -165,8 +165,7 @@ class Pyramid:
         return any(box.intersection(tile) for tile in list(self.damaged))
 
     def _halve(self, finer: int, box: Box) -> Pixels:
-        doubled = Box(*(2 * value for value in box))
-        return pixels.halve(self.region(finer, doubled, keep=False))
+        return pixels.halve(self.region(finer, box.scaled(2), keep=False))
 
     def _resample(self, position: int, downsample: int, box: Box) -> Pixels:
         stored = self._source.levels[position]

@@ -44,7 +44,8 @@ class Slide:
 
     `size` is (width, height), and `stored_sizes` that of each level in the file. `bounds` is the
     scanned part. `path` is a folder for a DICOM slide that has one to itself. `brightfield` is
-    what the file says of itself; `require_analysable` looks at the pixels too.
+    what the file says of itself; `require_analysable` looks at the pixels too. `lossy` is None
+    unless this is a compressed copy of another slide.
     """
 
     def __init__(self, source: Source, mpp: float | None, fallback_mpp: float | None) -> None:
@@ -59,6 +60,7 @@ class Slide:
         self.bounds = (source.bounds and source.bounds.intersection(self._extent)) or self._extent
         self._fingerprint = source.fingerprint
         self.brightfield = source.brightfield
+        self.lossy = source.lossy
         self.has_label = source.label is not None
         self.calibration = calibration.from_file(source.spacing, source.objective)
         if mpp is not None:
@@ -91,9 +93,17 @@ class Slide:
     def identity(self) -> str:
         """A hash of the content that survives renaming and copying.
 
-        A large uncompressed TIFF, JPEG or PNG is read whole for it, once.
+        A compressed copy has its original's. A large uncompressed TIFF, JPEG or PNG is read whole
+        for it, once.
         """
         return self._source.identity
+
+    @property
+    def file_bytes(self) -> int:
+        """The size of all its files."""
+        return sum(
+            {part.path: part.size for part in (self._source.file, *self._source.parts)}.values()
+        )
 
     @property
     def mpp(self) -> float | None:
@@ -194,6 +204,10 @@ class Slide:
     def prepare(self, progress: Progress = silent) -> None:
         """Build the coarse levels that the file lacks. Cancelled work resumes where it stopped."""
         self._pyramid.prepare(progress)
+
+    def warm_up(self) -> None:
+        """Load now what the first read at full resolution would wait for."""
+        self._source.warm_up()
 
     @property
     def damaged(self) -> list[Box]:

@@ -3,7 +3,6 @@
 import asyncio
 import json
 from collections.abc import AsyncIterator, Iterable
-from typing import Any
 
 from zarr.abc.store import ByteRequest, Store
 from zarr.core.buffer import Buffer, BufferPrototype
@@ -11,6 +10,7 @@ from zarr.core.buffer import Buffer, BufferPrototype
 from napari_splice.slide.box import Box
 from napari_splice.slide.parallel import POOL
 from napari_splice.slide.pyramid import BLOCK, Pyramid
+from napari_splice.slide.zarr_documents import array_document, group_document
 
 
 class PyramidStore(Store):
@@ -27,19 +27,11 @@ class PyramidStore(Store):
             (_whole_tiles(level.grid.tile_width), _whole_tiles(level.grid.tile_height))
             for level in pyramid.levels
         ]
-        self._documents: dict[str, Any] = {"zarr.json": {"zarr_format": 3, "node_type": "group"}}
+        self._documents = {"zarr.json": group_document()}
         for index, (width, height) in enumerate(sizes):
-            chunk = {"chunk_shape": [*self._chunks[index][::-1], 3]}
-            self._documents[f"{index}/zarr.json"] = {
-                "zarr_format": 3,
-                "node_type": "array",
-                "shape": [height, width, 3],
-                "data_type": "uint8",
-                "chunk_grid": {"name": "regular", "configuration": chunk},
-                "chunk_key_encoding": {"name": "default"},
-                "fill_value": pyramid.background,
-                "codecs": [{"name": "bytes"}],
-            }
+            self._documents[f"{index}/zarr.json"] = array_document(
+                [height, width, 3], [*self._chunks[index][::-1], 3], "uint8", pyramid.background
+            )
 
     def __eq__(self, other: object) -> bool:
         return other is self

@@ -1,5 +1,6 @@
-"""Crops for the compact VAE, varied in scale, orientation and stain."""
+"""Crops for the compact VAE, varied in scale, orientation, stain and the scanner's JPEG."""
 
+import io
 from collections.abc import Sequence
 
 import numpy as np
@@ -21,13 +22,14 @@ class Crops:
         fields = [field for field in fields if min(field.shape[:2]) >= side]
         self._side = side
         self._fields = fields
-        weights = np.array([np.sqrt(field.size) * _detail(field) ** 1.5 for field in fields])
+        weights = np.array([np.sqrt(field.size) * _detail(field) for field in fields])
         self._shares = weights / weights.sum()
 
     def draw(self, random: np.random.Generator) -> NDArray[np.uint8]:
         field = self._fields[random.choice(len(self._fields), p=self._shares)]
         crop = np.rot90(_rescaled_crop(field, self._side, random), int(random.integers(4)))
-        return _restain(crop[::-1] if random.random() < 0.5 else crop, random)
+        crop = _restain(crop[::-1] if random.random() < 0.5 else crop, random)
+        return _as_scanned(crop, random) if random.random() < 0.4 else crop
 
 
 def _detail(field: NDArray[np.uint8]) -> float:
@@ -39,7 +41,7 @@ def _rescaled_crop(
     field: NDArray[np.uint8], side: int, random: np.random.Generator
 ) -> NDArray[np.uint8]:
     # Sharp fields are enlarged as often as shrunk; soft ones are shrunk, as from 40× to 20×.
-    octaves = (-0.8, 0.4) if _detail(field[::4]) > 8 else (0, 1.2)
+    octaves = (-1.1, 0.4) if _detail(field[::4]) > 8 else (0, 1.2)
     scale = 1 if random.random() < 0.5 else 2 ** random.uniform(*octaves)
     taken = min(round(side * scale), *field.shape[:2])
     top, left = (random.integers(length - taken + 1) for length in field.shape[:2])
@@ -50,16 +52,24 @@ def _rescaled_crop(
 def _restain(rgb: NDArray[np.uint8], random: np.random.Generator) -> NDArray[np.uint8]:
     density = _DENSITY[rgb]
     kind = random.random()
-    if kind < 0.12:
+    if kind < 0.18:
         density = _as_immunostain(density, random)
     elif kind < 0.75:
-        mixing = np.eye(3) * random.uniform(0.65, 1.3) + random.normal(0, 0.06, (3, 3))
+        mixing = np.eye(3) * random.uniform(0.55, 1.3) + random.normal(0, 0.06, (3, 3))
         density = density @ mixing.astype(np.float32)
     if random.random() < 0.08:
         tissue = _blotches(len(rgb), 3, random) * (random.random() < 0.7)
         glass = random.uniform(0, 0.12) + random.normal(0, 0.01, 3)
         density = density * tissue + glass * (1 - tissue)
     return (263 * np.exp(-density) - 7.5).clip(0, 255).astype(np.uint8)
+
+
+def _as_scanned(rgb: NDArray[np.uint8], random: np.random.Generator) -> NDArray[np.uint8]:
+    """Most slides are stored as JPEG, whose blocks lie on the grid of the latents."""
+    file = io.BytesIO()
+    quality, subsampling = int(random.integers(65, 92)), int(random.integers(3))
+    Image.fromarray(rgb).save(file, "JPEG", quality=quality, subsampling=subsampling)
+    return np.asarray(Image.open(file))
 
 
 def _as_immunostain(

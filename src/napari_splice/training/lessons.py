@@ -13,8 +13,9 @@ from napari_splice.training.sampling import Samples, Sampling
 from napari_splice.training.settings import TrainingSettings
 from napari_splice.training.soap import Soap
 from napari_splice.vae import Pixels
-from napari_splice.vae.compact import STRIDE, CompactVAE
-from napari_splice.vae.paper import PATCH, PaperVAE
+from napari_splice.vae.compact import CompactVAE
+from napari_splice.vae.limits import PAPER_PATCH, STRIDE
+from napari_splice.vae.paper import PaperVAE
 from napari_splice.vae.quality import error_per_bit
 from napari_splice.vae.tensors import to_tensor
 from napari_splice.vae.weights import Network
@@ -135,7 +136,7 @@ def _middle(field: Pixels, side: int) -> Pixels:
 class PaperLesson(Lesson):
     """As Nasr et al. train. A round is an epoch."""
 
-    sampling = Sampling(side=PATCH, white=0.82, total=25_000, whole=0, held_out=5)
+    sampling = Sampling(side=PAPER_PATCH, white=0.82, total=25_000, whole=0, held_out=5)
     clip = 0.5
     patience = 5
     network: PaperVAE

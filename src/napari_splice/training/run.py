@@ -13,7 +13,7 @@ from napari_splice.progress import Progress, silent
 from napari_splice.training.sampling import sample_slides
 from napari_splice.training.settings import TrainingSettings
 from napari_splice.vae import find_model
-from napari_splice.vae.catalogue import trained_path
+from napari_splice.vae.catalogue import read_model, trained_path
 
 if TYPE_CHECKING:
     from napari_splice.vae.weights import Network
@@ -103,9 +103,9 @@ def _first_network(settings: TrainingSettings) -> "Network":
     from napari_splice.vae.weights import load_network
 
     if settings.start is not None:
-        return load_network(find_model(settings.start))[0]
+        return load_network(read_model(settings.start), settings.start)[0]
     torch.manual_seed(settings.seed)
     if settings.architecture == "compact":
         return CompactVAE(settings.width)
     depth = 18 if settings.architecture == "resnet18" else 50
-    return PaperVAE(settings.latent_size, depth)
+    return PaperVAE(settings.latent_size, depth, settings.channels)

@@ -14,13 +14,14 @@ class TrainingSettings:
     """What is None takes the value usual for the architecture.
 
     `start` names a model to fine-tune, whose shape then holds. `width` applies to the compact
-    VAE and `latent_size` to the paper's. `batch_size` is for each of the `devices`.
+    VAE, `latent_size` and `channels` to the paper's. `batch_size` is for each of the `devices`.
     """
 
     architecture: str = "compact"
     start: str | None = None
     width: int = 1
     latent_size: int = 64
+    channels: int = 64
     steps: int | None = None
     batch_size: int | None = None
     learning_rate: float | None = None
@@ -35,6 +36,7 @@ class TrainingSettings:
         limits = {
             "width": (1, LARGEST["width"]),
             "latent_size": (1, LARGEST["latent_size"]),
+            "channels": (1, LARGEST["channels"]),
             "steps": (1, 10**9),
             "batch_size": (2, 4096),
             "learning_rate": (1e-9, math.inf),

@@ -1,6 +1,12 @@
 """The two VAEs, entropy coding and fidelity. Arrays only; torch loads with the first codec."""
 
-from napari_splice.vae.catalogue import SHIPPED_WEIGHTS, find_model, load_codec, trained_models
+from napari_splice.vae.catalogue import (
+    SHIPPED_WEIGHTS,
+    find_model,
+    load_codec,
+    model_header,
+    trained_models,
+)
 from napari_splice.vae.fidelity import Pixels, error_map, psnr, ssim
 
 __all__ = [
@@ -9,6 +15,7 @@ __all__ = [
     "error_map",
     "find_model",
     "load_codec",
+    "model_header",
     "psnr",
     "ssim",
     "trained_models",

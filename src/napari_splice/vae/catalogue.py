@@ -1,11 +1,14 @@
 """Where models are found: the shipped one, and those the user trained."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, BinaryIO
 
 from napari_splice.errors import ModelError
 from napari_splice.files import data_folder
+from napari_splice.vae.header import Header, read_header
 
 if TYPE_CHECKING:
     from napari_splice.vae.compact_codec import CompactCodec
@@ -34,6 +37,27 @@ def find_model(model: str | Path | None) -> Path:
     return path
 
 
+def model_header(model: str | Path | None = None) -> Header:
+    """What a model is, without loading it or torch."""
+    with _opened(find_model(model)) as file:
+        return read_header(file, file.name)
+
+
+def read_model(model: str | Path | None = None) -> bytes:
+    model_header(model)  # Another program's weights may be gigabytes.
+    with _opened(find_model(model)) as file:
+        return file.read()
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[BinaryIO]:
+    try:
+        with path.open("rb") as file:
+            yield file
+    except OSError as error:
+        raise ModelError(f"Cannot read the model {path}: {error.strerror or error}.") from error
+
+
 def load_codec(model: str | Path | None = None) -> "CompactCodec | PaperCodec":
     """The codec of a model, as `find_model` names it. Cached, and safe to share among threads."""
     path = find_model(model)
@@ -42,12 +66,17 @@ def load_codec(model: str | Path | None = None) -> "CompactCodec | PaperCodec":
 
 @lru_cache(maxsize=3)
 def _load(path: Path, modified: int) -> "CompactCodec | PaperCodec":
+    return codec_of(read_model(path), str(path))
+
+
+def codec_of(weights: bytes, name: str) -> "CompactCodec | PaperCodec":
+    """The codec in the bytes of a weights file, which errors call `name`."""
     from napari_splice.vae.compact_codec import CompactCodec
     from napari_splice.vae.paper import PaperVAE
     from napari_splice.vae.paper_codec import PaperCodec
     from napari_splice.vae.weights import load_network
 
-    network, digest = load_network(path)
+    network, digest = load_network(weights, name)
     if isinstance(network, PaperVAE):
         return PaperCodec(network, digest)
     return CompactCodec(network, digest)

@@ -11,7 +11,6 @@ from napari_splice.vae.layers import ToPixels, pointwise
 from napari_splice.vae.prior import LATENTS, Prior
 from napari_splice.vae.quality import ANCHORS, ByQuality, nominal_step
 
-STRIDE = 16
 _MID_GREY = 180.0
 _GREY_LEVELS = 85.0
 # Each halving would double the strongest channel; this keeps activations near one.
@@ -50,7 +49,7 @@ class Stage(nn.ModuleList):
 class CompactVAE(nn.Module):
     """A linear transform in three stages (to 1/4, 1/8 and 1/16), corrected by residual blocks.
 
-    Images are (N, 3, H, W) in grey levels, with sides that are multiples of `STRIDE`.
+    Images are (N, 3, H, W) in grey levels, with sides that are multiples of 16.
     `width` multiplies the hidden channels; the shipped weights have 1.
     """
 

@@ -1,68 +1,65 @@
-"""Images to bytes and back with the compact VAE."""
+"""Images to bytes and back with the compact VAE, in pieces that run side by side."""
 
 import itertools
+import struct
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import NamedTuple, TypeVar
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
+from napari_splice.errors import StreamError
 from napari_splice.progress import Progress, silent
 from napari_splice.vae.budget import fill_budget
-from napari_splice.vae.compact import STRIDE, CompactVAE
+from napari_splice.vae.compact import CompactVAE
 from napari_splice.vae.correction import (
     CORRECTION_BYTES,
     NO_CORRECTION,
-    Decoded,
     corrected,
-    fit_correction,
+    normal_equations,
+    solve_correction,
 )
-from napari_splice.vae.exact_prior import QUALITIES, QUALITY_STEPS, ExactPrior, Latents, Packed
+from napari_splice.vae.exact_prior import Latents, Packed
 from napari_splice.vae.fidelity import Pixels
+from napari_splice.vae.limits import GROWTH, HALO, QUALITIES, QUALITY_STEPS, STRIDE
+from napari_splice.vae.pieces import PieceCodec, Window
 from napari_splice.vae.prior import LATENTS
-from napari_splice.vae.stream import HEADER_BYTES, Stream, read_stream, write_stream
-from napari_splice.vae.tensors import (
-    best_device,
-    pad_to_multiple,
-    to_array,
-    to_tensor,
-)
-from napari_splice.vae.threads import WORKERS, one_thread, pool
+from napari_splice.vae.stream import DAMAGED, HEADER_BYTES, Stream, read_stream, write_stream
+from napari_splice.vae.tensors import pad_to_multiple
+from napari_splice.vae.threads import WORKERS, pool
 
-_Window = tuple[slice, ...]
+_Result = TypeVar("_Result")
 
-HALO = 5
-"""How many latents away a latent can still change a pixel, or a pixel a latent."""
-_TILE = 80
-_GROWTH = 3.5 / QUALITY_STEPS
+_PIECE = 32, 64  # The most rows and columns of latents. It is part of the stream's format.
+_LENGTH = struct.Struct("<I")
 _SLACK = 0.06
 _SAMPLE_BLOCK = 4
 _SAMPLE_SIDE = 6
 _BAND = 5
 _FEWEST_BANDS = 4
-_LEAST_CORRECTED_BUDGET = 1000
+_LEAST_CORRECTED_BUDGET = 1500
+
+
+class _Piece(NamedTuple):
+    """Latents with their halo, without it, and the latter within the former."""
+
+    outer: Window
+    inner: Window
+    kept: Window
 
 
 class CompactCodec:
-    """`encode` and `decode` serve one image.
-
-    Their parts (`analyse`, `pack`, `fit_correction`; `unpack`, `synthesise`) serve images that
-    are coded in chunks.
-    """
-
     any_ratio = True
 
     def __init__(self, network: CompactVAE, digest: str) -> None:
         self.digest = digest
-        self._prior = ExactPrior(network)
-        self._device = best_device()
-        self._network = network.to(self._device).eval()
+        self.pieces = PieceCodec(network)
 
     def encode(self, rgb: Pixels, budget: int, progress: Progress = silent) -> bytes:
         """Code an (H, W, 3) image in at most `budget` bytes, or in the fewest if it cannot be."""
-        features = self.analyse(rgb, progress)
+        height, width = rgb.shape[:2]
+        rgb = pad_to_multiple(rgb, STRIDE)
+        features = self._analyse(rgb, progress)
         correction_bytes = CORRECTION_BYTES if budget >= _LEAST_CORRECTED_BUDGET else 0
         room = budget - HEADER_BYTES - 1 - correction_bytes
         quality = QUALITY_STEPS // 2
@@ -70,70 +67,73 @@ class CompactCodec:
             sample = _sample(features)
             quality, _ = self._fill(sample, room * sample.size / features.size, quality, progress)
         quality, (coded, latents) = self._fill(features, room, quality, progress)
-        correction = self.fit_correction(rgb, latents, quality) if correction_bytes else b""
+        correction = self._fit_correction(rgb, latents, quality) if correction_bytes else b""
         payload = bytes([correction_bytes]) + correction + coded
-        return write_stream(Stream(rgb.shape[0], rgb.shape[1], quality, payload), self.digest)
+        return write_stream(Stream(height, width, quality, payload), self.digest)
 
     def decode(self, data: bytes, progress: Progress = silent) -> Pixels:
         height, width, quality, payload = read_stream(data, self.digest)
+        if not payload or payload[0] not in (0, CORRECTION_BYTES) or len(payload) <= payload[0]:
+            raise StreamError(DAMAGED)
         end = 1 + payload[0]
-        latents = self.unpack(payload[end:], -(-height // STRIDE), -(-width // STRIDE), quality)
-        rgb = self.synthesise(latents, quality, payload[1:end] or NO_CORRECTION, progress)
+        latents = np.empty((-(-height // STRIDE), -(-width // STRIDE), LATENTS), np.float32)
+        payloads = _split(payload[end:], len(_pieces(latents)))
+        correction = payload[1:end] or NO_CORRECTION
+        rgb = np.empty((latents.shape[0] * STRIDE, latents.shape[1] * STRIDE, 3), np.uint8)
+
+        def unpack(number: int, piece: _Piece) -> None:
+            rows, columns, _ = latents[piece.inner].shape
+            latents[piece.inner] = self.pieces.unpack(payloads[number], rows, columns, quality)
+
+        def synthesise(_: int, piece: _Piece) -> None:
+            pixels = corrected(self.pieces.synthesise(latents[piece.outer], quality), correction)
+            rgb[_in_pixels(piece.inner)] = pixels[_in_pixels(piece.kept)]
+
+        _each_piece(unpack, latents, "Decoding", progress)
+        _each_piece(synthesise, latents, "Reconstructing", progress)
         return rgb[:height, :width]
+
+    def latent_vectors(self, tiles: Pixels) -> NDArray[np.float32]:
+        """A row for each of the (N, H, W, 3) images."""
+        return self.pieces.pooled_latents(tiles)
+
+    def _analyse(self, rgb: Pixels, progress: Progress) -> Latents:
+        features = np.empty((rgb.shape[0] // STRIDE, rgb.shape[1] // STRIDE, LATENTS), np.float32)
+
+        def analyse(_: int, piece: _Piece) -> None:
+            features[piece.inner] = self.pieces.analyse(rgb[_in_pixels(piece.outer)])[piece.kept]
+
+        _each_piece(analyse, features, "Compressing", progress)
+        return features
 
     def _fill(
         self, features: Latents, budget: float, start: int, progress: Progress
     ) -> tuple[int, Packed]:
-        tried: dict[int, Packed] = {}
+        fitting: dict[int, Latents] = {}
 
-        def pack(quality: int) -> bytes:
-            progress("Compressing", 0, 0)
-            tried[quality] = self.pack(features, quality)
-            return tried[quality].coded
+        def encode(quality: int) -> bytes:
+            latents = np.empty_like(features)
 
-        quality, _ = fill_budget(pack, budget, QUALITIES, start=start, growth=_GROWTH, slack=_SLACK)
-        return quality, tried[quality]
+            def pack(_: int, piece: _Piece) -> bytes:
+                packed = self.pieces.pack(features[piece.outer], quality, piece.kept)
+                latents[piece.inner] = packed.latents
+                return packed.coded
 
-    def analyse(self, rgb: Pixels, progress: Progress = silent) -> Latents:
-        """Features of an (H, W, 3) image that serve every quality: one for each 16 × 16 px."""
-        rgb = pad_to_multiple(rgb, STRIDE)
-        features = np.empty((rgb.shape[0] // STRIDE, rgb.shape[1] // STRIDE, LATENTS), np.float32)
+            *others, last = _each_piece(pack, features, "Compressing", progress)
+            coded = b"".join([*(_LENGTH.pack(len(part)) + part for part in others), last])
+            if len(coded) <= budget or quality == QUALITIES[0]:
+                fitting.clear()  # Each that fits is better than the last.
+                fitting[quality] = latents
+            return coded
 
-        def fill(outer: _Window, inner: _Window, kept: _Window) -> None:
-            features[inner] = self._run(self._network.analyse, rgb[_in_pixels(outer)])[kept]
+        quality, coded = fill_budget(
+            encode, budget, QUALITIES, start=start, growth=GROWTH, slack=_SLACK
+        )
+        return quality, Packed(coded, fitting[quality])
 
-        _for_each_tile(fill, features, "Compressing", progress)
-        return features
-
-    def pack(self, features: Latents, quality: int) -> Packed:
-        """Round and entropy-code features at one of `QUALITIES`, with no header."""
-        latents = self._run(self._network.adapt, features, quality)
-        return self._prior.pack(latents, quality)
-
-    def unpack(self, payload: bytes, rows: int, columns: int, quality: int) -> Latents:
-        """The rounded latents, to the last bit the same on any machine."""
-        return self._prior.unpack(payload, rows, columns, quality)
-
-    def synthesise(
-        self,
-        latents: Latents,
-        quality: int,
-        correction: bytes = NO_CORRECTION,
-        progress: Progress = silent,
-    ) -> Pixels:
-        """The image of `latents`. Those of a chunk need `HALO` of their neighbours' around them."""
-        rgb = np.empty((latents.shape[0] * STRIDE, latents.shape[1] * STRIDE, 3), np.uint8)
-
-        def fill(outer: _Window, inner: _Window, kept: _Window) -> None:
-            pixels = corrected(self._decoded(latents[outer], quality), correction)
-            rgb[_in_pixels(inner)] = pixels[_in_pixels(kept)]
-
-        _for_each_tile(fill, latents, "Reconstructing", progress)
-        return rgb
-
-    def fit_correction(self, rgb: Pixels, latents: Latents, quality: int) -> bytes:
-        """The correction for an image and its rounded latents, fitted on bands across it."""
-        rgb, rows = pad_to_multiple(rgb, STRIDE), len(latents)
+    def _fit_correction(self, rgb: Pixels, latents: Latents, quality: int) -> bytes:
+        """Fitted on bands across the image."""
+        rows = len(latents)
         bands = [slice(0, rows)]
         if rows > 2 * _BAND * _FEWEST_BANDS:
             count = max(_FEWEST_BANDS, rows // (8 * _BAND))
@@ -141,50 +141,49 @@ class CompactCodec:
             bands = [slice(top, top + _BAND) for top in tops]
         # A band's rim lacks its neighbours, and so decodes otherwise than in the whole.
         inner = slice(STRIDE // 2, -STRIDE // 2) if len(bands) > 1 else slice(None)
-        decoded = pool.map(lambda band: self._decoded(latents[band], quality)[inner], bands)
-        originals = (rgb[_in_pixels((band,))][inner] for band in bands)
-        return fit_correction(list(zip(decoded, originals, strict=True)))
 
-    @torch.inference_mode()
-    def pooled_latents(self, tiles: Pixels) -> NDArray[np.float32]:
-        """(N, H, W, 3) to (N, 384): each channel's mean, then the logarithm of its deviation."""
-        features = self._network.analyse(to_tensor(tiles, self._device))
-        deviation, mean = torch.std_mean(features, (2, 3), correction=0)
-        return torch.cat([mean, (deviation + 1e-3).log()], 1).cpu().numpy()
+        def equations(band: slice) -> NDArray[np.float64]:
+            decoded = self.pieces.synthesise(latents[band], quality)
+            return normal_equations(decoded[inner], rgb[_in_pixels((band,))][inner])
 
-    def _decoded(self, latents: Latents, quality: int) -> Decoded:
-        return self._run(self._network.synthesise, latents, quality).clip(0, 255)
-
-    @one_thread()
-    @torch.inference_mode()
-    def _run(self, layers: Callable[..., Tensor], image: NDArray[Any], *quality: int) -> Latents:
-        dial = [torch.tensor([steps / QUALITY_STEPS], device=self._device) for steps in quality]
-        return to_array(layers(to_tensor(image[None], self._device), *dial))[0]
+        return solve_correction(np.sum(list(pool.map(equations, bands)), axis=0))
 
 
-def _for_each_tile(
-    fill: Callable[[_Window, _Window, _Window], None],
-    latents: Latents,
-    stage: str,
-    progress: Progress,
-) -> None:
-    """Give `fill` each tile with its halo, without it, and the latter within the former."""
-
-    def spans(length: int, fewest: int) -> Iterator[tuple[slice, slice, slice]]:
-        edges = np.linspace(0, length, max(-(-length // _TILE), fewest) + 1, dtype=int).tolist()
-        for start, stop in itertools.pairwise(edges):
+def _pieces(latents: Latents) -> list[_Piece]:
+    def spans(length: int, most: int) -> Iterator[tuple[slice, slice, slice]]:
+        count = -(-length // most)
+        for start, stop in itertools.pairwise(length * n // count for n in range(count + 1)):
             first = max(start - HALO, 0)
             yield slice(first, stop + HALO), slice(start, stop), slice(start - first, stop - first)
 
-    height, width = latents.shape[:2]
-    tiles = list(itertools.product(spans(height, min(WORKERS, height // 16)), spans(width, 1)))
+    both = itertools.product(*map(spans, latents.shape, _PIECE))
+    return [_Piece(*zip(rows, columns, strict=True)) for rows, columns in both]
+
+
+def _each_piece(
+    work: Callable[[int, _Piece], _Result], latents: Latents, stage: str, progress: Progress
+) -> list[_Result]:
+    pieces, results = _pieces(latents), list[_Result]()
     # A few at a time, so that cancelling is quick.
-    for done in range(0, len(tiles), WORKERS):
-        progress(stage, done, len(tiles))
-        list(pool.map(lambda tile: fill(*zip(*tile, strict=True)), tiles[done : done + WORKERS]))
+    for done in range(0, len(pieces), 2 * WORKERS):
+        progress(stage, done, len(pieces))
+        results += pool.map(work, itertools.count(done), pieces[done : done + 2 * WORKERS])
+    return results
 
 
-def _in_pixels(window: _Window) -> _Window:
+def _split(coded: bytes, count: int) -> list[bytes]:
+    """Each piece but the last starts with its length."""
+    parts, start = [], 0
+    for _ in range(count - 1):
+        if start + _LENGTH.size > len(coded):
+            raise StreamError(DAMAGED)
+        (length,) = _LENGTH.unpack_from(coded, start)
+        start += _LENGTH.size + length
+        parts.append(coded[start - length : start])
+    return [*parts, coded[start:]]
+
+
+def _in_pixels(window: Window) -> Window:
     return tuple(slice(span.start * STRIDE, span.stop * STRIDE) for span in window)
 
 

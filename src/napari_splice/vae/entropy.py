@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from napari_splice.errors import StreamError
 from napari_splice.vae import exact
 from napari_splice.vae.prior import LEAST_SCALE
+from napari_splice.vae.stream import DAMAGED
 
 Rungs = NDArray[np.uint8]
 Symbols = NDArray[np.int32]
@@ -75,5 +76,5 @@ class SymbolReader:
             for model, places in _runs(rungs):
                 symbols[places] = self._coder.decode(model, len(places))
         except AssertionError as error:
-            raise StreamError("The compressed image is damaged.") from error
+            raise StreamError(DAMAGED) from error
         return symbols.reshape(rungs.shape) - LARGEST_SYMBOL

@@ -19,18 +19,15 @@ from napari_splice.vae.entropy import (
     nearest_rungs,
 )
 from napari_splice.vae.exact import Floats
+from napari_splice.vae.limits import QUALITY_STEPS
 from napari_splice.vae.prior import LATENTS, MOST_THRIFT, THRIFT, Step
 from napari_splice.vae.quality import ANCHORS, ByQuality
-from napari_splice.vae.threads import one_thread, pool, product
+from napari_splice.vae.threads import one_thread, product
 
 Latents = NDArray[np.float32]
 """(rows, columns, LATENTS)."""
 
-QUALITY_STEPS = 1024
-"""A stream stores quality as a whole number of these parts of the trained range."""
-QUALITIES = range(-2 * QUALITY_STEPS, 3 * QUALITY_STEPS // 2 + 1)
 _LOG_GAIN_RANGE = 3.6875  # The logarithm of the coarsest step over the finest.
-_PLACES_A_PIECE = 1024
 _ROUNDING = 0.5 - np.minimum(THRIFT * SHARPNESS, MOST_THRIFT)
 
 _Where = tuple[slice, slice, slice]
@@ -65,10 +62,6 @@ class _Step:
         self.kernel[1, 1] += 1  # The residual connection.
         self.expand, self.contract = _Linear(step.expand), _Linear(step.contract)
         self.predict, self.absorb = _Linear(step.predict), _matrix(step.absorb)
-
-    @one_thread()
-    def mix(self, context: Floats) -> None:
-        context += self.contract(self.expand(context, least=0.0))
 
 
 class ExactPrior:
@@ -123,7 +116,7 @@ class ExactPrior:
             exact.filter_channels(context, step.kernel, spare)
             context, spare = spare, context
             flat = context.reshape(-1, len(start))
-            list(pool.map(step.mix, np.array_split(flat, -(-len(flat) // _PLACES_A_PIECE))))
+            flat += step.contract(step.expand(flat, least=0.0))
             gain = gains[step.channels]
             for row, column in step.phases:
                 here = context[row::2, column::2]

@@ -18,8 +18,12 @@ def psnr(original: Pixels, reconstruction: Pixels) -> float:
     """
     import cv2
 
-    squares = cv2.norm(original, reconstruction, cv2.NORM_L2SQR)
-    return 10 * math.log10(255**2 * original.size / max(squares, 1))
+    return psnr_of(cv2.norm(original, reconstruction, cv2.NORM_L2SQR), original.size)
+
+
+def psnr_of(squares: float, values: float) -> float:
+    """From the sum of the squared errors of that many 8-bit values."""
+    return 10 * math.log10(255**2 * max(values, 1) / max(squares, 1))
 
 
 def ssim(original: Pixels, reconstruction: Pixels) -> float:

@@ -5,9 +5,9 @@ import itertools
 import torch
 from torch import Tensor, nn
 
-PATCH = 64
+from napari_splice.vae.limits import PAPER_PATCH
+
 KL_WEIGHT = 0.1
-_SEED_SIDE = 4
 # Blocks in each stage, and how much a block widens its output.
 _DEPTHS = {18: ((2, 2, 2, 2), 1), 50: ((3, 4, 6, 3), 4)}
 
@@ -54,32 +54,39 @@ def _stages(
 
 
 class PaperVAE(nn.Module):
-    """Patches are (N, 3, 64, 64) in grey levels; the z-score is stored with the weights."""
+    """Patches are (N, 3, side, side) in grey levels; the z-score is stored with the weights.
+
+    `channels` is the width of the first stage. The defaults are the paper's.
+    """
 
     mean: Tensor
     deviation: Tensor
 
-    def __init__(self, latent_size: int = 64, depth: int = 18) -> None:
+    def __init__(
+        self, latent_size: int = 64, depth: int = 18, channels: int = 64, side: int = PAPER_PATCH
+    ) -> None:
         super().__init__()
         self.latent_size = latent_size
         self.depth = depth
-        widening = _DEPTHS[depth][1]
-        deepest = 512 * widening
+        self.channels = channels
+        widening, seed_side = _DEPTHS[depth][1], side // 16
+        widths = channels, 2 * channels, 4 * channels, 8 * channels
+        deepest = widths[-1] * widening
         self.register_buffer("mean", torch.zeros(3, 1, 1))
         self.register_buffer("deviation", torch.ones(3, 1, 1))
         self.encoder = nn.Sequential(
-            _convolution(3, 64, 3),
+            _convolution(3, channels, 3),
             nn.ReLU(inplace=True),
-            _stages(64, depth, (64, 128, 256, 512), (1, 0.5, 0.5, 0.5)),
+            _stages(channels, depth, widths, (1, 0.5, 0.5, 0.5)),
             nn.AdaptiveAvgPool2d(1),
             nn.Flatten(),
             nn.Linear(deepest, 2 * latent_size),
         )
         self.decoder = nn.Sequential(
-            nn.Linear(latent_size, deepest * _SEED_SIDE**2),
-            nn.Unflatten(1, (deepest, _SEED_SIDE, _SEED_SIDE)),
-            _stages(deepest, depth, (256, 128, 64, 64), (2, 2, 2, 2)),
-            nn.Conv2d(64 * widening, 3, 3, padding=1),
+            nn.Linear(latent_size, deepest * seed_side**2),
+            nn.Unflatten(1, (deepest, seed_side, seed_side)),
+            _stages(deepest, depth, (*widths[2::-1], channels), (2, 2, 2, 2)),
+            nn.Conv2d(channels * widening, 3, 3, padding=1),
         )
         self.to(memory_format=torch.channels_last)
 

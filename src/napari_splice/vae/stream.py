@@ -5,7 +5,9 @@ import zlib
 from typing import NamedTuple
 
 from napari_splice.errors import ModelError, StreamError
+from napari_splice.vae.limits import QUALITIES
 
+DAMAGED = "The compressed image is damaged or cut short."
 _VERSION = 1
 _FIELDS = struct.Struct("<B3sHHh")
 HEADER_BYTES = _FIELDS.size + 4
@@ -29,12 +31,14 @@ def read_stream(data: bytes, digest: str) -> Stream:
     """Refuse what is damaged, newer, or made by other weights than those with `digest`."""
     body = data[:-4]
     if len(data) < HEADER_BYTES or zlib.crc32(body).to_bytes(4, "little") != data[-4:]:
-        raise StreamError("The compressed image is damaged or cut short.")
+        raise StreamError(DAMAGED)
     version, tag, height, width, quality = _FIELDS.unpack_from(body)
     if version > _VERSION:
         raise StreamError("The compressed image is from a newer napari-splice. Update to read it.")
     if not 0 < height * width <= LARGEST_PIXELS:
         raise StreamError(f"The compressed image claims a size of {width} × {height} px.")
+    if quality not in QUALITIES:
+        raise StreamError(DAMAGED)
     if tag != _tag(digest):
         raise ModelError("The image was compressed with another model, which is needed to read it.")
     return Stream(height, width, quality, body[_FIELDS.size :])

@@ -23,9 +23,10 @@ def to_array(images: Tensor) -> NDArray[np.float32]:
 
 
 def to_pixels(images: Tensor) -> Pixels:
-    return to_array(images.round().clamp_(0, 255)).astype(np.uint8)
+    return to_array(images.nan_to_num().round_().clamp_(0, 255)).astype(np.uint8)
 
 
 def pad_to_multiple(rgb: Pixels, multiple: int) -> Pixels:
     """Repeat the last row and column of an (H, W, 3) image."""
-    return np.pad(rgb, [(0, -side % multiple) for side in rgb.shape[:2]] + [(0, 0)], mode="edge")
+    missing = [(0, -side % multiple) for side in rgb.shape[:2]]
+    return np.pad(rgb, [*missing, (0, 0)], mode="edge") if np.any(missing) else rgb

@@ -13,7 +13,7 @@ from napari_splice.slide.readers.file import SlideFile, reaching
 from napari_splice.slide.readers.source import Source
 
 # In the order in which they are asked. A MIRAX file is also a JPEG, and many vendors' are TIFFs.
-_READERS = ("dicom", "vendor", "tiff", "image")
+_READERS = ("vaez", "dicom", "vendor", "tiff", "image")
 
 
 def open_source(path: Path) -> Source:
@@ -44,5 +44,5 @@ def _ask_readers(file: SlideFile) -> Source:
             return source
     raise SlideError(
         f"{file.name} is not a slide or an image in a known format (SVS, NDPI, MRXS, SCN, BIF, "
-        "DICOM, TIFF, OME-TIFF, PNG or JPEG), or its header is damaged."
+        "DICOM, TIFF, OME-TIFF, PNG, JPEG or VAEZ), or its header is damaged."
     )

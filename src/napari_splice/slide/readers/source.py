@@ -74,13 +74,25 @@ class StoredLevel:
     prepare: Callable[[Progress], None] | None = None
 
 
+class Lossy(NamedTuple):
+    """How a compressed slide was made: from which slide's identity, and by which weights."""
+
+    source: str
+    ratio: float
+    model: str
+
+    def __str__(self) -> str:
+        return f"Lossy copy, compressed {self.ratio:g}:1"
+
+
 @dataclass
 class Source:
     """An open file: its levels, finest first, and what it says of itself.
 
     `spacing` is a pixel's width and height in µm, plausible or not. `signature` is whatever tells
     this slide from others beyond a sample of the file's bytes; without one, only all of them do.
-    `parts` are its further files.
+    `parts` are its further files. `damaged` is what it knows to be lost, and `warm_up` does now
+    what the first close look would wait for.
     """
 
     file: SlideFile
@@ -94,6 +106,9 @@ class Source:
     label: Callable[[], Pixels] | None = None
     signature: bytes | None = None
     parts: Sequence[Stamp] = ()
+    lossy: Lossy | None = None
+    damaged: Sequence[Box] = ()
+    warm_up: Callable[[], object] = lambda: None
     release: Callable[[], None] | None = None
     path: Path = field(init=False)
 
@@ -107,6 +122,8 @@ class Source:
 
     @property
     def identity(self) -> str:
+        if self.lossy:
+            return self.lossy.source
         return _hash(self.file.whole_digest) if self.signature is None else self.fingerprint
 
     def require_unchanged(self) -> None:

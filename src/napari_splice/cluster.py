@@ -1,24 +1,32 @@
-"""Spreading jobs over dask.distributed workers. They only embed; the caller alone writes."""
+"""Spreading slides over dask.distributed workers."""
 
 import logging
 import os
 import time
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
+from pathlib import Path
+from typing import Any, Protocol, TypeVar
 
-from napari_splice.archive.jobs import Job, Outcome, embed_here, embed_slide
-from napari_splice.embedding import Recipe
-from napari_splice.errors import ArchiveError, SettingError, SpliceError
+from napari_splice.errors import ClusterError, SettingError, SpliceError
 from napari_splice.extras import require_extra
 from napari_splice.progress import Progress
 
 CONNECT_SECONDS = 15
 NO_WORKER_SECONDS = 300
 _POLL_SECONDS = 0.25
+
+
+class Job(Protocol):
+    @property
+    def path(self) -> Path: ...
+
+
+_Job = TypeVar("_Job", bound=Job)
+_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True)
@@ -35,33 +43,29 @@ class Workforce:
         if self.workers > 1 and self.scheduler is not None:
             raise SettingError("Give either a number of workers or a scheduler, not both.")
         if self.distributed:
-            require_extra("distributed", "cluster", "Indexing with several workers")
+            require_extra("distributed", "cluster", "Using several workers")
 
     @property
     def distributed(self) -> bool:
         return self.workers > 1 or self.scheduler is not None
 
-    def embed(
-        self, jobs: Iterable[Job], recipe: Recipe, weights: bytes | None, progress: Progress
-    ) -> Generator[Outcome, None, None]:
-        """Each job's outcome, as it finishes. Jobs are drawn only as they are needed."""
+    def run(
+        self,
+        work: Callable[..., _Result | str],
+        jobs: Iterable[_Job],
+        weights: bytes | None,
+        progress: Progress,
+    ) -> Generator[tuple[_Job, _Result | str], None, None]:
+        """Each job with its result, as it finishes. Jobs are drawn only as they are needed.
+
+        `work(job, weights, progress=silent)` returns a sentence for a slide that fails.
+        """
         if not self.distributed:
-            yield from embed_here(jobs, recipe, weights, progress)
+            yield from ((job, work(job, weights, progress)) for job in jobs)
             return
-        corrected = []
-
-        def remote() -> Iterator[Job]:
-            for job in jobs:
-                # A painted mask is in this user's data folder, which workers may not see.
-                if job.basis.corrections:
-                    corrected.append(job)
-                else:
-                    yield job
-
         progress("Starting workers", 0, 0)
         with self._client() as client:
-            yield from _spread(client, remote(), recipe, weights, progress)
-        yield from embed_here(corrected, recipe, weights, progress)
+            yield from _spread(client, work, iter(jobs), weights, progress)
 
     @contextmanager
     def _client(self) -> Iterator[Any]:
@@ -72,7 +76,7 @@ class Workforce:
             try:
                 client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
             except (OSError, ValueError, RuntimeError) as error:
-                raise ArchiveError(f"Cannot reach a dask scheduler at {address}.") from error
+                raise ClusterError(f"Cannot reach a dask scheduler at {address}.") from error
             stack.callback(client.close)
             yield client
 
@@ -102,26 +106,30 @@ def _local_cluster(workers: int) -> Iterator[Any]:
 
 
 def _spread(
-    client: Any, jobs: Iterator[Job], recipe: Recipe, weights: bytes | None, progress: Progress
-) -> Iterator[Outcome]:
+    client: Any,
+    work: Callable[..., Any],
+    jobs: Iterator[_Job],
+    weights: bytes | None,
+    progress: Progress,
+) -> Iterator[tuple[_Job, Any]]:
     from distributed import wait
 
     # A task of its own, so that weights cross the network once a worker and not once a slide.
     shared = None if weights is None else client.submit(bytes, weights, pure=False)
-    running: dict[Any, Job] = {}
+    running: dict[Any, _Job] = {}
     last_worker = time.monotonic()
     try:
         while True:
             threads = sum(client.nthreads().values())
             for job in islice(jobs, max(0, 2 * max(threads, 1) - len(running))):
-                running[client.submit(embed_slide, job, recipe, shared, pure=False)] = job
+                running[client.submit(work, job, shared, pure=False)] = job
             if not running:
                 return
             if threads:
                 last_worker = time.monotonic()
             elif time.monotonic() - last_worker > NO_WORKER_SECONDS:
-                raise ArchiveError("The scheduler has no workers. Finished slides are kept.")
-            progress("Embedding on workers" if threads else "Waiting for workers", 0, 0)
+                raise ClusterError("The scheduler has no workers. Finished slides are kept.")
+            progress("On workers" if threads else "Waiting for workers", 0, 0)
             try:
                 with client.as_current():
                     done = wait(list(running), _POLL_SECONDS, "FIRST_COMPLETED").done
@@ -130,23 +138,23 @@ def _spread(
             for future in done:
                 yield _outcome(running.pop(future), future)
     except (OSError, CancelledError) as error:
-        raise ArchiveError(
-            "The connection to the scheduler was lost. Finished slides are kept; index again."
+        raise ClusterError(
+            "The connection to the scheduler was lost. Finished slides are kept; run it again."
         ) from error
 
 
-def _outcome(job: Job, future: Any) -> Outcome:
+def _outcome(job: _Job, future: Any) -> tuple[_Job, Any]:
     from distributed import KilledWorker
 
     try:
         result = future.result()
     except KilledWorker:
-        return job, f"Several workers died while indexing {job.path.name}; it may need more memory."
+        return job, f"Several workers died on {job.path.name}; it may need more memory."
     except (SpliceError, CancelledError, OSError):
         raise
     except Exception as error:  # A slide's own failure is a result, so the job never began.
-        raise ArchiveError(
-            f"The cluster cannot run the indexing ({type(error).__name__}: {error}). "
+        raise ClusterError(
+            f"The cluster cannot do the work ({type(error).__name__}: {error}). "
             "Install the same napari-splice on the scheduler and on every worker."
         ) from error
     return job, f"On a worker: {result}" if isinstance(result, str) else result

@@ -1,0 +1,68 @@
+"""Whether diagnoses survive compression, on slides assembled from lung tiles and on BreakHis.
+
+It takes about half an hour of two cores, once: copies are kept in the cache folder.
+With --ship, the results go into the package, where the Reconstruction part finds them.
+"""
+
+import argparse
+import shutil
+
+from lung import tiles_by_diagnosis
+from measure import DATA, print_table
+from PIL import Image
+
+from napari_splice.archive import Archive, index_slides
+from napari_splice.compression import RATIOS
+from napari_splice.evaluation.survival import remember, validate
+from napari_splice.evaluation.survival.support import SHIPPED_STUDIES
+from napari_splice.files import cache_folder
+
+FOLDER = cache_folder("benchmarks")
+TILE = 224
+
+
+def lung_archive():
+    """Slides of 2 × 2 tiles of one diagnosis. No tile is in two slides."""
+    folder, path = FOLDER / "lung-slides", FOLDER / "lung-slides.splice"
+    if not path.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        lines = ["slide,diagnosis,finding,carcinoma"]
+        for diagnosis, files in tiles_by_diagnosis().items():
+            labels = "normal," if diagnosis == "normal" else f"tumour,{diagnosis}"
+            for four in zip(*[iter(files)] * 4, strict=False):
+                image = Image.new("RGB", (2 * TILE, 2 * TILE))
+                for place, file in enumerate(four):
+                    with Image.open(file) as tile:
+                        image.paste(tile, (place % 2 * TILE, place // 2 * TILE))
+                image.save(folder / f"{len(lines)}.png")
+                lines.append(f"{len(lines)},{diagnosis},{labels}")
+        (folder / "cases.csv").write_text("\n".join(lines), encoding="utf-8")
+        index_slides(folder, path, labels=folder / "cases.csv", mpp=0.5)
+    return Archive.open(path)
+
+
+def breast_archive():
+    path = FOLDER / "breakhis.splice"
+    index_slides(DATA / "breakhis", path, labels=DATA / "breakhis" / "cases.csv", mpp=0.5)
+    return Archive.open(path)
+
+
+STUDIES = {
+    "Lung, tumour against normal": (lung_archive, "finding", RATIOS),
+    "Lung, adenocarcinoma against squamous": (lung_archive, "carcinoma", RATIOS),
+    # Its fields are large, so only the ratio of the target is run.
+    "Breast, benign against malignant": (breast_archive, "behaviour", [128]),
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--ship", action="store_true")
+    ship = parser.parse_args().ship
+    if ship:
+        shutil.rmtree(SHIPPED_STUDIES, ignore_errors=True)
+    for name, (archive, column, ratios) in STUDIES.items():
+        result = validate(archive(), column, ratios=ratios)
+        print(f"{name}. {result.notes[0]}\n")
+        print_table(*result.table())
+        if ship:
+            remember(result, name, SHIPPED_STUDIES)

@@ -1,0 +1,135 @@
+"""Compressing many slides, in this process or on workers."""
+
+import os
+from collections import Counter
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from napari_splice.batch import Failure, explain, slide_by_slide
+from napari_splice.cluster import Workforce
+from napari_splice.compression.region import DEFAULT_RATIO, require_ratio
+from napari_splice.compression.whole_slide import (
+    Compressed,
+    compact_weights,
+    refuse_compressing,
+    write_compressed,
+)
+from napari_splice.errors import OutputError, SlideError
+from napari_splice.progress import Progress, silent
+from napari_splice.slide import open_slide
+from napari_splice.slide.finding import Paths, slide_files
+from napari_splice.slide.readers.source import Lossy
+from napari_splice.slide.vaez.header import SUFFIX
+from napari_splice.vae import model_header
+
+
+@dataclass
+class CompressionReport:
+    written: list[Compressed] = field(default_factory=list)
+    unchanged: list[Path] = field(default_factory=list)
+    """Files that held their slide already, at this ratio and by this model."""
+    failed: list[Failure] = field(default_factory=list)
+
+
+class _Job(NamedTuple):
+    path: Path
+    out: Path
+    ratio: float
+    mpp: float | None
+    """A value from this user, which a worker cannot know."""
+    overwrite: bool
+
+
+def compress_slides(
+    paths: Paths,
+    folder: str | os.PathLike[str],
+    *,
+    ratio: float = DEFAULT_RATIO,
+    model: str | Path | None = None,
+    mpp: float | None = None,
+    overwrite: bool = False,
+    workforce: Workforce | None = None,
+    progress: Progress = silent,
+) -> CompressionReport:
+    """Compress the slides among some files and folders into `folder`, keeping their subfolders.
+
+    `mpp` serves those that state no plausible µm/px. A rerun does only what is left.
+    """
+    require_ratio(ratio)
+    weights, digest = compact_weights(model), model_header(model).digest
+    folder = Path(folder).resolve()
+    if folder.is_file() or folder.suffix.lower() == SUFFIX:
+        raise OutputError(f"Several slides need a folder, and {folder} names a file.")
+    report, jobs = CompressionReport(), []
+    found = slide_files(paths, report.failed)
+    files = [path for path in found if path.suffix.lower() != SUFFIX] or found
+    for number, (path, out) in enumerate(_outputs(files, folder).items()):
+        progress("Checking slides", number, len(files))
+        try:
+            with open_slide(path, fallback_mpp=mpp) as slide:
+                if _holds(out, Lossy(slide.identity, ratio, digest)) and not overwrite:
+                    report.unchanged.append(out)
+                    continue
+                refuse_compressing(slide, out, overwrite)
+                own = slide.calibration.origin in ("remembered", "fallback")
+                jobs.append(_Job(path, out, ratio, slide.mpp if own else None, overwrite))
+        except Exception as error:
+            report.failed.append(Failure(path, explain(path, error)))
+    done = 0
+    bar = slide_by_slide(progress, "Compressing", lambda: done, len(jobs))
+    if jobs:
+        with closing((workforce or Workforce()).run(_compress, jobs, weights, bar)) as outcomes:
+            for job, outcome in outcomes:
+                done += 1
+                if isinstance(outcome, str):
+                    report.failed.append(Failure(job.path, outcome))
+                elif not job.out.exists():
+                    reason = (
+                        f"A worker wrote {job.out} to a disk that this computer does not share."
+                    )
+                    report.failed.append(Failure(job.path, reason))
+                else:
+                    report.written.append(outcome)
+    return report
+
+
+def _compress(job: _Job, weights: bytes | None, progress: Progress = silent) -> Compressed | str:
+    assert weights is not None
+    try:
+        with open_slide(job.path, job.mpp) as slide:
+            return write_compressed(slide, job.out, job.ratio, weights, job.overwrite, progress)
+    except Exception as error:
+        return explain(job.path, error)
+
+
+def _holds(path: Path, wanted: Lossy) -> bool:
+    try:
+        with open_slide(path) as slide:
+            return slide.lossy == wanted
+    except SlideError:
+        return False
+
+
+def compressed_name(slide: Path) -> str:
+    """a.vaez for a.svs or a.ome.tif. A DICOM slide's name may be all digits and dots."""
+    stem = slide.name if slide.is_dir() or slide.suffix[1:].isdigit() else slide.stem
+    return (stem[:-4] if stem.lower().endswith(".ome") else stem) + SUFFIX
+
+
+def _outputs(files: list[Path], folder: Path) -> dict[Path, Path]:
+    """Slides that differ only in their extension keep it."""
+    roots = {
+        anchor: os.path.commonpath([path.parent for path in files if path.anchor == anchor])
+        for anchor in {path.anchor for path in files}
+    }
+    outputs = {
+        path: folder / path.parent.relative_to(roots[path.anchor]) / compressed_name(path)
+        for path in files
+    }
+    uses = Counter(str(out).casefold() for out in outputs.values())
+    return {
+        path: out if uses[str(out).casefold()] == 1 else out.with_name(path.name + SUFFIX)
+        for path, out in outputs.items()
+    }

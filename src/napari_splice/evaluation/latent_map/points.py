@@ -1,0 +1,119 @@
+"""The tiles that a map shows, and their vectors."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_splice.archive import Archive, Case
+from napari_splice.batch import Failure, explain
+from napari_splice.embedding import Recipe, load_encoder
+from napari_splice.embedding.encoder import resized
+from napari_splice.embedding.texture import without_orientation
+from napari_splice.embedding.tiles import MIN_TISSUE, TILE, cover
+from napari_splice.patching import survey
+from napari_splice.progress import Progress
+from napari_splice.slide import Box, Slide
+from napari_splice.slide.parallel import in_order
+from napari_splice.vae import Pixels, load_codec
+
+Features = Literal["vae", "encoder"]
+DEFAULT_POINTS = 2000
+MOST_POINTS = 50_000
+_MPP = 0.5
+_BATCH = 16
+
+
+@dataclass(frozen=True)
+class Source:
+    """A slide on the map. `case` is None for one that is not in the archive."""
+
+    name: str
+    case: Case | None
+    current: bool = False
+    """Whether it is the slide that was given, rather than one taken from the archive."""
+
+
+class Tiles(NamedTuple):
+    source: Source
+    boxes: list[Box]
+    vectors: NDArray[np.floating]
+
+
+class Describer:
+    """Turns tiles into the vectors of `recipe`'s encoder or, without one, into a VAE's latents."""
+
+    def __init__(self, recipe: Recipe | None, model: str | Path | None, progress: Progress) -> None:
+        self.recipe = recipe
+        progress("Loading the model", 0, 0)
+        self._encode: Callable[[list[Pixels]], NDArray[np.float32]]
+        if recipe is None:
+            codec = load_codec(model)
+            self._encode = lambda tiles: codec.latent_vectors(
+                np.stack([resized(tile, TILE, TILE) for tile in tiles])
+            )
+        else:
+            encoder = load_encoder(recipe, progress)
+            self._encode = lambda tiles: without_orientation(
+                encoder.encode_tiles(tiles), recipe.network
+            )
+
+    def tiles(self, source: Source, slide: Slide, boxes: list[Box], progress: Progress) -> Tiles:
+        """Damaged tiles are left out."""
+
+        def describe(start: int) -> tuple[list[Box], list[NDArray[np.float32]]]:
+            images = {box: slide.read(*box, mpp=_MPP) for box in boxes[start : start + _BATCH]}
+            kept = [box for box in images if not slide.is_damaged(box)]
+            return kept, list(self._encode([images[box] for box in kept])) if kept else []
+
+        parts = list(in_order(describe, range(0, len(boxes), _BATCH), "Reading tissue", progress))
+        vectors = np.array([vector for _, some in parts for vector in some], np.float32)
+        return Tiles(source, [box for some, _ in parts for box in some], vectors)
+
+
+def slide_tiles(
+    slide: Slide, case: Case | None, count: int, describer: Describer, seed: int, progress: Progress
+) -> Tiles:
+    """Tiles drawn evenly from the slide's tissue, as the user has corrected it."""
+    found, random = survey(slide, progress=progress), np.random.default_rng(seed)
+    side, fields = TILE * _MPP / slide.require_analysable(), found.lattice.boxes
+    chosen = random.permutation(len(fields))[:count]
+    boxes = [tile for field in chosen for tile in cover(fields[field], side)]
+    coverage = found.tissue.coverage(boxes)
+    full = np.flatnonzero(coverage >= min(MIN_TISSUE, coverage.max()))
+    boxes = [boxes[tile] for tile in np.sort(random.permutation(full)[:count])]
+    return describer.tiles(Source(slide.name, case, current=True), slide, boxes, progress)
+
+
+def archive_tiles(
+    archive: Archive,
+    cases: list[Case],
+    count: int,
+    describer: Describer,
+    seed: int,
+    failed: list[Failure],
+    progress: Progress,
+) -> Iterator[Tiles]:
+    """As many of each case's collage tiles as of any other's. Only a VAE needs the slides."""
+    random = np.random.default_rng(seed)
+    chosen = np.sort(random.permutation(len(cases))[:count])
+    for done, case in enumerate(cases[number] for number in chosen):
+        pulse = partial(progress, "Reading the archive", done, len(chosen))
+        pulse()
+        patches = archive.patches(case)
+        boxes = [box for patch in patches for box in patch.tile_boxes]
+        drawn = np.sort(random.permutation(len(boxes))[: count // (len(chosen) - done)])
+        boxes, source = [boxes[tile] for tile in drawn], Source(case.name, case)
+        count -= len(boxes)
+        if describer.recipe is not None:
+            yield Tiles(source, boxes, np.concatenate([p.tile_vectors for p in patches])[drawn])
+            continue
+        try:
+            with archive.open_case(case) as slide:
+                yield describer.tiles(source, slide, boxes, lambda *_, pulse=pulse: pulse())  # type: ignore[misc]
+        except Exception as error:
+            failed.append(Failure(case.path, explain(case.path, error)))

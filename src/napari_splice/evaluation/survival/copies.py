@@ -1,0 +1,147 @@
+"""A case's collage as it is, and after each codec at each ratio."""
+
+import hashlib
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache, partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from napari_splice.compression import PEERS
+from napari_splice.compression.peers import decode_peer
+from napari_splice.embedding import Patch, Recipe
+from napari_splice.embedding.encoder import resized
+from napari_splice.embedding.patches import embed_image
+from napari_splice.errors import OutputError, SlideError
+from napari_splice.files import cache_folder, writing
+from napari_splice.progress import Progress
+from napari_splice.search import Signature
+from napari_splice.slide import Slide
+from napari_splice.vae import Pixels, load_codec, model_header, psnr
+from napari_splice.vae.stream import HEADER_BYTES
+
+VAE = "vae"
+_FOLDER = "copies-1"  # The number is the format's version.
+
+
+class Treatment(NamedTuple):
+    """`codec` is `VAE` or one of `PEERS`; empty for the original."""
+
+    codec: str = ""
+    ratio: float = 1
+
+    @property
+    def title(self) -> str:
+        return PEERS[self.codec].title if self.codec in PEERS else self.codec.upper() or "Original"
+
+
+class Copy(NamedTuple):
+    signature: Signature
+    raw: int
+    written: int
+    """Bytes, headers aside."""
+    psnr: float
+
+
+class Copier:
+    """Copies are kept in the cache folder, so a validation that was stopped goes on."""
+
+    def __init__(self, recipe: Recipe, model: str | Path | None) -> None:
+        self._recipe, self._model = recipe, model
+        self.digest = model_header(model).digest
+
+    def copies(
+        self,
+        slide: Slide,
+        patches: list[Patch],
+        treatments: Sequence[Treatment],
+        progress: Progress,
+    ) -> list[Copy]:
+        if slide.lossy:
+            raise SlideError(f"{slide.name} is a compressed copy. Validating needs its original.")
+
+        @cache
+        def originals() -> list[Pixels]:
+            images = [slide.read(*patch.box) for patch in patches]
+            if any(slide.is_damaged(tile) for patch in patches for tile in patch.tile_boxes):
+                raise SlideError(f"{slide.name} has been damaged since it was indexed.")
+            return images
+
+        found = []
+        for treatment in treatments:
+            file = self._cache_file(slide, patches, treatment)
+            if (copy := _recall(file)) is None:
+                copy = self._make(slide, patches, originals(), treatment, progress)
+                _keep(file, copy)
+            found.append(copy)
+        return found
+
+    def _make(
+        self,
+        slide: Slide,
+        patches: list[Patch],
+        originals: list[Pixels],
+        treatment: Treatment,
+        progress: Progress,
+    ) -> Copy:
+        stage = f"{treatment.title}, {treatment.ratio:g}:1" if treatment.codec else "Original"
+        pulse, recipe = partial(progress, stage, 0, 0), self._recipe
+        scale = slide.require_analysable() / recipe.mpp
+        embedded, sizes, fidelities = [], [], []
+        for patch, original in zip(patches, originals, strict=True):
+            pixels, size = self._treat(original, treatment, lambda *_: pulse())
+            image = resized(pixels, *(max(1, round(side * scale)) for side in patch.box[2:]))
+            embedded.append(
+                embed_image(image, patch.box, patch.tile_boxes, patch.share, recipe, pulse)
+            )
+            sizes.append(size)
+            fidelities.append(psnr(original, pixels))
+        raw = sum(original.size for original in originals)
+        return Copy(Signature.of(embedded), raw, sum(sizes), float(np.mean(fidelities)))
+
+    def _treat(self, rgb: Pixels, treatment: Treatment, progress: Progress) -> tuple[Pixels, int]:
+        budget = int(rgb.size / treatment.ratio)
+        if treatment.codec == VAE:
+            codec = load_codec(self._model)
+            data = codec.encode(rgb, budget + HEADER_BYTES, progress)
+            return codec.decode(data, progress), len(data) - HEADER_BYTES
+        if peer := PEERS.get(treatment.codec):
+            data = peer.encode(rgb, budget, progress, headers=False)
+            return decode_peer(data), len(peer.payload(data))
+        return rgb, rgb.size
+
+    def _cache_file(self, slide: Slide, patches: list[Patch], treatment: Treatment) -> Path:
+        places = [(patch.box, patch.share, patch.tile_boxes) for patch in patches]
+        weights = self.digest if treatment.codec == VAE else ""
+        coding = treatment.codec, float(treatment.ratio), weights
+        facts = slide.identity, slide.mpp, places, self._recipe.to_json(), coding
+        return (
+            cache_folder(_FOLDER) / f"{hashlib.sha256(repr(facts).encode()).hexdigest()[:32]}.npz"
+        )
+
+
+def _recall(file: Path) -> Copy | None:
+    # A file that is missing or damaged costs only time.
+    with suppress(Exception), file.open("rb") as stream, np.load(stream) as kept:
+        tiles = np.split(kept["tiles"], kept["counts"].cumsum()[:-1])
+        signature = Signature(kept["barcodes"], kept["vectors"], kept["shares"], tiles)
+        return Copy(signature, int(kept["raw"]), int(kept["written"]), float(kept["psnr"]))
+    return None
+
+
+def _keep(file: Path, copy: Copy) -> None:
+    barcodes, vectors, shares, tiles = copy.signature
+    with suppress(OutputError), writing(file, overwrite=True) as written:
+        np.savez(
+            written,
+            barcodes=barcodes,
+            vectors=vectors,
+            shares=shares,
+            tiles=np.concatenate(tiles),
+            counts=[len(part) for part in tiles],
+            raw=copy.raw,
+            written=copy.written,
+            psnr=copy.psnr,
+        )

@@ -1,0 +1,43 @@
+"""Slides that `compress` wrote."""
+
+from functools import partial
+from zipfile import BadZipFile, ZipFile
+
+from napari_splice.slide.readers.file import SlideFile
+from napari_splice.slide.readers.source import Lossy, Source, StoredLevel
+
+
+def read(file: SlideFile) -> Source | None:
+    if file.read(0, 4) != b"PK\3\4":
+        return None
+    from napari_splice.slide.vaez.container import Reader
+    from napari_splice.slide.vaez.decoding import Decoder
+    from napari_splice.slide.vaez.header import STEP, SUFFIX
+
+    ours = file.path.suffix.lower() == SUFFIX
+    try:
+        with ZipFile(file.path) as packed:
+            if not ours and "zarr.json" not in packed.namelist():
+                return None
+            reader = Reader(file, packed)
+    except BadZipFile:
+        if ours:
+            raise
+        return None
+    header, decoder = reader.header, Decoder(reader)
+    levels = [
+        StoredLevel(grid, (STEP**level,) * 2, partial(decoder.tile, level))
+        for level, grid in enumerate(reader.grids)
+    ]
+    return Source(
+        file,
+        "VAE-compressed slide",
+        levels,
+        spacing=(header.mpp, header.mpp) if header.mpp else None,
+        objective=header.objective,
+        bounds=header.bounds,
+        lossy=Lossy(header.source, header.ratio, header.model),
+        damaged=header.damaged,
+        warm_up=decoder.load,
+        release=decoder.release,
+    )

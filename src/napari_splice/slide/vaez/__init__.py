@@ -1,0 +1,1 @@
+"""The `.vaez` format: a slide compressed by the VAE, as a zipped Zarr 3 group."""
