@@ -27,6 +27,9 @@ contributions:
     - id: napari-splice.archive
       title: Keep the archive
       python_name: napari_splice.gui.archive.part:ArchivePart
+    - id: napari-splice.latent_map
+      title: Map patches by likeness
+      python_name: napari_splice.gui.latent_map.part:LatentMapPart
     - id: napari-splice.write
       title: Save for QuPath
       python_name: napari_splice.gui.writer:write_layers
@@ -53,3 +56,4 @@ contributions:
     - {command: napari-splice.similar, display_name: Find similar}
     - {command: napari-splice.reconstruction, display_name: Reconstruction}
     - {command: napari-splice.archive, display_name: Archive}
+    - {command: napari-splice.latent_map, display_name: Latent map}

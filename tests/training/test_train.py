@@ -110,7 +110,7 @@ def test_the_papers_vae_stops_early_and_keeps_its_best(slides, tmp_path, monkeyp
     settings = TrainingSettings("resnet18", latent_size=8, batch_size=2, patches=3)
     trained = train([slides], tmp_path / "paper", settings)
     assert (trained.steps, trained.loss) == (7, 3)
-    network = load_network(trained.path)[0]
+    network = load_network(trained.path.read_bytes(), "")[0]
     assert torch.equal(network.decoder[-1].bias, biases[2])
     assert network.mean.min() > 50 and network.deviation.min() > 5
     assert ns.reconstruct(tissue(), model="paper").ratio == pytest.approx(384, rel=0.01)

@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -10,7 +11,14 @@ from napari_splice.errors import ModelError, StreamError
 from napari_splice.vae import SHIPPED_WEIGHTS, compact_codec, load_codec, psnr, stream
 from napari_splice.vae.compact import CompactVAE
 from napari_splice.vae.compact_codec import CompactCodec
+from napari_splice.vae.correction import (
+    NO_CORRECTION,
+    corrected,
+    normal_equations,
+    solve_correction,
+)
 from napari_splice.vae.layers import ToPixels
+from napari_splice.vae.limits import HALO
 from tests.vae.images import tissue
 
 
@@ -38,38 +46,34 @@ def test_noise_and_pure_colours_are_coded_too(codec):
     assert psnr(blocks, codec.decode(codec.encode(blocks, 3000))) > 20
 
 
-def test_tiles_leave_no_seam(codec, monkeypatch):
-    monkeypatch.setattr(compact_codec, "WORKERS", 1)
-    rgb = tissue(400, 336)
-    features = codec.analyse(rgb)
-    whole = codec.synthesise(features, 600)
-    monkeypatch.setattr(compact_codec, "_TILE", 9)
-    np.testing.assert_allclose(codec.analyse(rgb), features, atol=1e-3)
-    assert np.abs(codec.synthesise(features, 600).astype(int) - whole).max() <= 1
+@pytest.mark.parametrize("quality", [100, 900])
+def test_a_halo_leaves_no_seam(codec, quality):
+    pieces = codec.pieces
+    latents = pieces.pack(pieces.analyse(tissue(320, 320)), quality).latents
+    rim, window = HALO * 16, np.s_[7 - HALO : 13 + HALO]
+    alone = pieces.synthesise(latents[window, window], quality)[rim:-rim, rim:-rim]
+    assert np.abs(alone - pieces.synthesise(latents, quality)[112:208, 112:208]).max() < 1
 
 
-def test_chunks_coded_apart_join_without_a_seam(codec):
-    rgb = tissue(256, 384)
-    features = codec.analyse(rgb)
-    halves = [codec.pack(half, 600).latents for half in np.hsplit(features, 2)]
-    joined = codec.synthesise(np.hstack(halves), 600)
-    whole = codec.synthesise(codec.pack(features, 600).latents, 600)
-    join = np.s_[:, 188:196]
-    assert (
-        psnr(rgb[join].copy(), joined[join].copy())
-        > psnr(rgb[join].copy(), whole[join].copy()) - 0.5
-    )
+def test_pieces_coded_apart_are_as_good_at_their_join(codec, monkeypatch):
+    rgb, join = tissue(256, 384), np.s_[:, 188:196]
+    whole = codec.decode(codec.encode(rgb, 4000))
+    monkeypatch.setattr(compact_codec, "_PIECE", (8, 12))
+    joined = codec.decode(codec.encode(rgb, 4000))
+    assert not np.array_equal(joined, whole)
+    at_join = [psnr(rgb[join].copy(), image[join].copy()) for image in (joined, whole)]
+    assert at_join[0] > at_join[1] - 0.5
 
 
-def test_the_correction_takes_out_a_cast(codec):
+def test_the_correction_takes_out_a_cast_and_a_colour_fringe():
     rgb = tissue(208, 208)
-    latents = codec.pack(codec.analyse(rgb), 700).latents
-    tinted = (rgb * [0.95, 1, 0.9] + [4, 0, 12]).astype(np.uint8)
-    correction = codec.fit_correction(tinted, latents, 700)
-    before, after = codec.synthesise(latents, 700), codec.synthesise(latents, 700, correction)
-    assert np.abs(before.mean((0, 1)) - tinted.mean((0, 1))).max() > 2
-    assert np.abs(after.mean((0, 1)) - tinted.mean((0, 1))).max() < 0.5
-    assert psnr(tinted, after) > psnr(rgb, before)
+    wanted = (rgb * [0.95, 1, 0.9] + [4, 0, 12]).astype(np.uint8)
+    wanted[:, 1:, 2] = wanted[:, 1:, 2] // 2 + wanted[:, :-1, 2] // 2
+    decoded = rgb.astype(np.float32)
+    assert np.array_equal(corrected(decoded, NO_CORRECTION), rgb)
+    after = corrected(decoded, solve_correction(normal_equations(decoded, wanted)))
+    assert np.abs(after.mean((0, 1)) - wanted.mean((0, 1))).max() < 0.5
+    assert psnr(wanted, after) > psnr(wanted, rgb) + 10
 
 
 def test_threads_share_one_codec(codec):
@@ -99,12 +103,24 @@ def test_damaged_newer_and_foreign_streams_are_refused(codec, monkeypatch):
 
 def test_pooled_latents_do_not_depend_on_the_batch(codec):
     tiles = tissue(192, 64).reshape(3, 64, 64, 3)
-    pooled = codec.pooled_latents(tiles)
+    pooled = codec.latent_vectors(tiles)
     assert pooled.shape == (3, 384)
-    np.testing.assert_allclose(codec.pooled_latents(tiles[1:2])[0], pooled[1], atol=1e-3)
+    np.testing.assert_allclose(codec.latent_vectors(tiles[1:2])[0], pooled[1], atol=1e-3)
     assert np.abs(pooled[0] - pooled[1]).max() > 0.1
 
 
 def test_the_last_layer_is_a_transposed_convolution():
     layer, features = ToPixels(5), torch.randn(2, 5, 4, 7)
     torch.testing.assert_close(layer(features), torch.nn.ConvTranspose2d.forward(layer, features))
+
+
+@given(st.integers(1, 700), st.integers(1, 40), st.integers(-3000, 3000), st.binary(max_size=120))
+def test_any_payload_with_a_true_checksum_decodes_or_is_refused(
+    codec, height, width, quality, payload
+):
+    for start in (b"", b"\0"):
+        data = stream.write_stream(
+            stream.Stream(height, width, quality, start + payload), codec.digest
+        )
+        with suppress(StreamError):
+            assert codec.decode(data).shape == (height, width, 3)

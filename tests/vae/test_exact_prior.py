@@ -12,7 +12,8 @@ from hypothesis.extra.numpy import arrays
 
 from napari_splice.vae import SHIPPED_WEIGHTS, exact, load_codec
 from napari_splice.vae.entropy import LARGEST_SYMBOL, SHARPNESS, SymbolReader, SymbolWriter
-from napari_splice.vae.exact_prior import QUALITY_STEPS, ExactPrior
+from napari_splice.vae.exact_prior import ExactPrior
+from napari_splice.vae.limits import QUALITY_STEPS
 from napari_splice.vae.prior import LATENTS
 from napari_splice.vae.tensors import to_array, to_tensor
 from napari_splice.vae.threads import product
@@ -26,7 +27,7 @@ def digest(data):
 
 @pytest.fixture(scope="module")
 def network():
-    return load_network(SHIPPED_WEIGHTS)[0]
+    return load_network(SHIPPED_WEIGHTS.read_bytes(), "")[0]
 
 
 @pytest.mark.parametrize("quality", [100, 900])
@@ -57,11 +58,11 @@ def test_bytes_and_latents_are_those_of_every_other_machine(network):
 
 
 def test_other_instructions_and_threads_decode_the_same_latents():
-    codec = load_codec()
+    codec = load_codec().pieces
     payload = codec.pack(codec.analyse(tissue()), 700).coded
     script = (
         "import sys, hashlib; from napari_splice.vae import load_codec;"
-        "latents = load_codec().unpack(sys.stdin.buffer.read(), 32, 32, 700);"
+        "latents = load_codec().pieces.unpack(sys.stdin.buffer.read(), 32, 32, 700);"
         "print(hashlib.sha256(latents.tobytes()).hexdigest()[:16])"
     )
     old_processor = {

@@ -3,7 +3,7 @@ import torch
 from safetensors.torch import save
 
 from napari_splice.errors import ModelError
-from napari_splice.vae import SHIPPED_WEIGHTS, find_model, load_codec, trained_models, weights
+from napari_splice.vae import SHIPPED_WEIGHTS, find_model, header, load_codec, trained_models
 from napari_splice.vae.catalogue import trained_path
 from napari_splice.vae.compact import CompactVAE
 from napari_splice.vae.weights import load_network, save_network
@@ -13,7 +13,7 @@ def test_a_wider_model_is_offered_by_name_and_reloaded_when_it_changes(fresh_hom
     network = CompactVAE(width=2)
     save_network(network, trained_path("wide"))
     assert list(trained_models()) == ["wide"]
-    loaded, digest = load_network(find_model("wide"))
+    loaded, digest = load_network(find_model("wide").read_bytes(), "wide")
     torch.testing.assert_close(loaded.state_dict(), network.state_dict(), atol=1e-3, rtol=1e-3)
     assert load_codec("wide").digest == digest
     save_network(CompactVAE(), trained_path("wide"))
@@ -50,7 +50,7 @@ def test_newer_and_diverged_weights_are_refused(tmp_path, monkeypatch):
     network.log_gain.anchors.data[0, 0] = torch.nan
     save_network(network, tmp_path / "nan")
     with pytest.raises(ModelError, match="not numbers"):
-        load_network(tmp_path / "nan")
-    monkeypatch.setattr(weights, "_VERSION", 0)
+        load_codec(tmp_path / "nan")
+    monkeypatch.setattr(header, "VERSION", 0)
     with pytest.raises(ModelError, match="newer"):
-        load_network(SHIPPED_WEIGHTS)
+        load_network(SHIPPED_WEIGHTS.read_bytes(), "shipped")

@@ -87,7 +87,7 @@ def compress(
     else:
         for written in report.written:
             say(written.summary)
-        counts = map(len, (report.written, report.unchanged, report.failed))
+        counts = len(report.written), len(report.unchanged), len(report.failed)
         say("{:,} written, {:,} unchanged, {:,} failed.".format(*counts))
     exit_if_failed(report.failed)
 

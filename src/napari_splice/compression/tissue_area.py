@@ -24,11 +24,11 @@ class TissueArea:
         self._mask |= not self.found
         self._detail = np.abs(np.diff(overview[..., 1].astype(np.int16), axis=1, prepend=0)) > 8
 
-    def pixels(self, boxes: list[Box]) -> NDArray[np.float64]:
+    def pixels(self, boxes: list[Box]) -> NDArray[np.floating]:
         """How many pixels of tissue each level-0 box holds."""
         return covered_area(self._mask, self._downsample, np.array(boxes, float))
 
-    def detail(self, boxes: list[Box]) -> NDArray[np.float64]:
+    def detail(self, boxes: list[Box]) -> NDArray[np.floating]:
         """A rough guess of which boxes need more bytes than others."""
         return covered_area(self._mask & self._detail, self._downsample, np.array(boxes, float))
 

@@ -55,7 +55,9 @@ def _picture(found: LatentMap, column: str) -> Image.Image:
     axes, groups = figure.add_subplot(xticks=[], yticks=[]), found.groups(column)
     size = min(14, max(3, 20_000 / len(found.places)))
     dots = [
-        axes.scatter(*found.places[points].T, size, colour, linewidths=0, zorder=len(groups) - rank)
+        axes.scatter(
+            *found.places[points].T, s=size, c=colour, linewidths=0, zorder=len(groups) - rank
+        )
         for rank, (_, colour, points) in enumerate(groups)
     ]
     legend = figure.legend(

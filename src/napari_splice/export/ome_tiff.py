@@ -95,7 +95,9 @@ def _coding(jpeg: int | None) -> tuple[Callable[[Pixels], bytes], dict[str, Any]
     import simplejpeg
 
     def deflate(pixels: Pixels) -> bytes:
-        return bytes(imagecodecs.deflate_encode(imagecodecs.delta_encode(pixels, axis=1), 3))
+        return bytes(
+            imagecodecs.deflate_encode(imagecodecs.delta_encode(pixels, axis=1).tobytes(), 3)
+        )
 
     if jpeg is None:
         return deflate, {"compression": "zlib", "predictor": True, "photometric": "rgb"}

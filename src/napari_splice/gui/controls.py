@@ -1,7 +1,7 @@
 """Small controls that every part uses. All of them show users' text as plain text."""
 
 import html
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +9,7 @@ from qtpy.QtCore import QObject, Qt, QTimer, Signal
 from qtpy.QtGui import QImage, QPixmap
 from qtpy.QtWidgets import (
     QBoxLayout,
+    QComboBox,
     QHBoxLayout,
     QLabel,
     QProgressBar,
@@ -32,7 +33,7 @@ class Text(QLabel):
         super().__init__()
         self.setTextFormat(Qt.TextFormat.PlainText)
         self.setWordWrap(True)
-        self.setStyleSheet(f"QLabel {{ {style} }}")
+        self.restyle(style)
         # A long file name must not widen the dock.
         policy = self.sizePolicy()
         policy.setHorizontalPolicy(QSizePolicy.Policy.Ignored)
@@ -40,6 +41,9 @@ class Text(QLabel):
         super().setText(text)
         if not text:
             self.hide()
+
+    def restyle(self, style: str) -> None:
+        self.setStyleSheet(f"QLabel {{ {style} }}")
 
     def setText(self, text: str) -> None:
         super().setText(text)
@@ -67,6 +71,18 @@ def toggle(text: str, action: Callable[[bool], object], tip: str = "") -> QPushB
     """A button that stays down. `action` hears of the user's clicks only."""
     control = button(text, lambda: action(control.isChecked()), tip)
     control.setCheckable(True)
+    return control
+
+
+def choice(
+    options: Mapping[str, object], chosen: object, action: Callable[[], object]
+) -> QComboBox:
+    """A list of texts, each with its `currentData()`. `action` hears of the user's choices only."""
+    control = QComboBox()
+    for text, value in options.items():
+        control.addItem(text, value)
+    control.setCurrentIndex(max(0, control.findData(chosen)))
+    control.activated.connect(lambda: action())
     return control
 
 

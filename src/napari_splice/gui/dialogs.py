@@ -14,9 +14,9 @@ def choose_file(parent: QWidget, title: str, kinds: str) -> Path | None:
     return Path(name) if name else None
 
 
-def choose_slide(parent: QWidget) -> Path | None:
+def choose_slide(parent: QWidget, title: str = "Open a slide") -> Path | None:
     patterns = " ".join(f"*{suffix}" for suffix in sorted(SLIDE_SUFFIXES))
-    return choose_file(parent, "Open a slide", f"Slides ({patterns})")
+    return choose_file(parent, title, f"Slides ({patterns})")
 
 
 def choose_folder(parent: QWidget, title: str) -> Path | None:

@@ -11,9 +11,11 @@ _MARGIN = 6
 class Floating(QWidget):
     """Keeps `items` at the top or the bottom left of `canvas` as it is resized."""
 
-    def __init__(self, canvas: QWidget, *items: QWidget, top: bool, widest: int) -> None:
+    def __init__(
+        self, canvas: QWidget, *items: QWidget, top: bool, widest: int, inset: int = 0
+    ) -> None:
         super().__init__(canvas)
-        self._top, self._widest = top, widest
+        self._top, self._widest, self._inset = top, widest, inset
         self.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
         self.setAttribute(Qt.WidgetAttribute.WA_NoMousePropagation)
         column(*items, on=self)
@@ -35,6 +37,7 @@ class Floating(QWidget):
         canvas = self.parentWidget()
         width = min(self._widest, canvas.width() - 2 * _MARGIN)
         height = max(self.heightForWidth(width), self.minimumSizeHint().height())
-        y = _MARGIN if self._top else canvas.height() - height - _MARGIN
+        gap = _MARGIN + self._inset
+        y = gap if self._top else canvas.height() - height - gap
         self.setGeometry(_MARGIN, y, width, height)
         self.raise_()

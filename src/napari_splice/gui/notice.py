@@ -3,6 +3,8 @@
 napari's own notifications render a file name that looks like HTML, so they are not used.
 """
 
+from pathlib import Path
+
 from qtpy.QtWidgets import QWidget
 
 from napari_splice.gui.controls import WARNING_STYLE, TaskBar, Text, button, row
@@ -10,20 +12,25 @@ from napari_splice.gui.floating import Floating
 from napari_splice.gui.task import Task
 
 _WIDTH = 460
+_ABOVE_THE_BADGE = 32
 
 
 class Notice(Floating):
-    """One warning, until it is dismissed."""
+    """One message, until it is dismissed."""
 
     def __init__(self, canvas: QWidget) -> None:
-        self.text = Text(style=WARNING_STYLE)
+        self.text = Text()
         line = row(self.text, button("OK", lambda: self.say("")))
         line.layout().setStretch(0, 8)
-        super().__init__(canvas, line, top=False, widest=_WIDTH)
+        super().__init__(canvas, line, top=False, widest=_WIDTH, inset=_ABOVE_THE_BADGE)
 
-    def say(self, message: str) -> None:
+    def say(self, message: str, style: str = WARNING_STYLE) -> None:
+        self.text.restyle(style)
         self.text.setText(message)
         self.setVisible(bool(message))
+
+    def saved(self, path: Path) -> None:
+        self.say(f"Saved {path}", "padding: 4px;")
 
 
 class ProgressNotice(Floating):

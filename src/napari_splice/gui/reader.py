@@ -40,6 +40,8 @@ def read_slide(path: str | Path) -> LayerData:
         workspace.notice.say(str(error))
         return _NO_LAYER
     if workspace is not None:
+        if workspace.reuse(slide):
+            return _NO_LAYER
         workspace.share_units(slide)
     # napari reads a visible layer's coarsest level at once; the workspace reveals it instead.
     arguments = {**slide_layer_arguments(slide), "visible": workspace is None}

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from qtpy.QtCore import QObject, Signal
 
 from napari_splice.gui.companions import Companions
+from napari_splice.gui.controls import WARNING_STYLE, Text
+from napari_splice.gui.floating import Floating
 from napari_splice.gui.frame import Frame
 from napari_splice.gui.streaming import Stream
 from napari_splice.gui.task import Task
@@ -16,6 +18,7 @@ from napari_splice.slide import Slide
 from napari_splice.words import counted
 
 _GRID_ELEMENTS = 100_000
+_BADGE_WIDTH = 230
 
 
 class ShownSlide(QObject):
@@ -36,6 +39,14 @@ class ShownSlide(QObject):
         self._damaged = 0
         self.stream.sliced.connect(self._count_damage)
         self.stream.task.changed.connect(self._pass_on_error)
+        self.badge: Floating | None = None
+        self._warming = Task(self)
+        if self.slide.lossy:
+            words = Text(str(self.slide.lossy), WARNING_STYLE)
+            self.badge = Floating(canvas.canvas.native, words, top=False, widest=_BADGE_WIDTH)
+            layer.events.visible.connect(self._show_badge)
+            self._show_badge()
+            self._warming.start("Loading the model", lambda _: self.slide.warm_up(), lambda _: None)
 
     @property
     def frame(self) -> Frame:
@@ -65,9 +76,18 @@ class ShownSlide(QObject):
 
     def close(self) -> None:
         self.preparing.reset()
+        self._warming.reset()
+        if self.badge is not None:
+            self.layer.events.visible.disconnect(self._show_badge)
+            self.badge.hide()
+            self.badge.deleteLater()
         self.stream.close()
         self.slide.close()
         self.deleteLater()
+
+    def _show_badge(self) -> None:
+        assert self.badge is not None
+        self.badge.setVisible(self.layer.visible)
 
     def _pass_on_error(self) -> None:
         if self.stream.task.error:

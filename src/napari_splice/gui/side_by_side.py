@@ -12,7 +12,7 @@ from qtpy.QtWidgets import QApplication, QPushButton, QWidget
 
 from napari_splice.gui.controls import Bold, button, row
 from napari_splice.gui.floating import Floating
-from napari_splice.gui.frame import is_transposed
+from napari_splice.gui.frame import Frame, is_transposed
 from napari_splice.gui.overlay import Tint
 from napari_splice.gui.shown_slide import ShownSlide
 from napari_splice.gui.streaming import slide_layer_arguments
@@ -63,9 +63,10 @@ class Pane(QObject):
             slide.close()
         self.follow()
 
-    def show_slide(self, slide: Slide, *overlays: Layer) -> None:
-        """Stream `slide`, which the pane closes when it shows something else."""
+    def show_slide(self, slide: Slide, *overlays: Layer, frame: Frame | None = None) -> None:
+        """Stream `slide`, in its own frame or another, and close it when it is replaced."""
         arguments = {**slide_layer_arguments(slide), "visible": False}
+        arguments |= frame.placement() if frame else {}
         layer = Layer.create(slide.padded_levels, arguments, "image")
         self.show_layers([layer, *overlays])
         self.shown = ShownSlide(self.widget, layer, self)

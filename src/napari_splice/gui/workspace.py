@@ -8,20 +8,20 @@ from typing import Any, TypeVar
 from weakref import WeakSet
 
 import napari
-import numpy as np
 from napari.layers import Image, Layer
 from qtpy.QtCore import QObject, Signal
 from qtpy.QtWidgets import QApplication
 
 from napari_splice.errors import SlideError
 from napari_splice.gui.frame import Frame
+from napari_splice.gui.framing import Framing
+from napari_splice.gui.keys import bind_keys
 from napari_splice.gui.notice import Notice, ProgressNotice
 from napari_splice.gui.shown_slide import ShownSlide
 from napari_splice.gui.streaming import slide_layer_arguments, with_levels
 from napari_splice.gui.task import Task
 from napari_splice.slide import Box, Slide, neighbour, open_slide
 
-MAGNIFICATIONS = (1, 2, 5, 10, 20, 40)
 Model = TypeVar("Model")
 
 
@@ -56,7 +56,6 @@ class Workspace(QObject):
         self.opening = Task(self)
         ProgressNotice(self.opening, self.notice)
         self.own_layers: WeakSet[Layer] = WeakSet()  # Slides, and all that lies on them.
-        self._fitted: tuple[Box, tuple[float, ...]] | None = None
         self._stepped_to: Path | None = None
         self._models: dict[Any, Any] = {}
         camera = viewer.scene.camera
@@ -65,7 +64,7 @@ class Workspace(QObject):
         viewer.layers.selection.events.active.connect(self._follow_selection)
         for event in (camera.events.center, camera.events.zoom, viewer.canvas.events.size):
             event.connect(self._announce_view)
-        viewer.canvas.events.size.connect(self._refit)
+        self._framing = Framing(viewer)
         self.prepared.connect(self._reveal)
         self.qt_viewer.destroyed.connect(self._shut_down)
         QApplication.instance().aboutToQuit.connect(self._shut_down)
@@ -123,16 +122,27 @@ class Workspace(QObject):
 
     def add(self, slide: Slide) -> None:
         """Show `slide` as the current one, and own it from now on."""
-        same = (slide.path, slide.mpp)
-        twin = next((s for s in self.slides if (s.slide.path, s.slide.mpp) == same), None)
-        if twin is not None and not twin.unreadable:
-            slide.close()
-            self.make_current(twin)
+        twin = self._showing(slide)
+        if self.reuse(slide):
             return
         self.share_units(slide)
         self.viewer.add_image(slide.padded_levels, visible=False, **slide_layer_arguments(slide))
         if twin is not None:
             self.close(twin)
+
+    def reuse(self, slide: Slide) -> bool:
+        """If `slide` is shown already, make that one current and close this one."""
+        twin = self._showing(slide)
+        if twin is None or twin.unreadable:
+            return False
+        slide.close()
+        self.make_current(twin)
+        self.select_slide_layer()
+        return True
+
+    def _showing(self, slide: Slide) -> ShownSlide | None:
+        same = (slide.path, slide.mpp)
+        return next((s for s in self.slides if (s.slide.path, s.slide.mpp) == same), None)
 
     def share_units(self, slide: Slide) -> None:
         """Give all our layers the units of `slide`, before it is shown.
@@ -151,7 +161,8 @@ class Workspace(QObject):
             self.current.view = (camera.center, camera.zoom)
             self.current.companions.hide()
             self.opening.reset()  # Else a slow Next would undo this choice.
-        self.current, self._stepped_to, self._fitted = shown, None, None
+        self.current, self._stepped_to = shown, None
+        self._framing.forget()
         self.notice.say("")
         for other in self.slides:
             if other is not shown:
@@ -185,18 +196,7 @@ class Workspace(QObject):
     def go_to(self, box: Box | None = None) -> None:
         """Fill the canvas with `box` of the current slide, or with all of it."""
         if self.current is not None:
-            box = box or self.current.slide.bounds
-            self.current.frame.fit(self.viewer, box)
-            self._fitted = box, self._view()
-
-    def _view(self) -> tuple[float, ...]:
-        camera = self.viewer.scene.camera
-        return (*camera.center[-2:], camera.zoom)
-
-    def _refit(self) -> None:
-        """Keep a fitted box in view when a dock resizes the canvas, unless the user has moved."""
-        if self._fitted is not None and np.allclose(self._fitted[1], self._view(), rtol=1e-3):
-            self.go_to(self._fitted[0])
+            self._framing.fit(self.current.frame, box or self.current.slide.bounds)
 
     def magnify(self, magnification: float) -> None:
         if self.current is not None:
@@ -245,16 +245,7 @@ class Workspace(QObject):
         ProgressNotice(shown.preparing, self.notice)
         shown.preparing.cancelled.connect(partial(self.close, shown))  # It has nothing to show.
         layer.events.visible.connect(self._follow_visibility)
-        keys: dict[str, Callable[[], None]] = {
-            "0": self.go_to,
-            "PageUp": partial(self.step, -1),
-            "PageDown": partial(self.step, 1),
-        }
-        for number, magnification in enumerate(MAGNIFICATIONS, 1):
-            keys[str(number)] = partial(self.magnify, magnification)
-        for key, action in keys.items():
-            layer.bind_key(key, lambda _, action=action: action(), overwrite=True)
-        layer.help = self.viewer.help = "keys 1 to 6: 1× to 40×, 0: whole slide"
+        bind_keys(layer, self)
         self.slides.append(shown)
         self.own_layers.add(layer)
         self.make_current(shown)

@@ -79,7 +79,7 @@ class LatentMap:
                 f"{s.name} (case {s.case.id})" if s.case and uses[s.name] > 1 else s.name
                 for s in self.sources
             ]
-        return [source.case and source.case.value(column) for source in self.sources]
+        return [source.case.value(column) if source.case else None for source in self.sources]
 
     def groups(self, column: str) -> list[Group]:
         """The commonest values in colours of their own, then the rest, then those without one.
@@ -93,7 +93,12 @@ class LatentMap:
             if value and owner not in apart:
                 sizes[value] += tiles[owner]
         named = [value for value, _ in sizes.most_common(len(COLOURS) - 1)]
-        titles = ["This slide", *named, f"{len(sizes) - len(named):,} others", f"No {column}"]
+        titles = [
+            self.sources[0].name,
+            *named,
+            f"{len(sizes) - len(named):,} others",
+            f"No {column}",
+        ]
         colours = [COLOURS[-1], *COLOURS[: len(named)], GREY, "#c9cdd2"]
         codes = np.array(
             [1 + named.index(v) if v in named else len(named) + (1 if v else 2) for v in values]
@@ -159,7 +164,7 @@ def latent_map(
     if len(boxes) < FEWEST_POINTS:
         names = " and ".join(given.path.name for given in (slide, archive) if given)
         raise EvaluationError(
-            f"{names} gave {len(boxes)} patches of tissue, and a map needs {FEWEST_POINTS}. "
+            f"{names} has too little tissue: a map needs {FEWEST_POINTS} patches. "
             + (failed[0].reason if failed else "Add an archive, or more slides.")
         )
     vectors = np.concatenate([part.vectors for part in parts], dtype=np.float32)

@@ -114,6 +114,6 @@ def archive_tiles(
             continue
         try:
             with archive.open_case(case) as slide:
-                yield describer.tiles(source, slide, boxes, lambda *_, pulse=pulse: pulse())  # type: ignore[misc]
+                yield describer.tiles(source, slide, boxes, lambda *_, pulse=pulse: pulse())
         except Exception as error:
             failed.append(Failure(case.path, explain(case.path, error)))

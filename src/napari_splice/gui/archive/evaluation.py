@@ -141,7 +141,7 @@ class EvaluationWindow(QDialog):
             self.task.start(
                 "Writing the report",
                 lambda _: write_report(path, archive, evaluation, overwrite=True),
-                lambda _: self._workspace.notice.say(f"Saved {path}"),
+                lambda _: self._workspace.notice.saved(path),
             )
 
 

@@ -186,7 +186,7 @@ class CollagePart(Part):
                     path, own, collage, patches, recipe, overwrite=agreed, progress=progress
                 )
 
-        self._saving.start("Exporting", write, lambda _: self.workspace.notice.say(f"Saved {path}"))
+        self._saving.start("Exporting", write, lambda _: self.workspace.notice.saved(path))
 
     def _refresh(self) -> None:
         model, collage = self.model, self.model.collage

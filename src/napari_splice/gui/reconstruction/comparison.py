@@ -104,7 +104,8 @@ class Comparison(QObject):
         count = 1 if self._model.peer is None else 2
         if self._panes.owner is not self or len(self._panes.panes) != count:
             self._drawn.clear()
-            self._panes.open(self, "Original", [""] * count)
+            shown = self._workspace.current
+            self._panes.open(self, str((shown and shown.slide.lossy) or "Original"), [""] * count)
 
     def _leave_if_displaced(self) -> None:
         if self._panes.owner is not self:

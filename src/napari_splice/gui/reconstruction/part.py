@@ -4,28 +4,34 @@ import napari
 from PIL import Image
 from qtpy.QtCore import QSignalBlocker, Qt
 from qtpy.QtGui import QShowEvent
-from qtpy.QtWidgets import QCheckBox, QComboBox, QGridLayout, QLabel, QSlider, QSpinBox, QWidget
+from qtpy.QtWidgets import QCheckBox, QComboBox, QSlider, QSpinBox, QWidget
 
-from napari_splice.compression import FIGURES, PEERS, RATIOS, USUAL_SIDE
+from napari_splice.compression import PEERS, RATIOS, USUAL_SIDE
 from napari_splice.gui.collage.model import CollageModel
-from napari_splice.gui.controls import WARNING_STYLE, Fold, TaskBar, Text, button, row, toggle
+from napari_splice.gui.controls import (
+    WARNING_STYLE,
+    Fold,
+    TaskBar,
+    Text,
+    button,
+    choice,
+    row,
+    toggle,
+)
 from napari_splice.gui.dialogs import choose_file, choose_output
 from napari_splice.gui.part import Part
 from napari_splice.gui.picker import Picker
 from napari_splice.gui.reconstruction.comparison import BRIGHTEST_ERROR, Comparison, Mode
+from napari_splice.gui.reconstruction.evidence import Evidence
+from napari_splice.gui.reconstruction.figures import Figures
 from napari_splice.gui.reconstruction.model import ReconstructionModel
 from napari_splice.gui.reconstruction.row import RatioRow
+from napari_splice.gui.reconstruction.whole_slide import WholeSlideControls
 from napari_splice.gui.task import Task
 from napari_splice.slide.outputs import write_png
 from napari_splice.vae import trained_models
 
 _SWIPE_STEPS = 200
-_TIPS = (
-    "The bytes really written",
-    "Raw 8-bit RGB bytes over bytes written",
-    "Peak signal-to-noise ratio: higher is closer to the original",
-    "Structural similarity: 1 is identical",
-)
 
 
 class ReconstructionPart(Part):
@@ -40,20 +46,25 @@ class ReconstructionPart(Part):
         self.remark = Text()
         self.warning = Text(style=WARNING_STYLE)
         self.zoom = button("Zoom to the outlined part", self.comparison.zoom_to_region)
-        self.figures = _Figures()
+        self.figures = Figures()
         self.ratios = RatioRow(self.model)
+        self.evidence = Evidence()
+        self.whole = WholeSlideControls(self.workspace)
         self.lay_out_for_slide(
             "to see what compression keeps of it",
             *self._region_controls(),
+            self.evidence,
             *self._display_controls(),
+            self.bar,
             self.remark,
             self.zoom,
             self.figures,
             self.warning,
             self.ratios,
+            self.whole,
             self._rare_controls(),
-            self.bar,
             self.saving_bar,
+            grow=self.saving_bar,
         )
         for source in (self.model, self.comparison, self._picker):
             source.changed.connect(self._refresh)
@@ -74,11 +85,8 @@ class ReconstructionPart(Part):
         return row(self.view, self.draw, self.patches), row("Ratio", self.ratio, self.follow)
 
     def _display_controls(self) -> tuple[QWidget, ...]:
-        self.peer = QComboBox()
-        self.peer.addItem("Nothing", None)
-        for name, peer in PEERS.items():
-            self.peer.addItem(peer.title, name)
-        self.peer.activated.connect(self._choose_peer)
+        peers = {"Nothing": None} | {peer.title: name for name, peer in PEERS.items()}
+        self.peer = choice(peers, self.model.peer, self._choose_peer)
         self.modes = {
             mode: toggle(mode.value, lambda _, mode=mode: self.comparison.set_mode(mode))  # type: ignore[misc]
             for mode in Mode
@@ -105,7 +113,9 @@ class ReconstructionPart(Part):
         return self.more
 
     def showEvent(self, event: QShowEvent) -> None:
-        self._list_weights()  # A training may have ended since.
+        # A training or a validation may have ended since.
+        self._list_weights()
+        self._refresh()
         super().showEvent(event)
 
     def _list_weights(self) -> None:
@@ -158,7 +168,7 @@ class ReconstructionPart(Part):
             self._saving.start(
                 "Saving",
                 lambda _: write_png(path, Image.fromarray(ours.pixels), True, shown.slide),
-                lambda _: None,
+                lambda _: self.workspace.notice.saved(path),
             )
 
     def _refresh(self) -> None:
@@ -168,6 +178,8 @@ class ReconstructionPart(Part):
         with QSignalBlocker(self.ratio):
             self.ratio.setValue(model.ratio)
         self.ratio.setEnabled(model.any_ratio)
+        fixed = model.ours.ratio if model.ours and not model.any_ratio else None
+        self.evidence.judge(model.weights, round(fixed or model.ratio))
         self.peer.setCurrentIndex(max(0, self.peer.findData(model.peer)))
         for mode, control in self.modes.items():
             control.setChecked(mode is comparison.mode)
@@ -195,27 +207,3 @@ class ReconstructionPart(Part):
         return (
             f"Too large to take whole: the outlined {size}." if self.model.partial else f"{size}."
         )
-
-
-class _Figures(QWidget):
-    """A line of figures for each codec."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        grid = QGridLayout(self)
-        grid.setContentsMargins(0, 0, 0, 0)
-        grid.setVerticalSpacing(1)
-        self._cells = [[QLabel() for _ in range(len(FIGURES) + 1)] for _ in range(3)]
-        for line, cells in enumerate(self._cells):
-            for place, cell in enumerate(cells):
-                grid.addWidget(cell, line, place)
-                grid.setColumnStretch(place, 1)
-        for cell, heading, tip in zip(self._cells[0][1:], FIGURES, _TIPS, strict=True):
-            cell.setText(heading)
-            cell.setToolTip(tip)
-            cell.setStyleSheet("QLabel { font-weight: bold; }")
-
-    def fill(self, line: int, name: str, figures: tuple[str, ...] | None) -> None:
-        for cell, text in zip(self._cells[line], (name, *(figures or "–" * 4)), strict=True):
-            cell.setText(text)
-            cell.setVisible(bool(name))

@@ -1,7 +1,7 @@
 """The Find similar part's controls."""
 
 import napari
-from qtpy.QtWidgets import QCheckBox, QComboBox, QLineEdit, QSpinBox
+from qtpy.QtWidgets import QCheckBox, QLineEdit, QSpinBox
 
 from napari_splice.evaluation import write_search_report
 from napari_splice.export import write_matches
@@ -15,6 +15,7 @@ from napari_splice.gui.controls import (
     TaskBar,
     Text,
     button,
+    choice,
     column,
     row,
     toggle,
@@ -60,9 +61,7 @@ class SimilarPart(Part):
         self.patient = QLineEdit(placeholderText="to leave out their own slides")
         self.patient.editingFinished.connect(self._name_patient)
         self.filters = Filters(self.archives, self.model)
-        self.ranking = QComboBox()
-        self.ranking.addItems(list(_RANKINGS))
-        self.ranking.activated.connect(self._set_options)
+        self.ranking = choice(_RANKINGS, self.model.question.ranking, self._set_options)
         self.top = QSpinBox(minimum=1, maximum=50, keyboardTracking=False)
         self.top.valueChanged.connect(self._set_options)
         self.bar, self.match_bar = TaskBar(self.model.task), TaskBar(self.comparison.task)
@@ -146,7 +145,7 @@ class SimilarPart(Part):
             else:
                 write_search_report(path, archive, shown.slide.name, result, overwrite=True)
 
-        self._saving.start("Saving", write, lambda _: self.workspace.notice.say(f"Saved {path}"))
+        self._saving.start("Saving", write, lambda _: self.workspace.notice.saved(path))
 
     def _take_typing(self) -> None:
         """On macOS a click on a button does not end the editing of a field."""
@@ -161,7 +160,7 @@ class SimilarPart(Part):
         self.patient.setText(self.model.question.patient)
 
     def _set_options(self) -> None:
-        self.model.refine(top=self.top.value(), ranking=_RANKINGS[self.ranking.currentText()])
+        self.model.refine(top=self.top.value(), ranking=self.ranking.currentData())
 
     def _show_result(self) -> None:
         result, question = self.model.result, self.model.question
@@ -174,7 +173,7 @@ class SimilarPart(Part):
             self._show_patient()
         known = result.patient if result else None
         self.patient.setPlaceholderText(known or "to leave out their own slides")
-        self.ranking.setCurrentIndex(list(_RANKINGS.values()).index(question.ranking))
+        self.ranking.setCurrentIndex(self.ranking.findData(question.ranking))
         self.top.setValue(question.top)
         self._show_comparison()
         self._refresh()

@@ -7,10 +7,10 @@ from qtpy.QtWidgets import QComboBox, QLabel
 
 from napari_splice.gui.calibration import CalibrationEntry
 from napari_splice.gui.controls import TaskBar, Text, button, pixmap, row, toggle
+from napari_splice.gui.keys import MAGNIFICATIONS
 from napari_splice.gui.part import Part
 from napari_splice.gui.slide.overview import OverviewMap
 from napari_splice.gui.task import Task
-from napari_splice.gui.workspace import MAGNIFICATIONS
 from napari_splice.slide import Slide
 
 _LABEL_SIDE = 200
@@ -105,7 +105,7 @@ class SlidePart(Part):
 
 def describe(slide: Slide) -> str:
     _, _, width, height = slide.bounds
-    pixels = f"{slide.format}, {slide.size[0]:,} × {slide.size[1]:,} px"
+    pixels = f"{slide.lossy or slide.format}, {slide.size[0]:,} × {slide.size[1]:,} px"
     if slide.mpp is None:
         return f"{pixels}\nUncalibrated: {slide.calibration.source}"
     millimetres = f"{width * slide.mpp / 1000:.3g} × {height * slide.mpp / 1000:.3g} mm"

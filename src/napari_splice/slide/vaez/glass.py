@@ -14,7 +14,7 @@ _PIXEL_NOISE = 16
 _BLOCK_NOISE = 5
 _BLOCK = 4
 _STEP = 12
-_MOST_BLOCKS = 120
+_MOST_BLOCKS = 40
 _MOST_BYTES = 500
 COLOUR_BYTES = 3
 
@@ -26,9 +26,8 @@ def encode_glass(pixels: Pixels) -> bytes | None:
 
     height, width = pixels.shape[:2]
     colour = np.median(pixels[::16, ::16], axis=(0, 1)).astype(np.uint8)
-    padded = np.asarray(
-        cv2.copyMakeBorder(pixels, 0, -height % _BLOCK, 0, -width % _BLOCK, cv2.BORDER_REPLICATE)
-    )
+    missing = 0, -height % _BLOCK, 0, -width % _BLOCK
+    padded = np.asarray(cv2.copyMakeBorder(pixels, *missing, cv2.BORDER_REPLICATE), np.uint8)
 
     def in_blocks(image: Pixels) -> Pixels:
         return np.asarray(
@@ -45,9 +44,10 @@ def encode_glass(pixels: Pixels) -> bytes | None:
         return colour.tobytes()
     if np.count_nonzero(specks) > _MOST_BLOCKS:
         return None
-    where = specks.repeat(_BLOCK, 0).repeat(_BLOCK, 1)[:height, :width].nonzero()
     steps = np.zeros(pixels.shape, np.int8)
-    steps[where] = np.rint((pixels[where] - colour.astype(float)) / _STEP)
+    for y, x in np.argwhere(specks) * _BLOCK:
+        block = np.s_[y : y + _BLOCK, x : x + _BLOCK]
+        steps[block] = np.rint((pixels[block] - colour.astype(float)) / _STEP)
     coded = colour.tobytes() + imagecodecs.zstd_encode(steps.tobytes(), level=5)
     return coded if len(coded) <= _MOST_BYTES else None
 

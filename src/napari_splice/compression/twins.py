@@ -1,0 +1,43 @@
+"""Finding a compressed slide's original, or a slide's compressed copy."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from napari_splice.compression.folders import compressed_name
+from napari_splice.errors import SlideError
+from napari_splice.slide import SLIDE_SUFFIXES, Slide, open_slide
+
+
+def open_twin(slide: Slide, path: Path) -> Slide:
+    """Open what must be the original of `slide`, or a compressed copy of it."""
+    twin = open_slide(path)
+    # The identity of a large file may take a while.
+    if (
+        twin.size != slide.size
+        or not (twin.lossy or slide.lossy)
+        or twin.identity != slide.identity
+    ):
+        twin.close()
+        kind = "the original" if slide.lossy else "a compressed copy"
+        raise SlideError(f"{twin.name} is not {kind} of {slide.name}.")
+    return twin
+
+
+def find_twin(slide: Slide, likely: Iterable[Path]) -> Slide | None:
+    """Look at some likely paths, then at the files of the same name in its folder."""
+    name, beside = compressed_name(slide.path), []
+    with suppress(OSError):
+        beside = [
+            path
+            for path in slide.path.parent.iterdir()
+            if name in (compressed_name(path), f"{path.name}{slide.path.suffix}")
+            and (path.suffix.lower() in SLIDE_SUFFIXES or path.is_dir())
+        ]
+    for path in (*likely, *beside):
+        with suppress(SlideError):
+            twin = open_twin(slide, path)
+            if bool(twin.lossy) != bool(slide.lossy):
+                return twin
+            twin.close()
+    return None

@@ -1,0 +1,1 @@
+"""The Latent map part: patches laid out so that like lie together."""

@@ -1,0 +1,132 @@
+"""The map of a window, its colours and the patches that the user has circled."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from qtpy.QtCore import QObject, Signal
+
+from napari_splice.evaluation.latent_map import DEFAULT_POINTS, Features, LatentMap, latent_map
+from napari_splice.gui.archive.model import ArchiveModel
+from napari_splice.gui.task import Task
+from napari_splice.gui.workspace import Workspace
+from napari_splice.slide import Slide, open_slide
+
+Scope = Literal["slide", "archive", "both"]
+
+
+class MapModel(QObject):
+    """One for a window. A map with an archive's cases stays while the user goes among them."""
+
+    changed = Signal()
+    """The map or its colours."""
+    measured = Signal()
+    circled = Signal()
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        self.scope: Scope = "slide"
+        self.features: Features = "vae"
+        self.points, self.seed = DEFAULT_POINTS, 0
+        self.map: LatentMap | None = None
+        self.column = ""
+        self.separation = ""
+        self.selection = np.empty(0, np.intp)
+        self.task, self._measuring = Task(self), Task(self)
+        self._workspace, self._archives = workspace, workspace.model(ArchiveModel)
+        self._drawn: Scope = "slide"
+        self._own: tuple[Path, float | None] | None = None
+        workspace.current_changed.connect(self._follow_slide)
+        self._archives.opened.connect(self._forget_archive)
+        self._archives.changed.connect(self._follow_labels)
+
+    def draw(self) -> None:
+        shown = self._workspace.current
+        slide = shown.slide if shown and self.scope != "archive" else None
+        archive = self._archives.archive if self.scope != "slide" else None
+        features, points, seed = self.features, self.points, self.seed
+        self._forget()
+        self._drawn, self._own = self.scope, (slide.path, slide.mpp) if slide else None
+        self.task.start(
+            "Drawing the map",
+            lambda progress: latent_map(
+                slide, archive, features=features, points=points, seed=seed, progress=progress
+            ),
+            self._set,
+        )
+
+    def colour(self, column: str) -> None:
+        self.column, self.separation = column, ""
+        self._measuring.reset()
+        if (found := self.map) is not None:
+            self._measuring.start("Measuring", lambda _: found.separation(column), self._measured)
+        self.changed.emit()
+
+    def circle(self, points: NDArray[np.intp]) -> None:
+        self.selection = points
+        self.circled.emit()
+
+    def on_screen(self, points: NDArray[np.intp]) -> NDArray[np.intp]:
+        """Those of the points that lie on the current slide."""
+        if self.map is None or (shown := self._workspace.current) is None:
+            return points[:0]
+        own = self._own is not None and self._own[0] == shown.slide.path
+        here = [
+            own if source.current else bool(source.case and source.case.path == shown.slide.path)
+            for source in self.map.sources
+        ]
+        return points[np.array(here)[self.map.owners[points]]]
+
+    def opener(self, point: int) -> Callable[[], Slide]:
+        """What opens a point's slide, on any thread."""
+        assert self.map is not None
+        source, own = self.map.sources[self.map.owners[point]], self._own
+        if source.current and own is not None:
+            return lambda: open_slide(*own)
+        archive, case = self._archives.archive, source.case
+        assert archive is not None and case is not None
+        return lambda: archive.open_case(case)
+
+    def go_to(self, point: int) -> None:
+        assert self.map is not None
+        workspace, box = self._workspace, self.map.boxes[point]
+        if len(self.on_screen(np.array([point]))):
+            workspace.go_to(box)
+        else:
+            workspace.open_with(self.opener(point), then=lambda: workspace.go_to(box))
+
+    def _set(self, found: LatentMap | None) -> None:
+        self.map = found
+        self.circle(self.selection[:0])
+        if found is not None and self.column not in found.columns[:-1]:
+            self.column = found.columns[0]
+        self.colour(self.column)
+
+    def _measured(self, separation: object) -> None:
+        self.separation = str(separation or "")
+        self.measured.emit()
+
+    def _forget(self) -> None:
+        self.task.reset()
+        self._set(None)
+
+    def _follow_slide(self) -> None:
+        if self._drawn == "slide" or (self._drawn == "both" and self.map is None):
+            self._forget()
+
+    def _forget_archive(self) -> None:
+        if self._drawn != "slide":
+            self._forget()
+
+    def _follow_labels(self) -> None:
+        if self.map is not None and self._drawn != "slide":
+            now = {case.id: case for case in self._archives.cases}
+            sources = [
+                replace(source, case=source.case and now.get(source.case.id, source.case))
+                for source in self.map.sources
+            ]
+            self.map = replace(self.map, sources=sources)
+            self.colour(self.column)

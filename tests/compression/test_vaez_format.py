@@ -1,0 +1,92 @@
+"""Whatever a `.vaez` file holds, it opens and reads, or is refused with a sentence."""
+
+from contextlib import suppress
+from zipfile import ZipFile
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import napari_splice as ns
+from napari_splice.errors import SlideError
+from napari_splice.slide.readers.source import DamagedTile
+from napari_splice.slide.vaez.glass import decode_glass, encode_glass
+from tests.compression.slides import rezipped
+
+ANY_JSON = st.recursive(
+    st.none() | st.integers() | st.floats() | st.text(max_size=5),
+    lambda inner: (
+        st.lists(inner, max_size=4) | st.dictionaries(st.text(max_size=3), inner, max_size=2)
+    ),
+    max_leaves=6,
+)
+FIELDS = (
+    "version",
+    "size",
+    "mpp",
+    "objective",
+    "bounds",
+    "source",
+    "ratio",
+    "model",
+    "tunings",
+    "damaged",
+)
+
+
+def look_at(path):
+    with ns.open_slide(path) as slide:
+        assert str(slide.lossy) and slide.identity.isalnum()
+        assert slide.read(400, 600, 8, 8).shape == (8, 8, 3)
+        assert slide.read(0, 0, 1600, 640, downsample=16).shape == (40, 100, 3)
+
+
+def test_newer_cut_short_and_foreign_files_are_refused(compressed, tmp_path):
+    newer = rezipped(compressed.path, tmp_path / "newer.vaez", lambda h: h.update(version=2))
+    (tmp_path / "short.vaez").write_bytes(compressed.path.read_bytes()[:-200])
+    with ZipFile(tmp_path / "other.vaez", "w") as packed:
+        packed.writestr("zarr.json", "{}")
+    weights = rezipped(compressed.path, tmp_path / "weights.vaez", **{"weights/c/0": b"none"})
+    for path, words in (
+        (newer, "newer napari-splice"),
+        (tmp_path / "short.vaez", "damaged or incomplete"),
+        (tmp_path / "other.vaez", "no compressed slide"),
+        (weights, "damaged"),
+    ):
+        with pytest.raises(SlideError, match=f"{path.name}.*{words}"):
+            look_at(path)
+
+
+@given(st.sampled_from(FIELDS), ANY_JSON)
+def test_any_header(compressed, tmp_path_factory, field, value):
+    path = tmp_path_factory.getbasetemp() / "header.vaez"
+    with suppress(SlideError):
+        look_at(rezipped(compressed.path, path, lambda header: header.update({field: value})))
+
+
+@given(st.lists(st.tuples(st.integers(-4500, 400), st.integers(0, 255)), min_size=1, max_size=4))
+def test_any_bytes_at_either_end(compressed, tmp_path_factory, changes):
+    data, path = bytearray(compressed.path.read_bytes()), tmp_path_factory.getbasetemp() / "x.vaez"
+    for place, value in changes:
+        data[place] = value
+    path.write_bytes(data)
+    with suppress(SlideError):
+        look_at(path)
+
+
+@given(st.integers(1, 70), st.integers(1, 70), st.integers(0, 2**32), st.integers(0, 6))
+def test_glass_keeps_every_pixel_within_a_scanners_noise(height, width, seed, specks):
+    random = np.random.default_rng(seed)
+    tile = (240 + random.integers(-2, 3, (height, width, 3))).astype(np.uint8)
+    assert len(encode_glass(tile)) == 3
+    tile[random.integers(height, size=specks), random.integers(width, size=specks)] = (90, 40, 140)
+    if coded := encode_glass(tile):
+        assert np.abs(decode_glass(coded, width, height) - tile.astype(int)).max() <= 16
+
+
+@given(st.binary(max_size=40))
+def test_any_glass_decodes_or_is_damaged(coded):
+    for start in (b"", b"abc\x28\xb5\x2f\xfd"):
+        with suppress(DamagedTile):
+            assert decode_glass(start + coded, 5, 4).shape == (4, 5, 3)

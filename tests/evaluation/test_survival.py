@@ -1,0 +1,75 @@
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from typer.testing import CliRunner
+
+from napari_splice.cli import app
+from napari_splice.compression import PEERS
+from napari_splice.errors import EvaluationError
+from napari_splice.evaluation.survival import classifier, copies, supported_ratios, validate
+from napari_splice.evaluation.survival.support import Study, Support
+from napari_splice.evaluation.survival.validation import folds
+from tests.vae.images import tissue
+
+
+def test_attention_finds_the_one_tile_that_matters():
+    random = np.random.default_rng(0)
+    truth = np.arange(200) % 2
+    bags = random.normal(size=(200, 12, 8))
+    bags[np.arange(200), random.integers(12, size=200), 0] += 6 * truth
+    trained = classifier.Classifier(bags[:140], truth[:140], 2, lambda: None)
+    assert np.mean(trained.probabilities(bags[140:]).argmax(1) == truth[140:]) > 0.9
+
+
+@given(st.integers(0, 999), st.integers(10, 30), st.integers(2, 12))
+def test_folds_keep_patients_apart(seed, count, labels):
+    random = np.random.default_rng(seed)
+    patients = np.concatenate([np.arange(count), random.integers(count, size=count // 2)])
+    parts = folds(random.integers(labels, size=count)[patients], patients)
+    assert sorted(np.concatenate(parts)) == list(range(len(patients)))
+    assert sum(len(set(patients[part])) for part in parts) == count
+
+
+@pytest.mark.parametrize("peer", PEERS.values(), ids=PEERS)
+def test_a_peers_header_can_be_left_out_of_its_budget(peer):
+    file = peer.encode(tissue(256, 256), 2500, headers=False)
+    assert 2200 <= len(peer.payload(file)) <= 2500 < len(file) + 200
+
+
+def test_the_command_and_what_it_supports(archive, fresh_home):
+    command = ["validate", "--archive", str(archive.path), "--ratio", "48", "--compare", "jpeg2000"]
+    result = json.loads(CliRunner().invoke(app, [*command, "--json"]).stdout)
+    original, *others = result["trials"]
+    assert (original["accuracy"], [trial["codec"] for trial in others]) == (1, ["vae", "jpeg2000"])
+    for trial in others:
+        assert 48 <= trial["reached"] < 53 and 25 < trial["psnr"] < 60
+        assert (trial["same_label"], trial["same_match"], trial["changed"]) == (1, 1, 0)
+    assert Study("lab.splice, diagnosis", {48: 1}) in supported_ratios().studies
+
+
+def test_a_codec_that_spoils_the_stain_changes_labels(archive, fresh_home, monkeypatch):
+    def all_pink(_, rgb, treatment, progress):
+        pink = rgb - rgb.mean((0, 1)) + (215, 110, 165)
+        return (pink.clip(0, 255).astype(np.uint8) if treatment.codec else rgb), 100
+
+    monkeypatch.setattr(copies.Copier, "_treat", all_pink)
+    trial = validate(archive, ratios=[64], peers=[]).trials[1]
+    assert (trial.changed, trial.same_label, trial.accuracy, trial.same_match) == (
+        12,
+        0.5,
+        0.5,
+        0.5,
+    )
+    archive.remove(range(5, 21))
+    with pytest.raises(EvaluationError, match="10 patients"):
+        validate(archive)
+
+
+def test_no_ratio_is_supported_beyond_a_failure():
+    support = Support([Study("a", {32: 1, 64: 0.97, 128: 0.9, 256: 0.99}), Study("b", {256: 1})])
+    assert (support.highest, support.supports(64), support.supports(65)) == (64, True, False)
+    assert "at no ratio" in Support([Study("a", {32: 0.5})]).summary
+    assert not Support([]).supports(32)

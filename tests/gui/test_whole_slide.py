@@ -1,0 +1,47 @@
+import pytest
+
+from napari_splice.gui.frame import centre
+from napari_splice.gui.reconstruction import whole_slide
+from napari_splice.gui.side_by_side import SideBySide
+from napari_splice.slide import Box, open_slide
+from tests.compression.slides import write_slide
+from tests.gui.driver import text_of
+from tests.vae.images import tissue
+
+
+def test_a_slide_is_compressed_and_browsed_beside_its_original(window, tmp_path, monkeypatch):
+    source, out = write_slide(tmp_path / "a.tiff", tissue(400, 700)), tmp_path / "far" / "b.vaez"
+    monkeypatch.setattr(whole_slide, "choose_output", lambda *_: out)
+    part = window.part("reconstruction")
+    controls, panes = part.whole, window.workspace.model(SideBySide)
+    window.drop(source)
+    part.ratio.setValue(512)
+    assert "512:1" in text_of(part) or "No study" in text_of(part)
+    window.click(controls.compress, settle=False)
+    window.workspace.close_current()
+    window.settle()
+
+    shown = window.drop(out)
+    assert "Lossy copy, compressed 512:1" in text_of(window.canvas)
+    assert not controls.compress.isEnabled() and "b.vaez takes" in text_of(part)
+    window.click(controls.worst[0])
+    (pane,) = panes.panes
+    assert pane.title.text() == "Original\na.tiff"
+    view = shown.frame.visible_box(window.viewer)
+    assert centre(view) == pytest.approx(centre(controls.model.result.worst[0].box), abs=2)
+    with open_slide(source) as original:
+        images = [slide.read(100, 100, 200, 200).astype(int) for slide in (shown.slide, original)]
+    y, x = divmod(int(abs(images[0] - images[1]).sum(2).argmax()), 200)
+    window.workspace.go_to(Box(93 + x, 93 + y, 15, 15))
+    window.settle()
+    for widget, image in zip((None, pane.widget), images, strict=True):
+        canvas = window.pixels(widget)
+        assert canvas[len(canvas) // 2, canvas.shape[1] // 2] == pytest.approx(image[y, x], abs=6)
+
+    other = write_slide(tmp_path / "other.tiff", tissue(64, 64))
+    monkeypatch.setattr(whole_slide, "choose_slide", lambda *_: out)
+    window.drop(other)
+    assert "Lossy" not in text_of(window.canvas)
+    window.click(controls.beside)
+    assert "b.vaez is not a compressed copy of other.tiff" in text_of(part)
+    assert window.drop(out) is shown and len(window.viewer.layers) == 2
