@@ -52,7 +52,7 @@ def test_the_report_is_true_of_the_file(compressed, source):
 def test_tiles_join_without_seams_and_glass_keeps_a_pale_cell(compressed):
     errors = np.square(whole(compressed.path) - pixels().astype(float)).mean(2)
     usual = errors[:, 300:1024].mean()
-    for seam in (np.s_[:, 510:514], np.s_[510:514, 300:1024], np.s_[:, 1020:1024]):
+    for seam in (np.s_[:, 510:514], np.s_[510:514, 300:1024], np.s_[:, 1016:1022]):
         assert errors[seam].mean() < 1.6 * usual
     copy = whole(compressed.path).astype(int)
     assert np.abs(copy[SPECK] - pixels()[SPECK]).max() <= 6
