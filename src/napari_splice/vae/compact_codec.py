@@ -1,6 +1,7 @@
 """Images to bytes and back with the compact VAE, in pieces that run side by side."""
 
 import itertools
+import math
 import struct
 from collections.abc import Callable, Iterator
 from typing import NamedTuple, TypeVar
@@ -32,9 +33,10 @@ _Result = TypeVar("_Result")
 
 _PIECE = 32, 64  # The most rows and columns of latents. It is part of the stream's format.
 _LENGTH = struct.Struct("<I")
-_SLACK = 0.06
+_SLACK = 0.08
 _SAMPLE_BLOCK = 4
 _SAMPLE_SIDE = 6
+_SAMPLE_EXCESS = 1.06  # The edges of its blocks cost that much.
 _BAND = 5
 _FEWEST_BANDS = 4
 _LEAST_CORRECTED_BUDGET = 1500
@@ -65,7 +67,12 @@ class CompactCodec:
         quality = QUALITY_STEPS // 2
         if min(features.shape[:2]) >= 1.5 * _SAMPLE_BLOCK * _SAMPLE_SIDE:
             sample = _sample(features)
-            quality, _ = self._fill(sample, room * sample.size / features.size, quality, progress)
+            share = room * sample.size / features.size * _SAMPLE_EXCESS
+            quality, (coded, _) = self._fill(sample, share, quality, progress)
+            # From anywhere within the slack to its middle.
+            quality += round(
+                math.log(max(share * (1 - _SLACK / 2), 1) / max(len(coded), 1)) / GROWTH
+            )
         quality, (coded, latents) = self._fill(features, room, quality, progress)
         correction = self._fit_correction(rgb, latents, quality) if correction_bytes else b""
         payload = bytes([correction_bytes]) + correction + coded
