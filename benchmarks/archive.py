@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 from archives import generated_archive
-from measure import median_seconds, print_table
+from measure import median_seconds, print_table, seconds
 from slides import large_slide
 
 from napari_splice.archive import Archive
@@ -23,10 +23,6 @@ from napari_splice.embedding import load_encoder, make_recipe
 from napari_splice.evaluation import evaluate
 from napari_splice.patching import splice
 from napari_splice.slide import Box, open_slide
-
-
-def seconds(job) -> float:
-    return median_seconds({"job": job}, rounds=1)["job"]
 
 
 def papers_way(path: Path, network, patches: int) -> None:

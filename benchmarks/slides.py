@@ -7,6 +7,7 @@ from measure import DATA
 from PIL import Image
 
 from napari_splice.demo import write_large_slide
+from napari_splice.demo.canvas import GLASS
 from napari_splice.files import cache_folder
 
 SETS = ("brca-m2c", "bcss", "brecahad", "oral-ocdc", "prostate-rings", "camelyon", "tnbc")
@@ -22,10 +23,18 @@ def flat_slide() -> Path:
     return _generated("flat.tiff", (20_000, 20_000), pyramid=False)
 
 
-def _generated(name: str, size: tuple[int, int], *, pyramid: bool) -> Path:
+def biopsy_slide(size: tuple[int, int] = (100_000, 80_000)) -> Path:
+    """As the large one, but nearly all glass."""
+    return _generated("biopsy-{}x{}.tiff".format(*size), size, pyramid=True, glass=48)
+
+
+def _generated(name: str, size: tuple[int, int], *, pyramid: bool, glass: int = 0) -> Path:
     path = cache_folder("benchmarks") / name
     if not path.exists():
-        write_large_slide(path, size, _textures(), pyramid=pyramid)
+        textures = _textures()
+        if glass:  # That many parts of it to two of tissue.
+            textures = [np.full((1024, 1024, 3), GLASS, np.uint8)] * glass + textures[::21]
+        write_large_slide(path, size, textures, pyramid=pyramid)
     return path
 
 

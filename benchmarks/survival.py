@@ -48,8 +48,8 @@ def breast_archive():
 
 
 STUDIES = {
-    "Lung, tumour against normal": (lung_archive, "finding", RATIOS),
-    "Lung, adenocarcinoma against squamous": (lung_archive, "carcinoma", RATIOS),
+    "Lung, tumour against normal": (lung_archive, "finding", RATIOS[1:]),
+    "Lung, adenocarcinoma against squamous": (lung_archive, "carcinoma", RATIOS[1:]),
     # Its fields are large, so only the ratio of the target is run.
     "Breast, benign against malignant": (breast_archive, "behaviour", [128]),
 }
