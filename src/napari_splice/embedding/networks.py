@@ -26,12 +26,6 @@ _GPU_BATCH = 16
 _HEADS = ("head", "fc", "classifier", "mask_token")
 
 
-def best_device() -> str:
-    if torch.cuda.is_available():
-        return "cuda"
-    return "mps" if torch.backends.mps.is_available() else "cpu"
-
-
 def torch_encoder(network: Network, file: Path, device: str) -> Encoder:
     """Load `file` into the network, and try it. Nothing is left at its random start."""
     if network.library == "vae":
