@@ -128,9 +128,7 @@ def clicks(dock, path, spot, folder):
 
 def start_up():
     """napari finds the plugin by its manifest, and imports none of it."""
-    script = (
-        "import napari, npe2; npe2.PluginManager.instance().discover(); napari.Viewer().close()"
-    )
+    script = "import napari; napari.Viewer().close()"
     without = "import npe2; npe2.PluginManager.instance().disable('napari-splice');"
     jobs = {
         "`napari-splice --help`": lambda: command("--help"),

@@ -7,6 +7,8 @@ import os
 import tempfile
 from pathlib import Path
 
+import numpy as np
+
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
 
 
@@ -14,6 +16,7 @@ def main() -> None:
     from napari_splice import open_slide
     from napari_splice.demo import build_demo
     from napari_splice.gui import launch
+    from napari_splice.gui.side_by_side import SideBySide
 
     demo = build_demo()
     dock = launch.open_demo(open_slide(demo.query), demo.archive)
@@ -28,6 +31,21 @@ def main() -> None:
     dock.setCurrentWidget(dock.similar)
     dock.similar.gallery.cards[0].pairs[0].click()
     save("match")
+    dock.setCurrentWidget(dock.reconstruction)
+    dock.reconstruction.ratio.setValue(128)
+    dock.reconstruction.comparison.take_region(dock.collage.model.collage.boxes[0])
+    save("reconstruction")
+    workspace.model(SideBySide).close()
+    dock.collage.layers.passes.set_visible(False)
+    dock.collage.layers.patches.set_visible(False)
+    workspace.go_to()
+    dock.setCurrentWidget(dock.latent_map)
+    mapped = dock.latent_map.model
+    mapped.draw()
+    launch.settle(workspace)
+    across = mapped.map.places[:, 0]
+    mapped.circle(np.flatnonzero(across > np.quantile(across, 0.8)))
+    save("map")
     workspace.viewer.close()
 
 
