@@ -1,9 +1,10 @@
 """Where the user's data is kept, and how a file is written whole or not at all."""
 
+import glob
 import os
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import platformdirs
@@ -43,8 +44,16 @@ def writing(path: Path, *, overwrite: bool = False) -> Iterator[Path]:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield partial
+            refuse_existing(path, overwrite)  # It may have appeared meanwhile.
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
     except OSError as error:
         raise OutputError(f"Cannot write {path}: {error.strerror or error}.") from error
+
+
+def remove_leftovers(path: Path) -> None:
+    """Delete the hidden files that killed writers of `path` left, once it has been written."""
+    with suppress(OSError):
+        for leftover in path.parent.glob(f".partial-{'?' * 8}-{glob.escape(path.name)}"):
+            leftover.unlink()

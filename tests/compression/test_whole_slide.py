@@ -19,9 +19,10 @@ from napari_splice.compression import compress_slides
 from napari_splice.compression.twins import find_twin, open_twin
 from napari_splice.errors import ModelError, OutputError, SettingError, SlideError
 from napari_splice.progress import Cancelled
-from napari_splice.slide.vaez import container
+from napari_splice.slide.vaez import container, decoding
 from napari_splice.vae import SHIPPED_WEIGHTS, catalogue, psnr
 from napari_splice.vae.paper import PaperVAE
+from napari_splice.vae.pieces import PieceCodec
 from napari_splice.vae.weights import save_network
 from tests.compression.slides import GLASS, SPECK, pixels, with_a_flipped_bit, write_slide
 from tests.embedding.tiny import tiny_encoder
@@ -113,6 +114,7 @@ def test_a_damaged_tile_is_marked_and_counted(compressed, tmp_path):
         assert slide.damaged == [(0, 0, 512, 512)]
     assert set(np.unique(shown[:, :512])) == {200, 255}
     assert np.abs(shown[:, 576:] - whole(compressed.path)[:512, 576:1024].astype(int)).max() <= 1
+    assert np.abs(shown[:, 512] - whole(compressed.path)[:512, 512].astype(int)).mean() < 15
     result = run("decompress", spoilt, "--out", tmp_path / "out.ome.tif")
     assert result.exit_code == 1 and "1 tile of spoilt.vaez" in result.stderr
 
@@ -226,6 +228,39 @@ def test_the_command_compresses_one_slide_or_a_folder(tmp_path):
         "exists already"
         in run("compress", tmp_path / "in", "--out", tmp_path / "out", "--ratio", 99).stderr
     )
+
+
+def test_a_rerun_finds_its_copies_and_clears_up_after_a_kill(tmp_path):
+    write_slide(tmp_path / "in/2023/a.tif", tissue(64, 64))
+    out = tmp_path / "copies.old"
+    assert "1 written" in run("compress", tmp_path / "in", "--out", out).stdout
+    write_slide(tmp_path / "in/2024/b[1].tif", tissue(64, 80))
+    (out / "2024").mkdir()
+    (out / "2024/.partial-0123abcd-b[1].vaez").touch()
+    assert "1 written, 1 unchanged" in run("compress", tmp_path / "in", "--out", out).stdout
+    assert [path.name for path in (out / "2024").iterdir()] == ["b[1].vaez"]
+
+
+def test_a_ratio_that_is_missed_is_said(tmp_path):
+    path = write_slide(tmp_path / "a.tif", tissue(32, 32))
+    remarks = ns.compress(path, tmp_path / "a.vaez", ratio=2048).remarks
+    assert "The tissue of a.vaez does not reach 2048:1." in remarks
+
+
+def test_a_file_that_appears_meanwhile_is_kept(compressed, tmp_path):
+    out = tmp_path / "out.ome.tif"
+    with pytest.raises(OutputError, match="exists already"):
+        ns.decompress(compressed.path, out, progress=lambda *_: out.write_text("theirs"))
+    assert out.read_text() == "theirs"
+
+
+def test_decompressing_unpacks_each_tile_once(compressed, tmp_path, monkeypatch):
+    calls, unpack = [], PieceCodec.unpack
+    monkeypatch.setattr(decoding._LATENTS, "capacity", 0)
+    monkeypatch.setattr(PieceCodec, "unpack", lambda *a: calls.append(a[1]) or unpack(*a))
+    ns.decompress(compressed.path, tmp_path / "out.ome.tif")
+    assert len(calls) == len(set(calls)) > 3
+    assert decoding._LATENTS.capacity == decoding._LATENTS.used == 0
 
 
 def test_workers_write_what_this_process_would(compressed, source, tmp_path):

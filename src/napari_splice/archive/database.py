@@ -82,7 +82,7 @@ class Database:
         """A new, empty archive. `weights` are those of an encoder that cannot be fetched."""
         _refuse_stray_journal(path)
         with (
-            # The check below and the rename are two steps.
+            # That no other indexer was quicker is checked in one step, and renaming is another.
             FileLock(cache_folder("locks") / "founding.lock"),
             writing(path) as partial,
             _explained(path),
@@ -91,8 +91,6 @@ class Database:
             connection.executescript(_SCHEMA)
             set_state(connection, "recipe", add_recipe(connection, recipe, weights))
             connection.commit()
-            if path.exists():  # Another indexer was quicker, and may have written to it by now.
-                raise ArchiveError(f"{path} exists already.")
         return cls(path)
 
     def exists(self) -> bool:

@@ -17,6 +17,7 @@ from napari_splice.archive.database import (
     read_weights,
     state,
 )
+from napari_splice.archive.fidelity import holds_original, read_mark, write_mark
 from napari_splice.archive.jobs import Embedded, Job, basis_used, embed_jobs, remarks
 from napari_splice.archive.matching import match_rows
 from napari_splice.archive.records import IndexReport
@@ -28,7 +29,6 @@ from napari_splice.errors import ArchiveError, SlideError, SpliceError
 from napari_splice.progress import Progress
 from napari_splice.slide import open_slide
 from napari_splice.slide.finding import Paths, slide_files
-from napari_splice.slide.vaez.header import SUFFIX as COMPRESSED
 
 
 def require_storable(path: Path) -> None:
@@ -48,6 +48,7 @@ class Indexing:
         self._jobs: dict[str, Job] = {}
         self._files: dict[str, str] = {}
         """The identity of the slide at each path of this run."""
+        self._copies: set[Path] = set()
         self._labels: dict[str, dict[str, str]] = {}
         self._failures: dict[str, str] = {}
         self._added: set[str] = set()
@@ -63,14 +64,12 @@ class Indexing:
     ) -> IndexReport:
         self._database.check_writable()
         files = slide_files(paths, self._report.failed)
-        # A slide and its compressed copy are one case, which the original stands for.
-        files.sort(key=lambda path: path.suffix.lower() == COMPRESSED)
         for number, path in enumerate(files):
             self._progress("Checking slides", number, len(files))
             self._identify(path, mpp)
         if table is not None:
             self._match(table)
-        if due := [job for job in self._jobs.values() if self._is_due(job)]:
+        if due := [self._of_original(job) for job in self._jobs.values() if self._is_due(job)]:
             self._embed(due, workforce, new_recipe)
         if self._database.path.exists():
             self._update_known_slides()
@@ -83,14 +82,36 @@ class Indexing:
             return read_basis(connection, identity)
 
     def _is_due(self, job: Job) -> bool:
-        return not job.basis.gives_same_collage(self._stored(job.identity))
+        if not self._database.path.exists():
+            return True
+        with self._database.reading() as connection:
+            return not self._is_done(connection, job, job.basis)
+
+    def _is_done(self, connection: Connection, job: Job, basis: Basis) -> bool:
+        improves = job.path not in self._copies and read_mark(connection, job.identity)
+        return basis.gives_same_collage(read_basis(connection, job.identity)) and not improves
+
+    def _of_original(self, job: Job) -> Job:
+        """A copy is not embedded while the archive knows where its original is."""
+        if job.path in self._copies and self._database.path.exists():
+            with self._database.reading() as connection:
+                case_id = cases.find_case(connection, job.identity)
+                case = None if case_id is None else cases.read_case(connection, case_id)
+            if case is not None and holds_original(case.path, job.identity):
+                self._files[case.location] = job.identity
+                job = self._jobs[job.identity] = job._replace(path=case.path)
+        return job
 
     def _identify(self, path: Path, mpp: float | None) -> None:
         try:
             require_storable(path)
             with open_slide(path) as slide:
                 identity = slide.identity
-                if identity not in self._jobs:
+                if slide.lossy:
+                    self._copies.add(path)
+                # A slide and its compressed copies are one case, which the original stands for.
+                earlier = self._jobs.get(identity)
+                if earlier is None or (earlier.path in self._copies and not slide.lossy):
                     basis = current_basis(slide, self._stored(identity), mpp)
                     self._jobs[identity] = Job(path, identity, basis)
             self._files[str(path)] = identity
@@ -162,14 +183,17 @@ class Indexing:
                 raise ArchiveError(
                     f"{self._database.path} was given another encoder meanwhile. Index again."
                 )
-            if basis.gives_same_collage(read_basis(connection, job.identity)):
+            if self._is_done(connection, job, basis):
                 return
             case_id = cases.find_case(connection, job.identity) or _insert_case(connection, job)
             write_basis(connection, case_id, basis)
+            if not embedded.lossy and read_mark(connection, job.identity):
+                cases.move_case(connection, case_id, job.path)
             # Also what a re-embedding has prepared from the old mask or calibration.
             connection.execute("DELETE FROM collages WHERE case_id = ?", (case_id,))
             write_collage(connection, case_id, state(connection, "recipe"), embedded.collage)
             cases.write_labels(connection, {case_id: self._labels.get(job.identity, {})})
+            write_mark(connection, case_id, embedded.lossy)
             count_change(connection, "collages")
             count_change(connection, "drift")
         self._added.add(job.identity)

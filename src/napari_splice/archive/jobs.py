@@ -14,6 +14,7 @@ from napari_splice.errors import SlideError
 from napari_splice.patching import select, survey
 from napari_splice.progress import Progress, silent
 from napari_splice.slide import Slide, open_slide
+from napari_splice.slide.readers.source import Lossy
 
 
 class Job(NamedTuple):
@@ -27,6 +28,7 @@ class Embedded(NamedTuple):
     corrections: str
     damaged: int
     """How many tiles could not be read."""
+    lossy: Lossy | None
 
 
 Outcome = tuple[Job, Embedded | str]
@@ -51,8 +53,8 @@ def embed_slide(
         with open_indexed(job.path, job.identity, job.basis.mpp) as slide:
             found = survey(slide, recipe.collage, progress)
             collage = select(found.lattice, recipe.collage)
-            patches = list(embed_collage(slide, collage, recipe, progress))
-            return Embedded(PackedCollage.of(patches), found.tissue.digest, len(slide.damaged))
+            packed = PackedCollage.of(list(embed_collage(slide, collage, recipe, progress)))
+            return Embedded(packed, found.tissue.digest, len(slide.damaged), slide.lossy)
     except Exception as error:  # One bad slide must not end a night's indexing.
         return explain(job.path, error)
 

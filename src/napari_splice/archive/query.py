@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from napari_splice.archive.basis import Basis, current_basis, read_basis
-from napari_splice.archive.cases import find_case, read_case
+from napari_splice.archive.cases import find_case
 from napari_splice.archive.collages import read_patches
 from napari_splice.archive.database import Connection, Database, read_recipe, read_weights, state
+from napari_splice.archive.fidelity import mark_of, read_mark
 from napari_splice.archive.records import Case
 from napari_splice.embedding import Patch, Recipe, embed_collage, embed_region, install_weights
 from napari_splice.errors import AnnotationError, ArchiveError
@@ -22,7 +23,6 @@ from napari_splice.patching.corrections import as_region
 from napari_splice.progress import Progress
 from napari_splice.slide import Box, Slide, open_slide
 from napari_splice.slide.readers.source import Lossy
-from napari_splice.slide.vaez.header import SUFFIX as COMPRESSED
 
 _REMEMBERED_QUERIES = 8
 
@@ -75,12 +75,9 @@ class Queries:
             basis = current_basis(slide, stored)
             stale = case_id is not None and not basis.gives_same_collage(stored)
             known = None
-            if (
-                case_id
-                and not stale
-                and region is None
-                and _same_pixels(connection, case_id, slide)
-            ):
+            # A slide and its compressed copies are one case, but each has its own pixels.
+            same_pixels = read_mark(connection, slide.identity) == mark_of(slide.lossy)
+            if case_id and same_pixels and not stale and region is None:
                 known = _stored_query(connection, case_id)
             recipe_id = state(connection, "recipe")
             recipe, weights = Recipe.from_json(read_recipe(connection)), read_weights(connection)
@@ -115,14 +112,6 @@ class Queries:
             self._kept[key] = patches
             if len(self._kept) > _REMEMBERED_QUERIES:
                 self._kept.popitem(last=False)
-
-
-def _same_pixels(connection: Connection, case_id: int, slide: Slide) -> bool:
-    """A slide and its compressed copies are one case, but each is searched with its own pixels."""
-    indexed = read_case(connection, case_id).path
-    if slide.lossy or indexed.suffix.lower() == COMPRESSED:
-        return indexed == slide.path.parent.resolve() / slide.name
-    return True
 
 
 def _place(region: Region, recipe: Recipe, mpp: float) -> Box | Outlines:

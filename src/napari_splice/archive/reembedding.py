@@ -18,6 +18,7 @@ from napari_splice.archive.database import (
     set_state,
     state,
 )
+from napari_splice.archive.fidelity import write_mark
 from napari_splice.archive.jobs import Embedded, Job, embed_jobs, remarks
 from napari_splice.archive.records import IndexReport
 from napari_splice.batch import Failure, slide_by_slide
@@ -92,6 +93,8 @@ def _stage(database: Database, recipe_id: int, job: Job, embedded: Embedded) -> 
         ):
             return  # Removed, or corrected and due for the next round.
         write_collage(connection, case_id, recipe_id, embedded.collage)
+        if embedded.lossy:  # A mark is not cleared here, as the old collage may stay in use.
+            write_mark(connection, case_id, embedded.lossy)
         if embedded.corrections != job.basis.corrections:
             # The two collages rest on different masks: whichever is in use, index it again.
             query = "UPDATE cases SET corrections = 'mixed', corrector = ? WHERE id = ?"

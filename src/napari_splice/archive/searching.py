@@ -7,7 +7,7 @@ from typing import get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_splice.archive import verdicts
+from napari_splice.archive import fidelity, verdicts
 from napari_splice.archive.cases import cases_with, find_case, find_column, read_case
 from napari_splice.archive.catalogue import View
 from napari_splice.archive.collages import Pictures
@@ -100,6 +100,8 @@ class Search:
         }
         if patient and any(match.case.patient is None for match in matches.values()):
             notes.append("Some matches name no patient, so they could be this patient's.")
+        if any(match.case.value(fidelity.COLUMN) for match in matches.values()):
+            notes.append("Some matches were indexed from lossy copies of their slides.")
         return SearchResult(
             [matches[slide] for slide in shown],
             winner,

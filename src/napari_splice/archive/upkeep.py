@@ -5,6 +5,7 @@ from pathlib import Path
 
 from napari_splice.archive import cases
 from napari_splice.archive.database import Database
+from napari_splice.archive.fidelity import holds_original
 from napari_splice.archive.indexing import require_storable
 from napari_splice.archive.matching import match_rows
 from napari_splice.archive.records import LabelReport, RelinkReport
@@ -41,7 +42,10 @@ def label(database: Database, path: Path) -> LabelReport:
 
 
 def relink(database: Database, paths: Paths, progress: Progress) -> RelinkReport:
-    """Point each case whose slide is among `paths` there, unless it is still where it was."""
+    """Point each case whose slide is among `paths` there, unless it is still where it was.
+
+    An original takes the place of a compressed copy.
+    """
     database.check_writable()
     failed: list[Failure] = []
     files = slide_files(paths, failed)
@@ -56,8 +60,11 @@ def relink(database: Database, paths: Paths, progress: Progress) -> RelinkReport
         identity = _identity(path)
         if identity in known:
             case_id, location = known[identity]
-            if location != str(path) and _identity(Path(location)) != identity:
-                moves.setdefault(case_id, path)
+            present = moves.get(case_id, Path(location))
+            if present == path or holds_original(present, identity):
+                continue
+            if holds_original(path, identity) or _identity(present) != identity:
+                moves[case_id] = path
     with database.writing() as connection:
         for case_id, path in moves.items():
             cases.move_case(connection, case_id, path)

@@ -52,8 +52,9 @@ def compress(
     from napari_splice.cluster import Workforce
 
     workforce = Workforce(workers, scheduler)
-    # A name with a suffix is a file, if a wrong one.
-    if len(paths) == 1 and out.suffix and not out.is_dir():
+    # For one file, a name with any suffix is a file too, if a wrong one.
+    names_file = out.suffix.lower() == ".vaez" if paths[0].is_dir() else out.suffix
+    if len(paths) == 1 and names_file and not out.is_dir():
         if workforce.distributed:
             raise typer.BadParameter("Workers are for folders: one slide uses every core already.")
         with open_one_slide(paths[0], mpp) as slide, progress_bar() as progress:

@@ -65,9 +65,6 @@ def draw_map(
             if cases is None:
                 raise typer.BadParameter("Columns come from an --archive.", param_hint="--colour")
             colour = cases.column(colour)
-        if slide and cases and mpp is None:
-            with open_one_slide(slide, None) as plain:
-                mpp = None if plain.mpp else cases.mpp_of(plain)
         found = latent_map(
             stack.enter_context(open_one_slide(slide, mpp)) if slide else None,
             cases,

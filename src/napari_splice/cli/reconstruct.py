@@ -57,6 +57,8 @@ def reconstruct(
             peer.value: compression.at_same_bytes(ours, peer, progress) for peer in compare or ()
         }
         write_png(out, Image.fromarray(ours.pixels), overwrite, slide)
+    if slide.lossy:
+        note(f"{slide.name} is a lossy copy, so these figures are not against the scan.")
     if ours.box != (box or slide.bounds):
         note(f"Took the region {','.join(map(str, ours.box))} of {slide.name}.")
     if as_json:

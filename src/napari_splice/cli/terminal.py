@@ -30,10 +30,11 @@ class Commands(TyperGroup):
         except SpliceError as error:
             note(f"Error: {error}")
             raise typer.Exit(1) from error
+        except BrokenPipeError:
+            raise  # Typer ends quietly.
         except OSError as error:
-            if error.filename is None:  # Such as a closed pipe, which typer handles.
-                raise
-            note(f"Error: Cannot use {error.filename}: {error.strerror}.")
+            place = f"Cannot use {error.filename}: " if error.filename else ""
+            note(f"Error: {place}{error.strerror or error}.")
             raise typer.Exit(1) from error
 
 

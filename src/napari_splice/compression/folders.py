@@ -13,13 +13,14 @@ from napari_splice.compression.region import DEFAULT_RATIO, require_ratio
 from napari_splice.compression.whole_slide import (
     Compressed,
     compact_weights,
+    copy_at,
     refuse_compressing,
     write_compressed,
 )
-from napari_splice.errors import OutputError, SlideError
+from napari_splice.errors import OutputError
 from napari_splice.progress import Progress, silent
 from napari_splice.slide import open_slide
-from napari_splice.slide.finding import Paths, slide_files
+from napari_splice.slide.finding import Paths, as_paths, slide_files
 from napari_splice.slide.readers.source import Lossy
 from napari_splice.slide.vaez.header import SUFFIX
 from napari_splice.vae import model_header
@@ -63,13 +64,14 @@ def compress_slides(
     if folder.is_file() or folder.suffix.lower() == SUFFIX:
         raise OutputError(f"Several slides need a folder, and {folder} names a file.")
     report, jobs = CompressionReport(), []
-    found = slide_files(paths, report.failed)
+    given = as_paths(paths)
+    found = slide_files(given, report.failed)
     files = [path for path in found if path.suffix.lower() != SUFFIX] or found
-    for number, (path, out) in enumerate(_outputs(files, folder).items()):
+    for number, (path, out) in enumerate(_outputs(files, given, folder).items()):
         progress("Checking slides", number, len(files))
         try:
             with open_slide(path, fallback_mpp=mpp) as slide:
-                if _holds(out, Lossy(slide.identity, ratio, digest)) and not overwrite:
+                if copy_at(out) == Lossy(slide.identity, ratio, digest) and not overwrite:
                     report.unchanged.append(out)
                     continue
                 refuse_compressing(slide, out, overwrite)
@@ -104,25 +106,19 @@ def _compress(job: _Job, weights: bytes | None, progress: Progress = silent) -> 
         return explain(job.path, error)
 
 
-def _holds(path: Path, wanted: Lossy) -> bool:
-    try:
-        with open_slide(path) as slide:
-            return slide.lossy == wanted
-    except SlideError:
-        return False
-
-
 def compressed_name(slide: Path) -> str:
     """a.vaez for a.svs or a.ome.tif. A DICOM slide's name may be all digits and dots."""
     stem = slide.name if slide.is_dir() or slide.suffix[1:].isdigit() else slide.stem
     return (stem[:-4] if stem.lower().endswith(".ome") else stem) + SUFFIX
 
 
-def _outputs(files: list[Path], folder: Path) -> dict[Path, Path]:
+def _outputs(files: list[Path], given: list[Path], folder: Path) -> dict[Path, Path]:
     """Slides that differ only in their extension keep it."""
+    # The given folders count, or a slide in a new subfolder would move every other's copy.
+    parents = {path.parent for path in files} | {path.resolve() for path in given if path.is_dir()}
     roots = {
-        anchor: os.path.commonpath([path.parent for path in files if path.anchor == anchor])
-        for anchor in {path.anchor for path in files}
+        anchor: os.path.commonpath([path for path in parents if path.anchor == anchor])
+        for anchor in {path.anchor for path in parents}
     }
     outputs = {
         path: folder / path.parent.relative_to(roots[path.anchor]) / compressed_name(path)

@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING
 
 from napari_splice.compression.region import DEFAULT_RATIO, require_ratio
 from napari_splice.errors import ModelError, OutputError, SlideError
-from napari_splice.files import refuse_existing, writing
+from napari_splice.files import refuse_existing, remove_leftovers, writing
 from napari_splice.progress import Progress, silent
 from napari_splice.slide import Box, Slide, open_slide
 from napari_splice.slide.parallel import in_order
+from napari_splice.slide.readers.source import Lossy
 from napari_splice.slide.vaez.container import creating
 from napari_splice.slide.vaez.header import SUFFIX, VAE_LEVELS, Header, level_grids
 from napari_splice.vae.catalogue import codec_of, model_header, read_model
@@ -34,6 +35,7 @@ class Compressed:
     ratio: float
     tissue_ratio: float
     """Of the tissue alone, against the level-0 tiles that hold it."""
+    asked_ratio: float
     source_size: int
     psnr: float
     """On the tissue, as read back from the file."""
@@ -55,9 +57,10 @@ class Compressed:
     @property
     def remarks(self) -> list[str]:
         name, tiles = self.path.name, counted(len(self.damaged), "tile")
+        larger, missed = self.size >= self.source_size, self.tissue_ratio < 0.9 * self.asked_ratio
         remarks = {
-            f"{name} is no smaller than its source: keep the source.": self.size
-            >= self.source_size,
+            f"{name} is no smaller than its source: keep the source.": larger,
+            f"The tissue of {name} does not reach {self.asked_ratio:g}:1.": missed,
             f"{tiles} of the source of {name} could not be read, and are marked.": self.damaged,
             f"No tissue was found for {name}, so the whole slide counts.": not self.tissue_found,
         }
@@ -104,7 +107,7 @@ def refuse_compressing(slide: Slide, out: Path, overwrite: bool) -> None:
         )
     if out.suffix.lower() != SUFFIX:
         raise OutputError(f"{out} must end in {SUFFIX}.")
-    if out.exists() and not _is_copy_of(slide, out):
+    if out.exists() and not ((copy := copy_at(out)) and copy.source == slide.identity):
         raise OutputError(
             f"{out} exists and is no copy of {slide.name}. It may be all that is left of another "
             "slide, so it is never replaced. Choose another name."
@@ -112,12 +115,13 @@ def refuse_compressing(slide: Slide, out: Path, overwrite: bool) -> None:
     refuse_existing(out, overwrite)
 
 
-def _is_copy_of(slide: Slide, path: Path) -> bool:
+def copy_at(path: Path) -> Lossy | None:
+    """How the compressed slide at `path` was made, if there is one."""
     try:
-        with open_slide(path) as other:
-            return other.lossy is not None and other.identity == slide.identity
+        with open_slide(path) as slide:
+            return slide.lossy
     except SlideError:
-        return False
+        return None
 
 
 def write_compressed(
@@ -156,11 +160,13 @@ def write_compressed(
         psnr, worst = check(partial, slide, tissue, cells, progress)
         size = partial.stat().st_size
         refuse_compressing(slide, out, overwrite)  # It may have appeared meanwhile.
+    remove_leftovers(out)
     return Compressed(
         out,
         size,
         3 * math.prod(slide.size) / size,
         float(3 * areas.sum() / lengths[0][areas > 0].sum()),
+        ratio,
         slide.file_bytes,
         psnr,
         worst,

@@ -20,12 +20,14 @@ def write_hdf5(path: Path, listing: Listing, overwrite: bool) -> None:
     require_hdf5()
     import h5py
 
-    name = Path(listing.slide).stem.encode(errors="replace").decode()
+    slide = listing.slide.encode(errors="replace").decode()
+    name = Path(slide).stem
     magnification = max(1, round(10 / listing.mpp))
     boxes = np.array([entry.box for entry in listing.entries], np.int64)
     patches = [entry.embedded for entry in listing.entries if entry.embedded]
     with writing(path, overwrite=overwrite) as partial, h5py.File(partial, "w") as file:
         file.attrs["napari_splice_format"] = VERSION
+        file.attrs["slide"] = slide  # With its suffix, which tells a compressed copy.
         # CLAM counts `patch_size` at `patch_level` and TRIDENT at `target_magnification`.
         # Only at the slide's own resolution do they agree.
         file.create_dataset("coords", data=boxes[:, :2]).attrs.update(

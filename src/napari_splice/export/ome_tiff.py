@@ -11,12 +11,14 @@ from typing import Any
 import numpy as np
 
 from napari_splice.errors import OutputError, SettingError, SlideError
-from napari_splice.files import writing
+from napari_splice.files import remove_leftovers, writing
 from napari_splice.progress import Progress, silent
 from napari_splice.slide import Box, Slide, open_slide
 from napari_splice.slide.outputs import refuse_output
 from napari_splice.slide.parallel import in_order
 from napari_splice.slide.pixels import Pixels
+from napari_splice.slide.readers import vaez
+from napari_splice.slide.vaez.decoding import row_by_row
 from napari_splice.slide.vaez.header import STEP, TILE, level_grids
 
 SUFFIXES = (".ome.tif", ".ome.tiff")
@@ -46,11 +48,12 @@ def decompress(
     if jpeg is not None and not 1 <= jpeg <= 100:
         raise SettingError(f"The JPEG quality must be from 1 to 100, not {jpeg}.")
     with open_slide(path, mpp) as slide:
-        if slide.lossy is None:
+        if slide.format != vaez.FORMAT:
             raise SlideError(f"{slide.name} is no compressed slide, so there is nothing to undo.")
         refuse_output(out, False, slide)
-        with writing(out) as written:
+        with writing(out) as written, row_by_row():
             _write(written, slide, jpeg, progress)
+        remove_leftovers(out)
         return Decompressed(out, out.stat().st_size, slide.damaged)
 
 
@@ -59,7 +62,7 @@ def _write(path: Path, slide: Slide, jpeg: int | None, progress: Progress) -> No
 
     assert slide.lossy is not None
     grids, (encode, layout) = level_grids(slide.size), _coding(jpeg)
-    facts: dict[str, Any] = {"axes": "YXS", "Description": f"{slide.lossy}, by napari-splice"}
+    facts: dict[str, Any] = {"axes": "YXS", "Description": slide.lossy.describe(slide.size)}
     if slide.mpp:
         facts |= {"PhysicalSizeX": slide.mpp, "PhysicalSizeY": slide.mpp}
 

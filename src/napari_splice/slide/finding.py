@@ -30,10 +30,14 @@ def find_slides(paths: Iterable[str | os.PathLike[str]]) -> list[Path]:
     return list(found.values())
 
 
+def as_paths(paths: Paths) -> list[Path]:
+    return list(map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths))
+
+
 def slide_files(paths: Paths, failed: list[Failure]) -> list[Path]:
     """As `find_slides`, with absolute paths. What is missing or holds no slide joins `failed`."""
     found: list[Path] = []
-    for path in map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths):
+    for path in as_paths(paths):
         try:
             if not (slides := find_slides([path])):
                 raise SlideError(f"There are no slides in {path}.")

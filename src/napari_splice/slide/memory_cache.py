@@ -2,7 +2,8 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -47,8 +48,22 @@ class MemoryCache:
         with self._lock:
             self._blocks[key] = block
             self.used += block.nbytes
-            while self.used > self.capacity:
-                self.used -= self._blocks.popitem(last=False)[1].nbytes
+            self._trim()
+
+    def _trim(self) -> None:
+        while self.used > self.capacity:
+            self.used -= self._blocks.popitem(last=False)[1].nbytes
+
+    @contextmanager
+    def enlarged(self, extra: int) -> Iterator[None]:
+        with self._lock:
+            self.capacity += extra
+        try:
+            yield
+        finally:
+            with self._lock:
+                self.capacity -= extra
+                self._trim()
 
     def forget(self, owner: object) -> None:
         with self._lock:

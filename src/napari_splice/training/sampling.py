@@ -75,6 +75,8 @@ def sample_slides(
     found: list[list[Pixels]] = []
     for done, index in enumerate(np.random.default_rng(seed).permutation(len(slides))):
         with open_slide(slides[index]) as slide:
+            if slide.lossy:  # It would teach a VAE's own errors, and may be a held-out slide's.
+                continue
             digest.update(slide.identity.encode())
             patches: Iterable[Pixels]
             if slide.bounds.width * slide.bounds.height <= sampling.whole:
@@ -87,6 +89,8 @@ def sample_slides(
             for patch in itertools.islice(patches, each):
                 progress("Taking patches", done * each + len(found[-1]), len(slides) * each)
                 found[-1].append(patch)
+    if not found:
+        raise TrainingError("These slides are all compressed copies. Train on their originals.")
     groups = [group for group in found if group]
     if len(groups) == 1:
         groups = [[patch] for patch in groups[0]]

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,6 +12,9 @@ from napari_splice.progress import Progress
 from napari_splice.slide.box import Box
 from napari_splice.slide.pixels import Pixels
 from napari_splice.slide.readers.file import SlideFile, Stamp
+
+IDENTITY = "[0-9a-f]{32}"
+"""The pattern of a slide's identity."""
 
 
 class DamagedTile(Exception):
@@ -83,6 +87,21 @@ class Lossy(NamedTuple):
 
     def __str__(self) -> str:
         return f"Lossy copy, compressed {self.ratio:g}:1"
+
+    def describe(self, size: tuple[int, int]) -> str:
+        """A sentence for a file of another format, which `described` reads back."""
+        return f"{self} by napari-splice from slide {self.source}{_tail(size)}{self.model}"
+
+    @classmethod
+    def described(cls, text: str, size: tuple[int, int]) -> "Lossy | None":
+        """None also for a part of such an image, which is no longer the same slide."""
+        pattern = r"Lossy copy, compressed (\d+(?:\.\d+)?):1 by napari-splice from slide "
+        match = re.fullmatch(f"{pattern}({IDENTITY}){_tail(size)}(\\w+)", text)
+        return cls(match[2], float(match[1]), match[3]) if match else None
+
+
+def _tail(size: tuple[int, int]) -> str:
+    return f" of {size[0]} x {size[1]} px, with model "
 
 
 @dataclass

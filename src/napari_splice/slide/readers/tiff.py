@@ -90,6 +90,7 @@ def _source(file: SlideFile, tiff: TiffFile) -> Source:
         profile=page.iccprofile if colours.brightfield else None,
         label=None if label is None else partial(_read_photograph, file, label),
         signature=lengths if compressed else None,
+        lossy=facts.lossy,
     )
 
 

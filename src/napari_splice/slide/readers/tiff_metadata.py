@@ -7,6 +7,8 @@ from xml.etree import ElementTree
 
 from tifffile import RESUNIT, TiffFile, TiffPage, TiffPageSeries
 
+from napari_splice.slide.readers.source import Lossy
+
 Colour = tuple[int, int, int]
 
 _MICROMETRES = {
@@ -30,6 +32,7 @@ class Metadata:
     objective: float | None = None
     fluorescence: bool = False
     colours: tuple[Colour | None, ...] = ()
+    lossy: Lossy | None = None
 
 
 def metadata(tiff: TiffFile, series: TiffPageSeries) -> Metadata:
@@ -89,12 +92,14 @@ def _ome(tiff: TiffFile, series: TiffPageSeries) -> Metadata:
     objectives = root.findall("{*}Instrument/{*}Objective")
     powers = {_number(objective.get("NominalMagnification")) for objective in objectives}
     channels = image.findall("{*}Channel")
+    description = root.findtext("{*}Image/{*}Description", "")
     return Metadata(
         "OME-TIFF",
         (across, down or across) if across else _from_tags(page),
         powers.pop() if len(powers) == 1 else None,
         page.samplesperpixel == 1 and any(map(_is_fluorescent, channels)),
         tuple(_ome_colour(channel.get("Color")) for channel in channels),
+        Lossy.described(description, (page.imagewidth, page.imagelength)),
     )
 
 

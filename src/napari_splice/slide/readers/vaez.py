@@ -6,6 +6,8 @@ from zipfile import BadZipFile, ZipFile
 from napari_splice.slide.readers.file import SlideFile
 from napari_splice.slide.readers.source import Lossy, Source, StoredLevel
 
+FORMAT = "VAE-compressed slide"
+
 
 def read(file: SlideFile) -> Source | None:
     if file.read(0, 4) != b"PK\3\4":
@@ -31,7 +33,7 @@ def read(file: SlideFile) -> Source | None:
     ]
     return Source(
         file,
-        "VAE-compressed slide",
+        FORMAT,
         levels,
         spacing=(header.mpp, header.mpp) if header.mpp else None,
         objective=header.objective,

@@ -1,6 +1,7 @@
 """From the tiles of a `.vaez` file to pixels."""
 
 import threading
+from contextlib import AbstractContextManager
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -24,6 +25,12 @@ if TYPE_CHECKING:
 
 # Each tile needs the rim of its eight neighbours' latents.
 _LATENTS = MemoryCache(80_000_000)
+_THREE_ROWS = 500_000_000  # Of the latents of a slide that is 100,000 px wide.
+
+
+def row_by_row() -> AbstractContextManager[None]:
+    """Meanwhile, going along whole rows of tiles unpacks each once, and not three times."""
+    return _LATENTS.enlarged(_THREE_ROWS)
 
 
 class Decoder:
@@ -78,7 +85,10 @@ class Decoder:
         cell = grid.cell(column, row)
         window = cell.grown(HALO, grid.extent)
         own = self._latents(level, cell)
-        latents = np.zeros((window.height, window.width, own.shape[2]), np.float32)
+        # The tile's own edge stands in for a damaged neighbour.
+        above, left = cell.y - window.y, cell.x - window.x
+        margins = (above, window.bottom - cell.bottom), (left, window.right - cell.right), (0, 0)
+        latents = np.pad(own, margins, "edge")
         # Threads on neighbouring tiles go opposite ways, so that neither waits for the other.
         for other in grid.cells(window)[:: 1 if (column + row) % 2 else -1]:
             try:

@@ -1,10 +1,12 @@
 """What a `.vaez` file says of its slide. docs/formats.md describes each field."""
 
+import math
+import re
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
 from napari_splice.slide.box import Box
-from napari_splice.slide.readers.source import Grid
+from napari_splice.slide.readers.source import IDENTITY, Grid
 from napari_splice.vae.limits import QUALITIES
 
 SUFFIX = ".vaez"
@@ -53,16 +55,22 @@ class Header:
         tunings = [Tuning(t["quality"], bytes.fromhex(t["correction"])) for t in stored["tunings"]]
         if any(type(quality) is not int or quality not in QUALITIES for quality, _ in tunings):
             raise ValueError("a quality is out of range")
+        if not re.fullmatch(IDENTITY, stored["source"]):  # It names files.
+            raise ValueError("its source is no slide's identity")
+        if not 1 <= (ratio := float(stored["ratio"])) < math.inf:
+            raise ValueError("its ratio is out of range")
+        extent = Box(0, 0, width, height)
+        damaged = (Box(*map(int, box)).intersection(extent) for box in stored["damaged"])
         return cls(
             (width, height),
             mpp or None,
             objective or None,
             Box(*map(int, stored["bounds"])),
-            bytes.fromhex(stored["source"]).hex(),  # It names files.
-            float(stored["ratio"]),
+            stored["source"],
+            ratio,
             str(stored["model"]),
             tunings,
-            [Box(*map(int, box)) for box in stored["damaged"]],
+            list(filter(None, damaged)),
         )
 
 
