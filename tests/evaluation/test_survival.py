@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,9 +10,15 @@ from typer.testing import CliRunner
 from napari_splice.cli import app
 from napari_splice.compression import PEERS
 from napari_splice.errors import EvaluationError
-from napari_splice.evaluation.survival import classifier, copies, supported_ratios, validate
+from napari_splice.evaluation.survival import (
+    classifier,
+    copies,
+    remember,
+    supported_ratios,
+    validate,
+)
+from napari_splice.evaluation.survival.judging import folds
 from napari_splice.evaluation.survival.support import Study, Support
-from napari_splice.evaluation.survival.validation import folds
 from tests.vae.images import tissue
 
 
@@ -56,7 +63,14 @@ def test_a_codec_that_spoils_the_stain_changes_labels(archive, fresh_home, monke
         return (pink.clip(0, 255).astype(np.uint8) if treatment.codec else rgb), 100
 
     monkeypatch.setattr(copies.Copier, "_treat", all_pink)
-    trial = validate(archive, ratios=[64], peers=[]).trials[1]
+    result = validate(archive, ratios=[64], peers=[])
+    original, trial = result.trials
+    milder = replace(trial, treatment=copies.Treatment("vae", 32), same_label=1)
+    remember(result, "pink")
+    remember(replace(result, trials=[original, milder]), "pink")
+    remember(replace(result, commonest=original.accuracy), "guessing")
+    studies = dict(supported_ratios().studies)
+    assert studies["pink"] == {32: 1, 64: 0.5} and "guessing" not in studies
     assert (trial.changed, trial.same_label, trial.accuracy, trial.same_match) == (
         12,
         0.5,

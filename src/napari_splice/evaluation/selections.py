@@ -1,20 +1,16 @@
 """One slide's barcodes under each of the paper's ways to choose patches."""
 
-import hashlib
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from importlib import import_module
-from pathlib import Path
 from typing import NamedTuple
-from zipfile import BadZipFile
 
 import numpy as np
 from numpy.typing import NDArray
 
 from napari_splice.embedding import Recipe, embed_collage, load_encoder
 from napari_splice.errors import SlideError
-from napari_splice.files import cache_folder, writing
 from napari_splice.patching import (
     Collage,
     CollageSettings,
@@ -25,8 +21,9 @@ from napari_splice.patching import (
 )
 from napari_splice.progress import Progress
 from napari_splice.slide import Slide
+from napari_splice.slide.array_cache import ArrayCache
 
-_CACHE_VERSION = 1
+_CACHE = ArrayCache("comparisons-1", 1_000_000_000)
 
 
 class Method(NamedTuple):
@@ -87,24 +84,12 @@ class _FieldStore:
         self._slide, self._lattice, self._recipe = slide, lattice, recipe
         self.barcodes: dict[int, NDArray[np.uint8]] = {}
         self.seconds: dict[int, float] = {}
-        self._path = self._cache_path()
-        try:
-            with self._path.open("rb") as file, np.load(file, allow_pickle=False) as kept:
-                fields, barcodes, seconds = (
-                    kept["fields"].tolist(),
-                    kept["barcodes"],
-                    kept["seconds"],
-                )
-        except (OSError, ValueError, KeyError, EOFError, BadZipFile):
-            return
-        self.barcodes = dict(zip(fields, barcodes, strict=True))
-        self.seconds = dict(zip(fields, seconds.tolist(), strict=True))
-
-    def _cache_path(self) -> Path:
-        slide = self._slide
-        basis = _CACHE_VERSION, slide.identity, slide.lossy, slide.mpp, corrections_digest(slide)
-        key = repr((*basis, self._recipe.to_json(), self._lattice.boxes)).encode()
-        return cache_folder("comparisons") / f"{hashlib.sha256(key).hexdigest()[:32]}.npz"
+        pixels = slide.identity, slide.lossy, slide.mpp
+        self._facts = pixels, corrections_digest(slide), recipe.to_json(), lattice.boxes
+        if kept := _CACHE.load(self._facts):
+            fields = kept["fields"].tolist()
+            self.barcodes = dict(zip(fields, kept["barcodes"], strict=True))
+            self.seconds = dict(zip(fields, kept["seconds"].tolist(), strict=True))
 
     def fill(self, wanted: set[int], progress: Progress) -> None:
         fields = np.array(sorted(wanted - self.barcodes.keys()), np.intp)
@@ -126,10 +111,10 @@ class _FieldStore:
 
     def _save(self) -> None:
         if self.barcodes:
-            with writing(self._path, overwrite=True) as partial:
-                np.savez(
-                    partial,
-                    fields=list(self.barcodes),
-                    barcodes=np.stack(list(self.barcodes.values())),
-                    seconds=list(self.seconds.values()),
-                )
+            _CACHE.save(
+                self._facts,
+                fields=list(self.barcodes),
+                barcodes=np.stack(list(self.barcodes.values())),
+                seconds=list(self.seconds.values()),
+            )
+            _CACHE.trim()

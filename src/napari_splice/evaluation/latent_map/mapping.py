@@ -28,7 +28,7 @@ from napari_splice.evaluation.latent_map.points import (
 from napari_splice.extras import require_extra
 from napari_splice.palette import COLOURS, GREY
 from napari_splice.progress import Progress, silent
-from napari_splice.slide import Box, Slide
+from napari_splice.slide import Box, Slide, open_slide
 
 SLIDE = "slide"
 """The column that every map has, beside those of the case table."""
@@ -146,6 +146,17 @@ def latent_map(
         raise SettingError("A map needs a slide, an archive, or both.")
     require_extra("umap", "map", "The latent map")
     if slide is not None:
+        if archive and (mpp := archive.mpp_of(slide)) != slide.mpp:  # As a search would take it.
+            with open_slide(slide.path, mpp) as calibrated:
+                return latent_map(
+                    calibrated,
+                    archive,
+                    features=features,
+                    model=model,
+                    points=points,
+                    seed=seed,
+                    progress=progress,
+                )
         slide.require_analysable()
     recipe = None
     if features == "encoder":

@@ -1,8 +1,6 @@
 """A case's collage as it is, and after each codec at each ratio."""
 
-import hashlib
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
@@ -14,16 +12,16 @@ from napari_splice.compression.peers import decode_peer
 from napari_splice.embedding import Patch, Recipe
 from napari_splice.embedding.encoder import resized
 from napari_splice.embedding.patches import embed_image
-from napari_splice.errors import OutputError, SlideError
-from napari_splice.files import cache_folder, writing
+from napari_splice.errors import SlideError
 from napari_splice.progress import Progress
 from napari_splice.search import Signature
 from napari_splice.slide import Slide
+from napari_splice.slide.array_cache import ArrayCache
 from napari_splice.vae import Pixels, load_codec, model_header, psnr
 from napari_splice.vae.stream import HEADER_BYTES
 
 VAE = "vae"
-_FOLDER = "copies-1"  # The number is the format's version.
+CACHE = ArrayCache("copies-1", 10_000_000_000)
 
 
 class Treatment(NamedTuple):
@@ -60,7 +58,7 @@ class Copier:
         progress: Progress,
     ) -> list[Copy]:
         if slide.lossy:
-            raise SlideError(f"{slide.name} is a compressed copy. Validating needs its original.")
+            raise SlideError(f"{slide.name} is a compressed copy. Relink its original to validate.")
 
         @cache
         def originals() -> list[Pixels]:
@@ -71,10 +69,10 @@ class Copier:
 
         found = []
         for treatment in treatments:
-            file = self._cache_file(slide, patches, treatment)
-            if (copy := _recall(file)) is None:
+            facts = self._facts(slide, patches, treatment)
+            if (copy := _recall(facts)) is None:
                 copy = self._make(slide, patches, originals(), treatment, progress)
-                _keep(file, copy)
+                _keep(facts, copy)
             found.append(copy)
         return found
 
@@ -112,36 +110,31 @@ class Copier:
             return decode_peer(data), len(peer.payload(data))
         return rgb, rgb.size
 
-    def _cache_file(self, slide: Slide, patches: list[Patch], treatment: Treatment) -> Path:
+    def _facts(self, slide: Slide, patches: list[Patch], treatment: Treatment) -> object:
         places = [(patch.box, patch.share, patch.tile_boxes) for patch in patches]
         weights = self.digest if treatment.codec == VAE else ""
         coding = treatment.codec, float(treatment.ratio), weights
-        facts = slide.identity, slide.mpp, places, self._recipe.to_json(), coding
-        return (
-            cache_folder(_FOLDER) / f"{hashlib.sha256(repr(facts).encode()).hexdigest()[:32]}.npz"
-        )
+        return slide.identity, slide.mpp, places, self._recipe.to_json(), coding
 
 
-def _recall(file: Path) -> Copy | None:
-    # A file that is missing or damaged costs only time.
-    with suppress(Exception), file.open("rb") as stream, np.load(stream) as kept:
-        tiles = np.split(kept["tiles"], kept["counts"].cumsum()[:-1])
-        signature = Signature(kept["barcodes"], kept["vectors"], kept["shares"], tiles)
-        return Copy(signature, int(kept["raw"]), int(kept["written"]), float(kept["psnr"]))
-    return None
+def _recall(facts: object) -> Copy | None:
+    if (kept := CACHE.load(facts)) is None:
+        return None
+    tiles = np.split(kept["tiles"], kept["counts"].cumsum()[:-1])
+    signature = Signature(kept["barcodes"], kept["vectors"], kept["shares"], tiles)
+    return Copy(signature, int(kept["raw"]), int(kept["written"]), float(kept["psnr"]))
 
 
-def _keep(file: Path, copy: Copy) -> None:
+def _keep(facts: object, copy: Copy) -> None:
     barcodes, vectors, shares, tiles = copy.signature
-    with suppress(OutputError), writing(file, overwrite=True) as written:
-        np.savez(
-            written,
-            barcodes=barcodes,
-            vectors=vectors,
-            shares=shares,
-            tiles=np.concatenate(tiles),
-            counts=[len(part) for part in tiles],
-            raw=copy.raw,
-            written=copy.written,
-            psnr=copy.psnr,
-        )
+    CACHE.save(
+        facts,
+        barcodes=barcodes,
+        vectors=vectors,
+        shares=shares,
+        tiles=np.concatenate(tiles),
+        counts=[len(part) for part in tiles],
+        raw=copy.raw,
+        written=copy.written,
+        psnr=copy.psnr,
+    )

@@ -54,21 +54,30 @@ class Support(NamedTuple):
 
 
 def remember(validation: Validation, name: str, folder: Path | None = None) -> None:
-    """Keep a result for `supported_ratios`, in place of an earlier one of that name and model."""
-    same = {t.treatment.ratio: t.same_label for t in validation.trials if t.treatment.codec == VAE}
-    record = {"version": _VERSION, "model": validation.model, "name": name, "same": [*same.items()]}
+    """Keep an informative result for `supported_ratios`.
+
+    Of an earlier one of that name and model, the ratios that were not tested again stay.
+    """
+    if not validation.informative:
+        return
+    folder = folder or cache_folder("studies")
+    same = next((old.same for old in _studies(validation.model, folder) if old.name == name), {})
+    same |= {t.treatment.ratio: t.same_label for t in validation.trials if t.treatment.codec == VAE}
+    shares = sorted(same.items())
+    record = {"version": _VERSION, "model": validation.model, "name": name, "same": shares}
     key = hashlib.sha256(ascii((validation.model, name)).encode()).hexdigest()[:16]
-    with writing((folder or cache_folder("studies")) / f"{key}.json", overwrite=True) as partial:
+    with writing(folder / f"{key}.json", overwrite=True) as partial:
         partial.write_text(json.dumps(record) + "\n")
 
 
 def supported_ratios(model: str | Path | None = None) -> Support:
     """What the shipped studies, and the user's own, found of a model."""
-    return Support(sorted(_studies(model_header(model).digest), key=lambda study: study.name))
+    studies = _studies(model_header(model).digest, SHIPPED_STUDIES, cache_folder("studies"))
+    return Support(sorted(studies, key=lambda study: study.name))
 
 
-def _studies(digest: str) -> Iterator[Study]:
-    for folder in (SHIPPED_STUDIES, cache_folder("studies")):
+def _studies(digest: str, *folders: Path) -> Iterator[Study]:
+    for folder in folders:
         for file in folder.glob("[!.]*.json"):
             with suppress(OSError, ValueError, LookupError, TypeError):
                 record = json.loads(file.read_bytes())

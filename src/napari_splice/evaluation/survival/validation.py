@@ -1,31 +1,27 @@
 """What a classifier and a search say of an archive's slides, before and after compression."""
 
-import warnings
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from napari_splice.archive import Archive
-from napari_splice.archive.catalogue import Snapshot
-from napari_splice.archive.ranking import Panel, Ranker
+from napari_splice.archive.ranking import Panel
 from napari_splice.batch import Failure, explain, slide_by_slide
 from napari_splice.compression import PEERS, RATIOS
 from napari_splice.compression.region import require_ratio
 from napari_splice.errors import EvaluationError, SettingError
-from napari_splice.evaluation.survival.copies import VAE, Copier, Copy, Treatment
+from napari_splice.evaluation.survival.copies import CACHE, VAE, Copier, Copy, Treatment
+from napari_splice.evaluation.survival.judging import FOLDS, Judge, Judgement
 from napari_splice.evaluation.tables import Table
 from napari_splice.evaluation.votes import panel_of
 from napari_splice.progress import Progress, silent
 from napari_splice.vae import model_header
 from napari_splice.vae.limits import PAPER_PATCH
 
-FOLDS = 10
 USUAL_PEERS = ("jpeg2000", "avif")
-_CACHED_SIGNATURES = 2000
 
 
 @dataclass(frozen=True)
@@ -46,6 +42,12 @@ class Trial:
     """Whose nearest case has the same diagnosis."""
     same_vote: float
 
+    @classmethod
+    def of(cls, treatment: Treatment, slides: Sequence[Judgement]) -> "Trial":
+        raw, written, psnr, right, same, shift, match, vote = np.mean(slides, axis=0).tolist()
+        changed = sum(not slide.same_label for slide in slides)
+        return cls(treatment, raw / max(1, written), psnr, right, changed, same, shift, match, vote)
+
 
 @dataclass(frozen=True)
 class Validation:
@@ -55,8 +57,29 @@ class Validation:
     """The digest of the weights."""
     trials: list[Trial]
     """The originals first."""
-    notes: list[str]
+    commonest: float
+    """The share of slides that have the commonest label."""
+    patients_known: bool
     failed: list[Failure]
+
+    @property
+    def informative(self) -> bool:
+        """A classifier that always says the same would never change its label."""
+        return self.trials[0].accuracy > self.commonest
+
+    @property
+    def notes(self) -> list[str]:
+        missed = any(trial.reached < 0.95 * trial.treatment.ratio for trial in self.trials)
+        notes = [f"{self.slides:,} slides, of which {self.commonest:.1%} have the commonest label."]
+        if not self.informative:
+            notes += ["The classifier does no better than guessing that, so its labels say little."]
+        if not self.patients_known:
+            notes += ["Where the patient is unknown, each slide counts as its own."]
+        if missed:
+            notes += [
+                "Where a codec reached a lower ratio than asked, it cannot write so few bytes."
+            ]
+        return [*notes, "Slides that the VAE was trained on would flatter it."]
 
     def table(self) -> Table:
         original, *others = self.trials
@@ -95,45 +118,44 @@ def validate(
 
     Every codec is allowed raw / ratio bytes, headers aside. Reads the slides.
     """
-    treatments = [Treatment(), *_treatments(ratios, peers, model)]
+    treatments = _treatments(ratios, peers, model)
     column, snapshot = archive.column(label), archive.snapshot()
     panel = panel_of(snapshot.cases, column)
     labelled = np.flatnonzero(panel.labelled).tolist()
     _require_patients(panel, labelled, column, [])
     copier, failed = Copier(archive.recipe, model), list[Failure]()
-    copies: dict[int, list[Copy]] = {}
-    bar = slide_by_slide(progress, "Compressing", lambda: len(copies) + len(failed), len(labelled))
-    for position in labelled:
-        case = snapshot.cases[position]
-        try:
-            with archive.open_case(case) as slide:
-                copies[position] = copier.copies(slide, archive.patches(case), treatments, bar)
-        except Exception as error:
-            failed.append(Failure(case.path, explain(case.path, error)))
-    _require_patients(panel, list(copies), column, failed)
-    _, truth = np.unique([panel.labels[position] or "" for position in copies], return_inverse=True)
-    chances = _classify(list(copies.values()), truth, panel.groups[list(copies)], progress)
-    answers = np.array(list(_search(snapshot, panel, copies, progress)), object)
-    said = chances.argmax(2)
-    own = np.take_along_axis(chances, said[:, :1, None], 2)[..., 0]
-    trials = []
-    for number, treatment in enumerate(treatments):
-        its = [row[number] for row in copies.values()]
-        same = said[:, number] == said[:, 0]
-        trials.append(
-            Trial(
-                treatment,
-                sum(copy.raw for copy in its) / max(1, sum(copy.written for copy in its)),
-                float(np.mean([copy.psnr for copy in its])),
-                float(np.mean(said[:, number] == truth)),
-                int((~same).sum()),
-                float(same.mean()),
-                float(np.abs(own[:, number] - own[:, 0]).mean()),
-                *(answers[:, number] == answers[:, 0]).mean(0).tolist(),
-            )
-        )
-    notes = list(_notes(panel, list(copies), truth, trials))
-    return Validation(column, len(copies), copier.digest, trials, notes, failed)
+
+    def copies(
+        verb: str, slides: list[int], wanted: list[Treatment]
+    ) -> Iterator[tuple[int, list[Copy]]]:
+        done = 0
+        bar = slide_by_slide(progress, verb, lambda: done, len(slides))
+        for position in slides:
+            case = snapshot.cases[position]
+            bar("opening", 0, 0)
+            try:
+                with archive.open_case(case) as slide:
+                    made = copier.copies(slide, archive.patches(case), wanted, bar)
+            except Exception as error:
+                failed.append(Failure(case.path, explain(case.path, error)))
+            else:
+                yield position, made
+            done += 1
+
+    originals = {slide: own for slide, (own,) in copies("Reading", labelled, [Treatment()])}
+    _require_patients(panel, list(originals), column, failed)
+    judge = Judge(snapshot, panel, originals, progress)
+    # Each slide's copies are judged at once, as all of them together would not fit in memory.
+    judged = {
+        slide: judge.judge(slide, [originals[slide], *made])
+        for slide, made in copies("Compressing", list(originals), treatments)
+    }
+    CACHE.trim()
+    _require_patients(panel, list(judged), column, failed)
+    trials = list(map(Trial.of, [Treatment(), *treatments], zip(*judged.values(), strict=True)))
+    commonest = max(Counter(panel.labels[slide] for slide in judged).values()) / len(judged)
+    known = all(panel.patients[slide] for slide in judged)
+    return Validation(column, len(judged), copier.digest, trials, commonest, known, failed)
 
 
 def _treatments(
@@ -162,66 +184,3 @@ def _require_patients(panel: Panel, slides: list[int], column: str, failed: list
             f"Validating in {FOLDS} folds needs readable slides of {FOLDS} patients with a "
             f"{column}, and two values that each have two patients.{cause}"
         )
-
-
-def folds(truth: NDArray[np.intp], patients: NDArray[np.intp]) -> list[NDArray[np.intp]]:
-    """The slides of each fold: a patient's are in one, and each label is spread over all."""
-    from sklearn.model_selection import GroupKFold, StratifiedGroupKFold
-
-    kind = StratifiedGroupKFold if np.bincount(truth).max() >= FOLDS else GroupKFold
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)  # That a rare label misses some folds.
-        splits = kind(FOLDS, shuffle=True, random_state=0).split(truth, truth, patients)
-        return [held for _, held in splits if len(held)]
-
-
-def _classify(
-    copies: list[list[Copy]],
-    truth: NDArray[np.intp],
-    patients: NDArray[np.intp],
-    progress: Progress,
-) -> NDArray[np.float32]:
-    """(slides, treatments, labels), by classifiers that saw only other patients' originals."""
-    from napari_splice.evaluation.survival.classifier import Classifier
-
-    def bag(copy: Copy) -> NDArray[np.floating]:
-        return np.concatenate(copy.signature.tiles)
-
-    labels = int(truth.max()) + 1
-    chances = np.empty((len(copies), len(copies[0]), labels), np.float32)
-    for done, held in enumerate(folds(truth, patients)):
-        seen = np.delete(np.arange(len(copies)), held)
-        pulse = partial(progress, "Training the classifiers", done, FOLDS)
-        classifier = Classifier([bag(copies[i][0]) for i in seen], truth[seen], labels, pulse)
-        for slide in held:
-            chances[slide] = classifier.probabilities(list(map(bag, copies[slide])))
-    return chances
-
-
-def _search(
-    snapshot: Snapshot, panel: Panel, copies: dict[int, list[Copy]], progress: Progress
-) -> Iterator[list[tuple[str | None, str | None]]]:
-    """For each copy of each slide: its nearest case's label, and the vote, its patient left out."""
-    ranker = Ranker("refined", panel, snapshot.yardstick, snapshot.signature, _CACHED_SIGNATURES)
-    for done, (position, row) in enumerate(copies.items()):
-        progress("Searching with each copy", done, len(copies))
-        eligible, answers = panel.groups != panel.groups[position], []
-        for query in (copy.signature._replace(tiles=()) for copy in row):
-            scanned = snapshot.barcodes.distances(query.barcodes)
-            ranked = ranker.rank(snapshot.yardstick.project(query), scanned, eligible)
-            answers.append((ranker.count(ranked, 1).winner, ranker.ballot(query, ranked).winner))
-        yield answers
-
-
-def _notes(
-    panel: Panel, slides: list[int], truth: NDArray[np.intp], trials: list[Trial]
-) -> Iterator[str]:
-    commonest = np.bincount(truth).max() / len(truth)
-    yield f"{len(slides):,} slides, of which {commonest:.1%} have the commonest label."
-    if trials[0].accuracy <= commonest:
-        yield "The classifier does no better than guessing that, so its labels say little."
-    if not all(panel.patients[slide] for slide in slides):
-        yield "Where the patient is unknown, each slide counts as its own."
-    if any(trial.reached < 0.95 * trial.treatment.ratio for trial in trials):
-        yield "Where a codec reached a lower ratio than asked, it cannot write so few bytes."
-    yield "Slides that the VAE was trained on would flatter it."
