@@ -8,6 +8,8 @@ import pytest
 import napari_splice as ns
 from napari_splice.archive import index_slides
 from napari_splice.errors import TrainingError
+from napari_splice.export import write_collage
+from napari_splice.patching import select, survey
 from napari_splice.training.sampling import Sampling, sample_slides
 from tests.compression.slides import write_slide
 from tests.embedding.tiny import tiny_encoder
@@ -78,6 +80,12 @@ def test_a_decompressed_file_is_still_a_lossy_copy(compressed, source, index, tm
         assert slide.lossy.described(slide.lossy.describe(slide.size), (500, 500)) is None
     assert state(index(out)) == ("out.ome.tif", MARK)
     assert state(archive := index(source)) == ("slide.tiff", {}) and len(archive) == 1
+
+
+def test_patches_of_a_copy_say_so(compressed, tmp_path):
+    with ns.open_slide(compressed.path) as slide:
+        write_collage(tmp_path / "patches", slide, select(survey(slide).lattice))
+    assert {path.name[:12] for path in (tmp_path / "patches").iterdir()} == {"slide_lossy_"}
 
 
 def test_no_model_is_trained_on_copies(compressed):

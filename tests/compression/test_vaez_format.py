@@ -5,13 +5,16 @@ from zipfile import ZipFile
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import napari_splice as ns
 from napari_splice.errors import SlideError
 from napari_splice.slide.readers.source import DamagedTile
+from napari_splice.slide.vaez.container import Reader
+from napari_splice.slide.vaez.decoding import Decoder
 from napari_splice.slide.vaez.glass import decode_glass, encode_glass
+from napari_splice.vae import load_codec
 from tests.compression.slides import rezipped
 
 ANY_JSON = st.recursive(
@@ -90,3 +93,21 @@ def test_any_glass_decodes_or_is_damaged(coded):
     for start in (b"", b"abc\x28\xb5\x2f\xfd"):
         with suppress(DamagedTile):
             assert decode_glass(start + coded, 5, 4).shape == (4, 5, 3)
+
+
+@settings(max_examples=12)
+@given(st.sampled_from([b"\0", b"\1"]), st.binary(max_size=60))
+def test_any_tile_with_a_true_checksum_decodes_or_is_marked(compressed, kind, coded):
+    with ns.open_slide(compressed.path) as slide, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Reader, "tile", lambda *_: (kind, coded))
+        patch.setattr(Decoder, "load", lambda _: load_codec().pieces)
+        assert slide.read(2090, 690, 8, 8).shape == (8, 8, 3)
+        assert slide.damaged in ([], [(2048, 512, 52, 188)])
+
+
+@pytest.mark.parametrize(
+    "change", [{"ratio": float("nan")}, {"source": "00" * 200}, {"source": ""}]
+)
+def test_impossible_facts_are_refused(compressed, tmp_path, change):
+    with pytest.raises(SlideError, match="damaged"):
+        ns.open_slide(rezipped(compressed.path, tmp_path / "x.vaez", lambda h: h.update(change)))

@@ -174,3 +174,15 @@ def test_two_encoders_barcodes_never_share_an_export(tmp_path, empty, collection
     with pytest.raises(ArchiveError, match="re-embedded meanwhile"):
         write_archive(tmp_path / "all.csv", empty, progress=reembed_midway)
     assert not (tmp_path / "all.csv").exists()
+
+
+def test_hdf5_on_a_full_disk_fails_with_a_sentence(slide, collage, tmp_path):
+    resource = pytest.importorskip("resource")
+    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (5000, usual[1]))
+    try:
+        with pytest.raises(OutputError, match=r"a\.h5: File too large\.$"):
+            write_collage(tmp_path / "a.h5", slide, collage)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+    assert not list(tmp_path.iterdir())

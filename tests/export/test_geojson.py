@@ -1,4 +1,5 @@
 import json
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -112,3 +113,17 @@ def test_a_missing_or_huge_file_is_refused(tmp_path, slide, monkeypatch):
     monkeypatch.setattr(annotation, "MAX_MEGABYTES", 1e-5)
     with pytest.raises(AnnotationError, match="only the annotations"):
         imported(tmp_path, slide, SQUARE)
+
+
+@given(
+    st.lists(
+        st.lists(st.sampled_from([0, 300, 1e308, 10**400, None, "1", []]), min_size=1, max_size=3),
+        min_size=1,
+        max_size=4,
+    )
+)
+def test_any_corners_are_read_or_refused(tmp_path_factory, slide, corners):
+    path = tmp_path_factory.getbasetemp() / "any.geojson"
+    path.write_text(json.dumps({"type": "Polygon", "coordinates": [[[0, 0], [9, 9], *corners]]}))
+    with suppress(AnnotationError):
+        assert np.isfinite(read_annotation(path, slide)).all()

@@ -10,6 +10,7 @@ from typing import Generic, TypeVar
 from napari_splice.archive.spelling import tidy
 from napari_splice.archive.table import CaseTable, Row
 from napari_splice.slide import SLIDE_SUFFIXES
+from napari_splice.slide.readers.suffixes import bare_name
 from napari_splice.slide.vaez.header import SUFFIX as COMPRESSED
 
 Key = TypeVar("Key", bound=Hashable)
@@ -23,11 +24,6 @@ def _parts(location: str) -> list[str]:
     return [part for part in parts if part not in ("", ".", "..")]
 
 
-def _stem(name: str) -> str:
-    stem = name.rpartition(".")[0] or name
-    return stem[:-4] if stem.lower().endswith(".ome") else stem
-
-
 class SlideNames(Generic[Key]):
     """Finds slides by what people call them. `slides` maps each file's path to its slide."""
 
@@ -36,7 +32,7 @@ class SlideNames(Generic[Key]):
         self._paths = [(_parts(location), slide) for location, slide in slides.items()]
         self._numbered: dict[str, set[Key]] = defaultdict(set)
         for parts, slide in self._paths:
-            if (stem := _stem(parts[-1])).isdecimal() and stem.startswith("0"):
+            if (stem := bare_name(parts[-1])).isdecimal() and stem.startswith("0"):
                 self._numbered[stem.lstrip("0") or "0"].add(slide)
         # Cached, as thousands of folders may each hold a slide of the same name.
         self._endings, self._ending_in = cache(self._list_endings), cache(self._look_up)
@@ -74,9 +70,9 @@ class SlideNames(Generic[Key]):
         endings = defaultdict(list)
         for parts, slide in self._paths:
             name = parts[-1]
-            forms = {name, _stem(name), name.rpartition(".")[0] or name}
+            forms = {name, bare_name(name), name.rpartition(".")[0] or name}
             if name.lower().endswith(COMPRESSED):  # The table may be that of the originals.
-                forms |= {_stem(name) + suffix for suffix in _ORIGINALS}
+                forms |= {bare_name(name) + suffix for suffix in _ORIGINALS}
             for form in forms:
                 ending = "/".join([*parts[-depth:-1], form]).casefold()
                 endings[ending].append((parts[0], form, slide))

@@ -3,6 +3,7 @@
 import csv
 import datetime
 import io
+import re
 import warnings
 import zipfile
 from collections.abc import Callable, Iterator
@@ -16,6 +17,10 @@ MAX_MEGABYTES = 200
 TITLE_ROWS = 30
 """How far down a sheet its header may be."""
 
+_LAST_ROW = 1_048_576  # Excel's own.
+_MOST_SPANNED = 3_000_000
+_MOST_CELLS = 50_000_000
+_SPAN = re.compile(rb"""[<:](?:mergeCell|hyperlink)\s[^<>]*?ref=["']([^"'<>]*)""")
 _WORKBOOKS = {".xlsx", ".xlsm"}
 _OTHER_SPREADSHEETS = {".xls", ".xlsb", ".ods", ".numbers"}
 
@@ -47,8 +52,9 @@ def _read_text(path: Path, is_header: Callable[[list[str]], bool]) -> Sheet:
     from bs4 import UnicodeDammit
 
     # Excel saves text as UTF-8, UTF-16 or Windows-1252.
-    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup
-    if text is None or "\0" in text:
+    decoded = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"])
+    text = decoded.unicode_markup
+    if text is None or "\0" in text or (text and decoded.contains_replacement_characters):
         raise TableError(f"{path} is not a text table. Save it as CSV UTF-8 or .xlsx.")
 
     def split(delimiter: str, *, strict: bool) -> Iterator[list[str]]:
@@ -78,21 +84,38 @@ def _read_workbook(path: Path) -> list[Sheet]:
         with zipfile.ZipFile(path) as packed:
             # Sheets are XML, about five times the size of the same text.
             _refuse_huge(path, sum(part.file_size for part in packed.infolist()) // 5)
-        with warnings.catch_warnings():
+            _refuse_huge_spans(path, packed)
+        # Given a path, openpyxl leaves a damaged workbook open, and so locked on Windows.
+        with path.open("rb") as file, warnings.catch_warnings():
             warnings.simplefilter("ignore", UserWarning)  # About styles that it cannot keep.
-            book = openpyxl.load_workbook(path, data_only=True)
-    except (zipfile.BadZipFile, KeyError, ValueError, TypeError, SyntaxError) as error:
+            book = openpyxl.load_workbook(file, data_only=True)
+        visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+        return [Sheet(s.title if len(visible) > 1 else "", _cells(path, s)) for s in visible]
+    except (TableError, OSError):
+        raise
+    except Exception as error:  # A damaged workbook makes its parsers raise almost anything.
         raise TableError(
             f"{path} is damaged, locked by a password, or no Excel workbook."
         ) from error
-    visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-    return [Sheet(sheet.title if len(visible) > 1 else "", _cells(sheet)) for sheet in visible]
 
 
-def _cells(sheet: Any) -> list[list[str]]:
+def _refuse_huge_spans(path: Path, packed: zipfile.ZipFile) -> None:
+    """openpyxl makes an object for each cell of a merged or linked range."""
+    from openpyxl.worksheet.cell_range import CellRange
+
+    spans = (span for name in packed.namelist() for span in _SPAN.findall(packed.read(name)))
+    sizes = (CellRange(span.decode()).size for span in spans)
+    if sum(size["rows"] * size["columns"] for size in sizes) > _MOST_SPANNED:
+        raise TableError(f"{path} has millions of merged cells. Unmerge them, or save it as CSV.")
+
+
+def _cells(path: Path, sheet: Any) -> list[list[str]]:
     # Formatting a whole row or column makes a sheet claim cells that hold nothing.
     filled = {place: cell for place, cell in sheet._cells.items() if cell.value is not None}
     height = max((row for row, _ in filled), default=0)
+    widths = dict(sorted(filled))
+    if height > _LAST_ROW or sum(widths.values()) > _MOST_CELLS:
+        raise TableError(f"{path} has cells far beyond its table. Delete them, or save it as CSV.")
     rows: list[list[str]] = [[] for _ in range(height)]
 
     def put(row: int, column: int, text: str) -> None:

@@ -22,6 +22,7 @@ from napari_splice.progress import Progress, silent
 from napari_splice.slide import open_slide
 from napari_splice.slide.finding import Paths, as_paths, slide_files
 from napari_splice.slide.readers.source import Lossy
+from napari_splice.slide.readers.suffixes import bare_name
 from napari_splice.slide.vaez.header import SUFFIX
 from napari_splice.vae import model_header
 
@@ -108,8 +109,8 @@ def _compress(job: _Job, weights: bytes | None, progress: Progress = silent) -> 
 
 def compressed_name(slide: Path) -> str:
     """a.vaez for a.svs or a.ome.tif. A DICOM slide's name may be all digits and dots."""
-    stem = slide.name if slide.is_dir() or slide.suffix[1:].isdigit() else slide.stem
-    return (stem[:-4] if stem.lower().endswith(".ome") else stem) + SUFFIX
+    whole = slide.is_dir() or slide.suffix[1:].isdigit()
+    return (slide.name if whole else bare_name(slide.name)) + SUFFIX
 
 
 def _outputs(files: list[Path], given: list[Path], folder: Path) -> dict[Path, Path]:

@@ -13,6 +13,7 @@ from napari_splice.slide import Slide
 
 MAX_MEGABYTES = 200
 _DETECTED = ("detection", "cell", "tile")
+_MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
 
 
 def read_annotation(path: Path | str, slide: Slide) -> list[Polygon]:
@@ -32,7 +33,7 @@ def read_annotation(path: Path | str, slide: Slide) -> list[Polygon]:
         polygons = [_joined(rings) for rings in drawn or [rings for rings, _ in areas]]
     except OSError as error:
         raise AnnotationError(f"Cannot read {path}: {error.strerror}.") from error
-    except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
+    except _MALFORMED as error:
         raise AnnotationError(
             f"{path} is not GeoJSON, or is damaged. In QuPath, use File > Export objects as "
             "GeoJSON, without compression."

@@ -1,5 +1,6 @@
 """Coordinates and features as CLAM and TRIDENT read them."""
 
+import io
 from pathlib import Path
 
 import numpy as np
@@ -25,7 +26,8 @@ def write_hdf5(path: Path, listing: Listing, overwrite: bool) -> None:
     magnification = max(1, round(10 / listing.mpp))
     boxes = np.array([entry.box for entry in listing.entries], np.int64)
     patches = [entry.embedded for entry in listing.entries if entry.embedded]
-    with writing(path, overwrite=overwrite) as partial, h5py.File(partial, "w") as file:
+    # In memory, as HDF5 meets a full disk with errors of its own that only a programmer can read.
+    with h5py.File(stream := io.BytesIO(), "w") as file:
         file.attrs["napari_splice_format"] = VERSION
         file.attrs["slide"] = slide  # With its suffix, which tells a compressed copy.
         # CLAM counts `patch_size` at `patch_level` and TRIDENT at `target_magnification`.
@@ -51,3 +53,5 @@ def write_hdf5(path: Path, listing: Listing, overwrite: bool) -> None:
                     encoder=listing.recipe.encoder, recipe=listing.recipe.to_json()
                 )
             file["barcodes"] = np.array([patch.barcode for patch in patches])
+    with writing(path, overwrite=overwrite) as partial:
+        partial.write_bytes(stream.getvalue())

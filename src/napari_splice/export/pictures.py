@@ -23,10 +23,9 @@ def write_patch_images(
     folder: Path, slide: Slide, collage: Collage, overwrite: bool, progress: Progress
 ) -> None:
     """One PNG a patch, at the slide's own resolution, named for its number and position."""
-    boxes = collage.boxes
+    boxes, name = collage.boxes, Path(slide.name).stem + ("_lossy" if slide.lossy else "")
     paths = [
-        folder / f"{Path(slide.name).stem}_{number:03}_x{box.x}_y{box.y}.png"
-        for number, box in enumerate(boxes, 1)
+        folder / f"{name}_{number:03}_x{box.x}_y{box.y}.png" for number, box in enumerate(boxes, 1)
     ]
     for path in paths:
         refuse_output(path, overwrite, slide)
@@ -50,6 +49,8 @@ def write_picture(
     boxes = collage.boxes
     which = f"The {len(shown)} largest of " if len(shown) < len(boxes) else ""
     heading = f"{which}{len(boxes)} patches, with the share of the tissue that each stands for"
+    if slide.lossy:
+        heading += f". {slide.lossy}."
     draw.text((_MARGIN, top - _CAPTION + 2), heading, "black", font)
     downsample = collage.lattice.size / (_CELL - 2 * _MARGIN)
     for done, index in enumerate(shown):

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from napari_splice.errors import EvaluationError
 from napari_splice.evaluation.latent_map.neighbours import nearest
+from napari_splice.files import writing
 from napari_splice.progress import Progress
 
 NEIGHBOURS = 15
@@ -35,7 +36,8 @@ def lay_out(units: NDArray[np.float32], seed: int, progress: Progress) -> NDArra
     indices, squares = nearest(units, NEIGHBOURS, pulse=pulse)
     with tempfile.TemporaryDirectory() as folder:
         given, made, log = (Path(folder, name) for name in ("given.npz", "made.npy", "log"))
-        np.savez(given, vectors=units, indices=indices, distances=squares / 2)
+        with writing(given) as written:
+            np.savez(written, vectors=units, indices=indices, distances=squares / 2)
         # -P: a file called umap.py in the user's folder is not what is meant.
         command = [sys.executable, "-P", "-c", _PROGRAM, str(given), str(made), str(seed)]
         with log.open("wb") as errors, subprocess.Popen(command, stderr=errors) as process:
