@@ -14,6 +14,7 @@ from napari_splice.archive import Archive
 from napari_splice.demo import PATTERNS, write_slide
 from napari_splice.embedding import make_recipe
 from napari_splice.gui.launch import LAPTOP
+from napari_splice.gui.task import Task
 from tests.embedding.tiny import tiny_encoder
 from tests.gui.driver import Driver
 
@@ -35,7 +36,7 @@ def window(qtbot, fresh_home, caplog):
     viewer.close()
     QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
     for thread in threading.enumerate():
-        if getattr(thread, "_target", None) is not None and "Task." in repr(thread._target):
+        if getattr(getattr(thread, "_target", None), "__func__", None) is Task._run:
             thread.join(30)
             assert not thread.is_alive()
     gc.collect()

@@ -72,6 +72,11 @@ class Driver:
         view.scrollTo(index)
         self.click(view.viewport(), view.visualRect(index).center())
 
+    def choose(self, box, index):
+        box.setCurrentIndex(index)
+        box.activated.emit(index)
+        self.settle()
+
     def type(self, field, text):
         field.clear()
         QTest.keyClicks(field, text)

@@ -106,6 +106,7 @@ def test_corrections_are_stored_and_change_the_collage(window, lab, monkeypatch)
     gone = boxes[len(boxes) // 2]
 
     window.click(part.tools["erase"])
+    assert part.editor.mask.visible and not part.layers.passes.visible
     part.editor.mask.layer.brush_size = 48
     window.drag(middle(gone), np.add(middle(gone), 8))
     window.wait(700)

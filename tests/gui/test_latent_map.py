@@ -1,7 +1,11 @@
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pytest
-from qtpy.QtCore import QEvent, QPointF, Qt
+from qtpy.QtCore import QEvent, QPoint, QPointF, Qt
 from qtpy.QtGui import QMouseEvent
+from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication
 
 from napari_splice.evaluation.latent_map import mapping
@@ -70,11 +74,11 @@ def test_hover_click_and_lasso_on_a_slide(window, lab, tmp_path, monkeypatch):
     assert part.model.map is None and not plot.isVisible()
 
 
-def test_an_archives_map_leads_to_its_cases(window, lab):
-    window.workspace.model(ArchiveModel).open(lab.archive)
+def test_an_archives_map_leads_to_its_cases_and_follows_them(window, lab, tmp_path):
+    archives = window.workspace.model(ArchiveModel)
+    archives.open(Path(shutil.copy(lab.archive, tmp_path)))
     part = window.part("latent_map")
-    part.scope.setCurrentIndex(1)
-    part.scope.activated.emit(1)
+    window.choose(part.scope, 1)
     part.features.setCurrentIndex(1)
     window.click(part.draw)
     found, legend = part.model.map, part.preview.legend
@@ -86,3 +90,21 @@ def test_an_archives_map_leads_to_its_cases(window, lab):
     assert shown.slide.name == found.sources[-1].name and part.model.map is found
     view = shown.frame.visible_box(window.viewer)
     assert centre(view) == pytest.approx(centre(found.boxes[-1]), abs=2)
+
+    places = part.plot.on_screen()
+    part.plot.box.scaleBy(s=(0.01, 0.01))
+    window.settle()
+    QTest.mouseDClick(part.plot.viewport(), LEFT, pos=QPoint(2, 2))
+    window.settle()
+    assert part.plot.on_screen() == pytest.approx(places, abs=10)
+
+    alone = window.widget("Latent map")
+    window.choose(alone.scope, 2)
+    assert part.scope.currentData() == "both"
+    archives.set_value(archives.cases[0], "lab", "North")
+    window.settle()
+    window.choose(alone.colour, alone.colour.findData("lab"))
+    assert legend.item(0).text().startswith("North")
+    archives.change("Removing", lambda archive, _: str(archive.remove([archives.cases[0].id])))
+    window.settle()
+    assert part.model.map is None

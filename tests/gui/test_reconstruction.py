@@ -21,12 +21,6 @@ def _small_regions(monkeypatch):
     monkeypatch.setattr(comparison, "USUAL_SIDE", 256)
 
 
-def choose(window, box, index):
-    box.setCurrentIndex(index)
-    box.activated.emit(index)
-    window.settle()
-
-
 def shown_in(window, pane, x, y):
     """The colour that a pane draws for a level-0 pixel."""
     canvas = window.pixels(pane.widget)
@@ -39,15 +33,18 @@ def test_a_view_is_compared_in_every_way(window, tmp_path, monkeypatch):
     Image.fromarray(tissue(900, 900)).save(tmp_path / "slide.png")
     part = window.part("reconstruction")
     window.drop(tmp_path / "slide.png")
-    window.click(part.view)
     model, panes = part.model, window.workspace.model(SideBySide)
+    window.click(part.view, settle=False)
+    part.bar.cancel.click()
+    assert not panes.panes and not part.modes[Mode.SWIPE].isVisible()
+    window.click(part.view)
     assert "the outlined 256 × 256 px" in text_of(part)
     assert "Reconstructed region" in window.viewer.layers
     assert sorted(model.row) == list(RATIOS)
     assert f"{model.ours.size:,}" in text_of(part)
 
     window.click(part.ratios.pictures[512])
-    choose(window, part.peer, part.peer.findData("jpeg2000"))
+    window.choose(part.peer, part.peer.findData("jpeg2000"))
     ours, theirs, box = model.ours, model.theirs, model.box
     assert part.ratio.value() == 512 <= ours.ratio <= theirs.ratio
     assert f"{theirs.psnr:.1f} dB" in text_of(part)
@@ -97,7 +94,7 @@ def test_drawn_regions_collage_patches_and_other_models(window, tmp_path, monkey
     collage = window.part("collage")
     window.drop(write_slide(tmp_path / "slide.tiff", "glands", 1, (1400, 700)))
     part = window.part("reconstruction")
-    choose(window, part.patches, 1)
+    window.choose(part.patches, 1)
     assert part.model.ours.box == collage.model.collage.boxes[0]
 
     window.click(part.draw)
@@ -108,7 +105,7 @@ def test_drawn_regions_collage_patches_and_other_models(window, tmp_path, monkey
 
     shipped = part.model.ours.psnr
     window.click(part.more.heading)
-    choose(window, part.weights, part.weights.findText("untrained"))
+    window.choose(part.weights, part.weights.findText("untrained"))
     assert part.model.ours.psnr < shipped - 3
     (tmp_path / "bad.safetensors").write_bytes(b"no weights")
     monkeypatch.setattr(reconstruction_part, "choose_file", lambda *_: tmp_path / "bad.safetensors")

@@ -143,6 +143,27 @@ def test_a_pasted_image_is_a_query_and_a_moved_match_says_so(window, lab, tmp_pa
     assert "moved or is offline" in text_of(part)
 
 
+def test_a_part_on_its_own_agrees_with_the_dock_and_the_archive(window, lab, tmp_path):
+    path = tmp_path / "copy.splice"
+    shutil.copy(lab.archive, path)
+    part = open_search(window, path, lab.slides / f"{lab.pattern}-0.tiff")
+    alone = window.widget("Find similar")
+    window.type(part.patient, "somebody")
+    window.choose(part.filters.boxes["site"], 2)
+    window.click(alone.find_button)
+    assert (alone.model.question.patient, alone.model.question.where) == (
+        "somebody",
+        {"site": "organ 1"},
+    )
+
+    window.click(alone.gallery.cards[0])
+    sides = window.workspace.model(SideBySide)
+    assert sides.panes
+    part.archives.set_value(part.comparison.case, "diagnosis", "revised")
+    window.settle()
+    assert not sides.panes
+
+
 def test_a_search_never_lands_on_the_next_slide(window, lab):
     part = open_search(window, lab.archive, lab.query)
     window.click(part.find_button, settle=False)

@@ -5,6 +5,7 @@ from qtpy.QtCore import QObject
 
 from napari_splice.errors import SlideError
 from napari_splice.gui.task import Task
+from napari_splice.gui.task_bar import Forecast
 
 
 @pytest.fixture
@@ -55,3 +56,22 @@ def test_only_the_last_waiting_request_runs(task, qtbot):
         task.when_free(lambda n=number: task.start("work", lambda _: n, results.append))
     qtbot.waitUntil(lambda: not task.running)
     assert results == [0, 4]
+
+
+def test_a_waiting_request_runs_after_a_failure(task, qtbot):
+    def work(_):
+        raise SlideError("a.svs has moved.")
+
+    results = []
+    task.start("reading", work)
+    task.when_free(lambda: task.start("reading", lambda _: "b.svs", results.append))
+    qtbot.waitUntil(lambda: not task.running)
+    assert results == ["b.svs"] and not task.error
+
+
+def test_the_time_left_follows_the_pace_of_the_present_steps():
+    after = Forecast().after
+    assert after(0, 1000, now=100) == after(5, 1000, now=105) == ""
+    assert after(100, 1000, now=160) == "about 9 min left"
+    assert after(0, 1000, now=700) == ""
+    assert after(10, 1000, now=820) == "about 3 h left"

@@ -1,7 +1,7 @@
 import pytest
 
 from napari_splice.gui.frame import centre
-from napari_splice.gui.reconstruction import whole_slide
+from napari_splice.gui.reconstruction import twin, whole_slide
 from napari_splice.gui.side_by_side import SideBySide
 from napari_splice.slide import Box, open_slide
 from tests.compression.slides import write_slide
@@ -19,7 +19,10 @@ def test_a_slide_is_compressed_and_browsed_beside_its_original(window, tmp_path,
     assert "512:1" in text_of(part) or "No study" in text_of(part)
     window.click(controls.compress, settle=False)
     window.workspace.close_current()
+    at_closing = window.viewer.window._task_status_manager.get_status
+    assert "a.tiff at 512:1" in text_of(part) and "will not be saved" in at_closing()[0]
     window.settle()
+    assert "b.vaez takes" in text_of(part) and not at_closing()
 
     shown = window.drop(out)
     assert "Lossy copy, compressed 512:1" in text_of(window.canvas)
@@ -39,9 +42,14 @@ def test_a_slide_is_compressed_and_browsed_beside_its_original(window, tmp_path,
         assert canvas[len(canvas) // 2, canvas.shape[1] // 2] == pytest.approx(image[y, x], abs=6)
 
     other = write_slide(tmp_path / "other.tiff", tissue(64, 64))
-    monkeypatch.setattr(whole_slide, "choose_slide", lambda *_: out)
+    monkeypatch.setattr(twin, "choose_slide", lambda *_: out)
     window.drop(other)
     assert "Lossy" not in text_of(window.canvas)
     window.click(controls.beside)
     assert "b.vaez is not a compressed copy of other.tiff" in text_of(part)
     assert window.drop(out) is shown and len(window.viewer.layers) == 2
+
+    # The copy on screen must not pass for the one that replaces it.
+    window.drop(source)
+    window.click(controls.compress, settle=False)
+    assert shown not in window.workspace.slides

@@ -5,24 +5,23 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 from numpy.typing import NDArray
-from qtpy.QtCore import QObject, Qt, QTimer, Signal
+from qtpy.QtCore import QObject, QSignalBlocker, Qt, QTimer, Signal
 from qtpy.QtGui import QImage, QPixmap
 from qtpy.QtWidgets import (
     QBoxLayout,
     QComboBox,
     QHBoxLayout,
     QLabel,
-    QProgressBar,
     QPushButton,
     QSizePolicy,
+    QSpinBox,
     QVBoxLayout,
     QWidget,
 )
 
-from napari_splice.gui.task import Task
-
 # Readable on both of napari's themes.
 WARNING_STYLE = "background: #ffe9a8; color: #3d2c00; border-radius: 3px; padding: 4px;"
+SMALL_STYLE = "font-size: 8pt;"
 ACCENT = "#00b8d9"
 
 
@@ -81,8 +80,27 @@ def choice(
     control = QComboBox()
     for text, value in options.items():
         control.addItem(text, value)
-    control.setCurrentIndex(max(0, control.findData(chosen)))
+    show_choice(control, chosen)
     control.activated.connect(lambda: action())
+    return control
+
+
+def show_choice(control: QComboBox, chosen: object) -> None:
+    """Show the entry whose data is `chosen`, or else the first."""
+    control.setCurrentIndex(max(0, control.findData(chosen)))
+
+
+def show_number(control: QSpinBox, number: int) -> None:
+    """Follow a model without a signal, and without disturbing the user's typing."""
+    if number != control.value():
+        with QSignalBlocker(control):
+            control.setValue(number)
+
+
+def narrow_list(*, editable: bool = False) -> QComboBox:
+    """A list whose long entries do not widen the dock."""
+    control = QComboBox(editable=editable)
+    control.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
     return control
 
 
@@ -151,32 +169,3 @@ def pixmap(rgb: NDArray[np.uint8], side: int | None = None) -> QPixmap:
         smooth = Qt.TransformationMode.SmoothTransformation
         image = image.scaled(side, side, Qt.AspectRatioMode.KeepAspectRatio, smooth)
     return QPixmap.fromImage(image)
-
-
-class TaskBar(QWidget):
-    """A task's progress with a Cancel button, or its error; nothing while it rests."""
-
-    def __init__(self, task: Task) -> None:
-        super().__init__()
-        self._task = task
-        self.stage = Text()
-        self.error = Text(style=WARNING_STYLE)
-        self.error.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        self._bar = QProgressBar()
-        self._bar.setTextVisible(False)
-        self.cancel = button("Cancel", task.cancel)
-        self._busy = row(self._bar, self.cancel)
-        self._busy.layout().setStretch(0, 4)
-        column(self.stage, self._busy, self.error, on=self)
-        task.changed.connect(self._show)
-        self._show()
-
-    def _show(self) -> None:
-        task = self._task
-        done, total = task.steps
-        self.stage.setText(f"{task.stage}…" if task.running else "")
-        # Steps may be bytes, which overflow a Qt integer.
-        self._bar.setRange(0, 1000 if total or not task.running else 0)
-        self._bar.setValue(1000 * done // (total or 1))
-        self._busy.setVisible(task.running)
-        self.error.setText(task.error)

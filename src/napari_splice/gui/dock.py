@@ -1,5 +1,7 @@
 """The one dock that holds every part, in the order of the work."""
 
+from importlib import import_module
+
 import napari
 from qtpy.QtWidgets import QSizePolicy, QTabWidget
 
@@ -30,3 +32,7 @@ class Dock(QTabWidget):
         self.tabBar().setStyleSheet("QTabBar::tab { padding: 3px 3px; font-size: 8pt; }")
         self.setUsesScrollButtons(False)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
+        # napari opens a dropped slide on the window's thread, which would wait for dask and zarr.
+        self.slide.workspace.task_for(self).start(
+            "Preparing to read", lambda _: import_module("napari_splice.slide.arrays")
+        )

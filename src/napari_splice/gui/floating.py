@@ -1,5 +1,7 @@
 """Controls that float over a canvas."""
 
+import sys
+
 from qtpy.QtCore import QEvent, QObject, Qt
 from qtpy.QtWidgets import QWidget
 
@@ -12,7 +14,7 @@ class Floating(QWidget):
     """Keeps `items` at the top or the bottom left of `canvas` as it is resized."""
 
     def __init__(
-        self, canvas: QWidget, *items: QWidget, top: bool, widest: int, inset: int = 0
+        self, canvas: QWidget, *items: QWidget, top: bool, widest: int = sys.maxsize, inset: int = 0
     ) -> None:
         super().__init__(canvas)
         self._top, self._widest, self._inset = top, widest, inset

@@ -7,9 +7,10 @@ from pathlib import Path
 
 from qtpy.QtWidgets import QWidget
 
-from napari_splice.gui.controls import WARNING_STYLE, TaskBar, Text, button, row
+from napari_splice.gui.controls import WARNING_STYLE, Text, button, row
 from napari_splice.gui.floating import Floating
 from napari_splice.gui.task import Task
+from napari_splice.gui.task_bar import TaskBar
 
 _WIDTH = 460
 _ABOVE_THE_BADGE = 32

@@ -44,7 +44,7 @@ class _Rehearsal(Task):
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
-        self.start("Preparing to draw", lambda _: Shapes(), lambda _: None)
+        self.start("Preparing to draw", lambda _: Shapes())
 
 
 class Outline(Overlay):

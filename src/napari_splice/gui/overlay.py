@@ -1,8 +1,11 @@
 """A layer of ours on top of the current slide."""
 
+from collections.abc import Sequence
 from typing import Any
 
-from napari.layers import Layer
+from napari.layers import Labels, Layer
+from napari.utils.colormaps import CyclicLabelColormap
+from numpy.typing import NDArray
 from qtpy.QtCore import QObject, Signal
 
 from napari_splice.gui.controls import timer
@@ -77,3 +80,16 @@ class Overlay(QObject):
 
 class Tint(Overlay):
     """An overlay that changes the tissue's colours, and so must give way to a comparison."""
+
+    def hide_others(self) -> None:
+        """Their colours would mix with this one's."""
+        for tint in self._workspace.findChildren(Tint):
+            if tint is not self:
+                tint.set_visible(False)
+
+
+def tinted_labels(data: NDArray[Any], colours: Sequence[str], **arguments: Any) -> Labels:
+    """A layer that is clear at 0, and has `colours` in turn from 1."""
+    # Cyclic, because napari spends seconds compiling a direct colormap.
+    colormap = CyclicLabelColormap(colors=["transparent", *colours])
+    return Labels(data, opacity=0.35, colormap=colormap, **arguments)

@@ -46,7 +46,7 @@ class ShownSlide(QObject):
             self.badge = Floating(canvas.canvas.native, words, top=False, widest=_BADGE_WIDTH)
             layer.events.visible.connect(self._show_badge)
             self._show_badge()
-            self._warming.start("Loading the model", lambda _: self.slide.warm_up(), lambda _: None)
+            self._warming.start("Loading the model", lambda _: self.slide.warm_up())
 
     @property
     def frame(self) -> Frame:

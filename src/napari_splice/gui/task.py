@@ -39,7 +39,12 @@ class Task(QObject):
     def running(self) -> bool:
         return self._stop is not None
 
-    def start(self, stage: str, work: Callable[[Progress], T], done: Callable[[T], object]) -> None:
+    def start(
+        self,
+        stage: str,
+        work: Callable[[Progress], T],
+        done: Callable[[T], object] = lambda _: None,
+    ) -> None:
         """Run `work`, then pass its result to `done`."""
         results: list[T] = []
         self.stream(stage, lambda p: [work(p)], results.append, lambda: done(results[0]))
@@ -123,7 +128,7 @@ class Task(QObject):
             else:
                 logging.getLogger(__name__).exception("Background work failed")
                 message = f"Something unexpected went wrong ({type(error).__name__}: {error})."
-            self._posted.emit(stop, lambda: self.fail(message))
+            self._posted.emit(stop, lambda: self._finish(lambda: self.fail(message)))
 
     def _deliver(self, stop: threading.Event, call: Callable[[], object]) -> None:
         if stop is self._stop:

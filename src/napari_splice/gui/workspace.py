@@ -9,8 +9,9 @@ from weakref import WeakSet
 
 import napari
 from napari.layers import Image, Layer
+from napari.utils.task_status import Status
 from qtpy.QtCore import QObject, Signal
-from qtpy.QtWidgets import QApplication
+from qtpy.QtWidgets import QApplication, QWidget
 
 from napari_splice.errors import SlideError
 from napari_splice.gui.frame import Frame
@@ -79,6 +80,28 @@ class Workspace(QObject):
         if kind not in self._models:
             self._models[kind] = kind(self)
         return self._models[kind]
+
+    def task_for(self, widget: QWidget) -> Task:
+        """A task that ends with `widget`."""
+        task = Task(self)
+        widget.destroyed.connect(task.abandon)
+        widget.destroyed.connect(task.deleteLater)
+        return task
+
+    def ask_before_closing(self, task: Task, warning: str) -> None:
+        """While `task` runs, napari shows `warning` to a user who closes the window."""
+        statuses = self.viewer.window._task_status_manager
+        entry = statuses.register_task_status("SPLICE", Status.COMPLETED, "")
+        told = False
+
+        def follow() -> None:
+            nonlocal told
+            if task.running != told:  # napari keeps every update.
+                told = task.running
+                status = Status.BUSY if told else Status.COMPLETED
+                statuses.update_task_status(entry, status, warning)
+
+        task.changed.connect(follow)
 
     @property
     def busy(self) -> bool:

@@ -18,14 +18,28 @@ from qtpy.QtWidgets import (
 from napari_splice.archive import Archive, Case
 from napari_splice.evaluation import Evaluation, evaluate, scores_table, write_report
 from napari_splice.gui.archive.model import ArchiveModel
-from napari_splice.gui.archive.table import heading
-from napari_splice.gui.controls import Bold, TaskBar, Text, button, column, plain_tip, row
+from napari_splice.gui.archive.words import heading
+from napari_splice.gui.controls import (
+    SMALL_STYLE,
+    Bold,
+    Text,
+    button,
+    column,
+    plain_tip,
+    row,
+    show_choice,
+)
 from napari_splice.gui.dialogs import choose_output
 from napari_splice.gui.task import Task
+from napari_splice.gui.task_bar import TaskBar
 from napari_splice.gui.workspace import Workspace
 
 _RIGHT, _WRONG = QColor("#1fbf4b"), QColor("#ff5a1f")
 _LONGEST_HEADING = 28
+_RULES = (
+    "Top-1 follows the nearest case. MV@3 and MV@5 need a majority of the nearest three or five "
+    "patients. MV@5 is the vote that Find similar shows."
+)
 
 
 class EvaluationWindow(QDialog):
@@ -54,7 +68,13 @@ class EvaluationWindow(QDialog):
         cells = row(self.confusion, column(self.cell, self.cases, grow=self.cases))
         cells.layout().setStretch(0, 2)
         self._results = column(
-            self.summary, self.scores, self.notes, self.legend, cells, grow=cells
+            self.summary,
+            self.scores,
+            Text(_RULES, SMALL_STYLE),
+            self.notes,
+            self.legend,
+            cells,
+            grow=cells,
         )
         top = row("Predict", self.label, self.save)
         column(top, TaskBar(self.task), self._results, on=self, grow=self._results)
@@ -74,7 +94,7 @@ class EvaluationWindow(QDialog):
             for name, values in self._archives.values.items():
                 if name == "diagnosis" or (values and name != "patient"):
                     self.label.addItem(heading(name), name)
-            self.label.setCurrentIndex(max(0, self.label.findData(chosen)))
+            show_choice(self.label, chosen)
             self._evaluate()
 
     @property
@@ -131,8 +151,7 @@ class EvaluationWindow(QDialog):
         self.cases.addItems([case.name for case in self._listed])
 
     def _open_case(self, item: QListWidgetItem) -> None:
-        archive, case = self._archive, self._listed[self.cases.row(item)]
-        self._workspace.open_with(lambda: archive.open_case(case))
+        self._archives.show_case(self._listed[self.cases.row(item)])
 
     def _save(self) -> None:
         archive, evaluation = self._archive, self.evaluation

@@ -53,6 +53,8 @@ class ArchiveModel(QObject):
         self.opening = Task(self)
         self.working = Task(self)
         self.loading = Task(self)
+        self._workspace = workspace
+        workspace.ask_before_closing(self.working, "Work on the archive is not finished.")
         self.working.cancelled.connect(self._report_cancelled)
         self.working.changed.connect(self._reload_after_failure)
         with suppress(OSError, ValueError, KeyError):
@@ -96,7 +98,12 @@ class ArchiveModel(QObject):
         task = Task(self)
         task.stream("Saving", lambda progress: [store(progress)], self._report, task.deleteLater)
 
-    def reload(self) -> None:
+    def show_case(self, case: Case) -> None:
+        """Make its slide the current one."""
+        if (archive := self.archive) is not None:
+            self._workspace.open_with(lambda: archive.open_case(case))
+
+    def _reload(self) -> None:
         if (archive := self.archive) is not None:
             self.loading.start("Reading the cases", lambda _: Contents.of(archive), self._take)
 
@@ -116,7 +123,7 @@ class ArchiveModel(QObject):
             self.reported.emit("")
             self._take(found[1])
             self.opened.emit()
-            self._warming.start("Preparing to search", lambda _: found[0].warm_up(), lambda _: None)
+            self._warming.start("Preparing to search", lambda _: found[0].warm_up())
 
         self.opening.start(stage, work, adopt)
 
@@ -127,11 +134,11 @@ class ArchiveModel(QObject):
     def _report(self, message: str) -> None:
         if message:
             self.reported.emit(message)
-        self.reload()
+        self._reload()
 
     def _reload_after_failure(self) -> None:
         if self.working.error:
-            self.reload()
+            self._reload()
 
     def _report_cancelled(self) -> None:
         self._report("Cancelled. Slides that were finished are kept.")

@@ -13,7 +13,6 @@ from napari_splice.gui.archive.table import CaseTable
 from napari_splice.gui.controls import (
     Bold,
     Fold,
-    TaskBar,
     Text,
     button,
     column,
@@ -24,7 +23,9 @@ from napari_splice.gui.controls import (
 from napari_splice.gui.dialogs import choose_folder, choose_output, confirm
 from napari_splice.gui.encoders import EncoderChoice
 from napari_splice.gui.part import Part
+from napari_splice.gui.task_bar import TaskBar
 from napari_splice.progress import Progress
+from napari_splice.words import counted
 
 _MOST_REPORT_LINES = 4
 
@@ -80,14 +81,16 @@ class ArchivePart(Part):
             Fold("Expert settings", self.uses, self.encoder, self.reembed),
             grow=self._cases,
         )
-        for signal in (model.changed, model.working.changed):
+        for signal in (model.changed, model.working.changed, model.opening.changed):
             signal.connect(self._refresh)
         model.opened.connect(self._offer_adding)
         model.reported.connect(self._show_report)
         self._refresh()
 
     def _refresh(self) -> None:
-        archive, idle = self.model.archive, not self.model.working.running
+        archive = self.model.archive
+        # An archive that finishes opening would end any work on the one before.
+        idle = not (self.model.working.running or self.model.opening.running)
         self.summary.setText(self.model.summary)
         self.uses.setText("" if archive is None else f"This archive uses {self.model.encoder}.")
         self.advice.setVisible(archive is None)
@@ -112,9 +115,8 @@ class ArchivePart(Part):
             self.model.create(path, self.encoder.name)
 
     def _open_case(self, index: QModelIndex) -> None:
-        if index.column() == 0 and (archive := self.model.archive) is not None:
-            case = self.table.rows.cases[index.row()]
-            self.workspace.open_with(lambda: archive.open_case(case))
+        if index.column() == 0:
+            self.model.show_case(self.table.rows.cases[index.row()])
 
     def _label(self) -> None:
         if (table := choose_case_table(self)) is None:
@@ -122,7 +124,7 @@ class ArchivePart(Part):
 
         def work(archive: Archive, _: Progress) -> str:
             report = archive.label(table)
-            return "\n".join([f"{report.labelled:,} slides labelled.", *report.problems])
+            return "\n".join([f"{counted(report.labelled, 'slide')} labelled.", *report.problems])
 
         self.model.change("Importing diagnoses", work)
 

@@ -7,13 +7,10 @@ from qtpy.QtWidgets import QAbstractItemView, QTableView
 
 from napari_splice.archive import Case
 from napari_splice.gui.archive.model import ArchiveModel
+from napari_splice.gui.archive.words import heading
 from napari_splice.gui.controls import plain_tip
 
 _Role = Qt.ItemDataRole
-
-
-def heading(column: str) -> str:
-    return "Organ" if column == "site" else column[:1].upper() + column[1:]
 
 
 class CaseRows(QAbstractTableModel):

@@ -9,8 +9,8 @@ from qtpy.QtWidgets import QListWidget, QListWidgetItem, QWidget
 
 from napari_splice.embedding import Patch, Recipe, embed_collage, make_recipe
 from napari_splice.gui.collage.model import CollageModel
-from napari_splice.gui.controls import TaskBar, column, pixmap
-from napari_splice.gui.task import Task
+from napari_splice.gui.controls import column, pixmap
+from napari_splice.gui.task_bar import TaskBar
 from napari_splice.gui.workspace import Workspace
 from napari_splice.progress import Progress
 
@@ -28,8 +28,7 @@ class Barcodes(QWidget):
         self.stripes = QListWidget()
         self.stripes.setIconSize(_SIZE)
         self.stripes.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.task = Task(workspace)
-        self.destroyed.connect(self.task.abandon)
+        self.task = workspace.task_for(self)
         column(TaskBar(self.task), self.stripes, on=self)
         self._workspace = workspace
         self._model = workspace.model(CollageModel)

@@ -3,8 +3,6 @@
 from typing import Any
 
 import numpy as np
-from napari.layers import Labels
-from napari.utils.colormaps import CyclicLabelColormap
 from numpy.typing import NDArray
 from qtpy.QtCore import QObject
 
@@ -12,7 +10,7 @@ from napari_splice.gui.collage.model import PART_KEY, CollageModel
 from napari_splice.gui.controls import Text
 from napari_splice.gui.floating import Floating
 from napari_splice.gui.outline import Outline
-from napari_splice.gui.overlay import Tint
+from napari_splice.gui.overlay import Tint, tinted_labels
 from napari_splice.gui.side_by_side import SideBySide
 from napari_splice.gui.workspace import Workspace
 from napari_splice.patching import PASS_COLOURS, Collage
@@ -47,13 +45,8 @@ class CollageLayers(QObject):
         )
         layer = self.passes.layer
         if layer is None or tuple(layer.scale) != placement["scale"]:
-            layer = Labels(
-                empty,
-                name="Passes",
-                opacity=0.35,
-                metadata={PART_KEY: "passes"},
-                colormap=CyclicLabelColormap(colors=["transparent", *PASS_COLOURS]),
-                **placement,
+            layer = tinted_labels(
+                empty, PASS_COLOURS, name="Passes", metadata={PART_KEY: "passes"}, **placement
             )
             layer.editable = False
             self.passes.show(layer)

@@ -14,12 +14,13 @@ from napari_splice.gui.collage.layers import CollageLayers
 from napari_splice.gui.collage.model import CollageModel
 from napari_splice.gui.collage.strip import Strip
 from napari_splice.gui.collage.tissue import TissueEditor, Tool
-from napari_splice.gui.controls import Bold, Fold, TaskBar, Text, button, row, toggle
+from napari_splice.gui.controls import Bold, Fold, Text, button, row, show_number, toggle
 from napari_splice.gui.dialogs import choose_file, choose_output, confirm
 from napari_splice.gui.encoders import EncoderChoice
 from napari_splice.gui.overlay import Overlay
 from napari_splice.gui.part import Part
-from napari_splice.gui.task import Task
+from napari_splice.gui.saving import save
+from napari_splice.gui.task_bar import TaskBar
 from napari_splice.progress import Progress
 from napari_splice.slide import open_slide
 from napari_splice.words import counted
@@ -85,11 +86,9 @@ class CollagePart(Part):
         self.encoder = EncoderChoice()
         self.embed = button("Show barcodes", self._embed, "The fingerprints that a search compares")
         self.export = button("Export…", self._export, "For QuPath, CLAM or TRIDENT; or as images")
-        self._saving = Task(workspace)
-        self.method = self._choice(_METHODS)
+        self.method, self.colour = self._choice(_METHODS), self._choice(_DESCRIPTORS)
         self.field = QSpinBox(minimum=64, maximum=1024, singleStep=64, suffix=" µm")
         self.field.setKeyboardTracking(False)
-        self.field.setValue(round(self.model.settings.field_um))
         self.field.valueChanged.connect(self._set_field)
         self.lay_out_for_slide(
             "to see which few patches stand for it",
@@ -104,12 +103,11 @@ class CollagePart(Part):
             self.strip,
             row(*self.tools.values(), self.reset),
             row(self.embed, self.export),
-            TaskBar(self._saving),
             self.barcodes,
             Fold(
                 "Expert settings",
                 row("Method", self.method),
-                row("Colour", self._choice(_DESCRIPTORS)),
+                row("Colour", self.colour),
                 row("Field size", self.field),
                 self.encoder,
                 button("Take the region from QuPath…", self._import_region),
@@ -118,7 +116,7 @@ class CollagePart(Part):
         )
         for signal in (self.model.changed, self.model.replayed, self.model.surveying.changed):
             signal.connect(self._refresh)
-        for signal in (self.editor.tool_changed, self.editor.region.changed, self._saving.changed):
+        for signal in (self.editor.tool_changed, self.editor.region.changed):
             signal.connect(self._refresh)
         workspace.current_changed.connect(self._draw_if_looked_at)
         self._refresh()
@@ -142,11 +140,17 @@ class CollagePart(Part):
     def _choice(self, options: Options) -> QComboBox:
         choice = QComboBox()
         choice.addItems(list(options))
-        for text, changes in options.items():
-            if all(getattr(self.model.settings, name) == to for name, to in changes.items()):
-                choice.setCurrentText(text)
         choice.currentTextChanged.connect(lambda text: self.model.configure(**options[text]))
         return choice
+
+    def _show_expert_settings(self) -> None:
+        settings = self.model.settings
+        show_number(self.field, round(settings.field_um))
+        for choice, options in ((self.method, _METHODS), (self.colour, _DESCRIPTORS)):
+            for text, changes in options.items():
+                if all(getattr(settings, name) == to for name, to in changes.items()):
+                    with QSignalBlocker(choice):
+                        choice.setCurrentText(text)
 
     def _set_percentile(self, percentile: int) -> None:
         self._percentile_value.setText(str(percentile))
@@ -186,7 +190,7 @@ class CollagePart(Part):
                     path, own, collage, patches, recipe, overwrite=agreed, progress=progress
                 )
 
-        self._saving.start("Exporting", write, lambda _: self.workspace.notice.saved(path))
+        save(self.workspace, path, write)
 
     def _refresh(self) -> None:
         model, collage = self.model, self.model.collage
@@ -200,6 +204,7 @@ class CollagePart(Part):
             box.setEnabled(overlay.layer is not None)
             box.setChecked(overlay.visible)
         self.legend.setText(self._explain_tissue())
+        self._show_expert_settings()
         splice = model.settings.method == "splice"
         with QSignalBlocker(self.percentile), QSignalBlocker(self.replay):
             self.percentile.setValue(round(model.settings.percentile))
@@ -215,7 +220,7 @@ class CollagePart(Part):
         corrected = model.survey is not None and model.survey.tissue.corrected
         self.reset.setEnabled(corrected or bool(model.surveying.error))
         self.embed.setEnabled(count > 0)
-        self.export.setEnabled(count > 0 and not self._saving.running)
+        self.export.setEnabled(count > 0)
 
     def _explain_tissue(self) -> str:
         if self.editor.mask.visible:

@@ -10,7 +10,6 @@ from qtpy.QtWidgets import QListWidget, QListWidgetItem
 
 from napari_splice.gui.collage.model import CollageModel
 from napari_splice.gui.controls import pixmap
-from napari_splice.gui.task import Task
 from napari_splice.gui.workspace import Workspace
 from napari_splice.patching import pass_colour
 from napari_splice.progress import Progress
@@ -41,8 +40,7 @@ class Strip(QListWidget):
         self._boxes: list[Box] = []
         self._workspace = workspace
         self._model = workspace.model(CollageModel)
-        self._task = Task(workspace)
-        self.destroyed.connect(self._task.abandon)
+        self._task = workspace.task_for(self)
         self._model.changed.connect(self._fill)
         self.itemClicked.connect(self._go)
         self.itemActivated.connect(self._go)

@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-from napari.layers import Labels, Shapes
-from napari.utils.colormaps import CyclicLabelColormap
+from napari.layers import Shapes
 from qtpy.QtCore import QObject, Signal
 
 from napari_splice.errors import SpliceError
@@ -14,15 +13,14 @@ from napari_splice.export import read_annotation
 from napari_splice.gui.collage.model import PART_KEY, CollageModel
 from napari_splice.gui.controls import ACCENT, timer
 from napari_splice.gui.outline import line_width
-from napari_splice.gui.overlay import Overlay, Tint
+from napari_splice.gui.overlay import Overlay, Tint, tinted_labels
 from napari_splice.gui.workspace import Workspace
 from napari_splice.patching import Tissue, clear_corrections, save_mask, save_region
 from napari_splice.slide import Slide
 
 Tool = Literal["paint", "erase", "region"]
 TISSUE, DROPPED = 1, 2
-# For a cyclic colormap, because napari spends seconds compiling a direct one.
-_COLOURS = ["transparent", "#1fbf4b", "#ff9500"]
+_COLOURS = ("#1fbf4b", "#ff9500")
 _BRUSH_ON_SCREEN = 28
 _PAUSE_BEFORE_SAVING = 500  # Milliseconds.
 
@@ -68,6 +66,7 @@ class TissueEditor(QObject):
             layer = self.mask.layer
             layer.selected_label = TISSUE
             layer.brush_size = max(1, _BRUSH_ON_SCREEN / viewer.scene.camera.zoom / layer.scale[0])
+            self.mask.hide_others()
             self._activate(layer, tool)
         self._announce_tool()
 
@@ -105,13 +104,12 @@ class TissueEditor(QObject):
             labels = tissue.dropped.astype(np.uint8) * DROPPED
             labels[tissue.mask] = TISSUE
             self._stored_mask = tissue.mask
-            layer = Labels(
+            layer = tinted_labels(
                 labels,
+                _COLOURS,
                 name="Tissue",
-                opacity=0.35,
                 visible=False,
                 metadata={PART_KEY: "tissue"},
-                colormap=CyclicLabelColormap(colors=_COLOURS),
                 **shown.frame.placement(tissue.downsample),
             )
             self._watch(layer, layer.events.paint, layer.events.set_data)

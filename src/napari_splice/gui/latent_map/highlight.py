@@ -1,12 +1,10 @@
 """The circled patches, on the slide."""
 
 import numpy as np
-from napari.layers import Labels
-from napari.utils.colormaps import CyclicLabelColormap
 
 from napari_splice.gui.controls import ACCENT, timer
 from napari_splice.gui.latent_map.model import MapModel
-from napari_splice.gui.overlay import Tint
+from napari_splice.gui.overlay import Tint, tinted_labels
 from napari_splice.gui.workspace import Workspace
 
 _CELLS_A_SIDE = 2048
@@ -35,15 +33,12 @@ class Highlight(Tint):
             labels[
                 box.y // cell : -(-box.bottom // cell), box.x // cell : -(-box.right // cell)
             ] = 1
+        self.hide_others()
         if self.layer is not None:
             self.layer.data, self.layer.visible = labels, True
             return
-        layer = Labels(
-            labels,
-            name="Circled on the map",
-            opacity=0.55,
-            colormap=CyclicLabelColormap(colors=["transparent", ACCENT]),
-            **shown.frame.placement(cell),
+        layer = tinted_labels(
+            labels, [ACCENT], name="Circled on the map", **shown.frame.placement(cell)
         )
         layer.editable = False
         self.show(layer)

@@ -9,7 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 from qtpy.QtCore import QObject, Signal
 
-from napari_splice.evaluation.latent_map import DEFAULT_POINTS, Features, LatentMap, latent_map
+from napari_splice.evaluation.latent_map import (
+    DEFAULT_POINTS,
+    SLIDE,
+    Features,
+    LatentMap,
+    latent_map,
+)
 from napari_splice.gui.archive.model import ArchiveModel
 from napari_splice.gui.task import Task
 from napari_splice.gui.workspace import Workspace
@@ -23,6 +29,7 @@ class MapModel(QObject):
 
     changed = Signal()
     """The map or its colours."""
+    configured = Signal()
     measured = Signal()
     circled = Signal()
 
@@ -39,9 +46,15 @@ class MapModel(QObject):
         self._workspace, self._archives = workspace, workspace.model(ArchiveModel)
         self._drawn: Scope = "slide"
         self._own: tuple[Path, float | None] | None = None
+        self._relabelled = False
         workspace.current_changed.connect(self._follow_slide)
         self._archives.opened.connect(self._forget_archive)
         self._archives.changed.connect(self._follow_labels)
+
+    def configure(self, scope: Scope, features: Features, points: int, seed: int) -> None:
+        """Settle what the next map shows."""
+        self.scope, self.features, self.points, self.seed = scope, features, points, seed
+        self.configured.emit()
 
     def draw(self) -> None:
         shown = self._workspace.current
@@ -49,13 +62,14 @@ class MapModel(QObject):
         archive = self._archives.archive if self.scope != "slide" else None
         features, points, seed = self.features, self.points, self.seed
         self._forget()
+        self._relabelled = False
         self._drawn, self._own = self.scope, (slide.path, slide.mpp) if slide else None
         self.task.start(
             "Drawing the map",
             lambda progress: latent_map(
                 slide, archive, features=features, points=points, seed=seed, progress=progress
             ),
-            self._set,
+            self._adopt,
         )
 
     def colour(self, column: str) -> None:
@@ -98,6 +112,11 @@ class MapModel(QObject):
         else:
             workspace.open_with(self.opener(point), then=lambda: workspace.go_to(box))
 
+    def _adopt(self, found: LatentMap) -> None:
+        self._set(found)
+        if self._relabelled:  # While it was being drawn.
+            self._follow_labels()
+
     def _set(self, found: LatentMap | None) -> None:
         self.map = found
         self.circle(self.selection[:0])
@@ -122,11 +141,14 @@ class MapModel(QObject):
             self._forget()
 
     def _follow_labels(self) -> None:
-        if self.map is not None and self._drawn != "slide":
-            now = {case.id: case for case in self._archives.cases}
-            sources = [
-                replace(source, case=source.case and now.get(source.case.id, source.case))
-                for source in self.map.sources
-            ]
-            self.map = replace(self.map, sources=sources)
-            self.colour(self.column)
+        self._relabelled = True
+        if (found := self.map) is None or self._drawn == "slide":
+            return
+        now = {case.id: case for case in self._archives.cases}
+        if any(source.case and source.case.id not in now for source in found.sources):
+            self._forget()  # A removed case's points would lead nowhere.
+            return
+        sources = [replace(s, case=s.case and now[s.case.id]) for s in found.sources]
+        columns = [*(name for name, values in self._archives.values.items() if values), SLIDE]
+        self.map = replace(found, sources=sources, columns=columns)
+        self.colour(self.column if self.column in columns else columns[0])

@@ -4,24 +4,27 @@ from typing import TYPE_CHECKING
 
 import napari
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QComboBox, QSpinBox
+from qtpy.QtWidgets import QSpinBox
 
 from napari_splice.errors import SpliceError
 from napari_splice.evaluation.latent_map import MOST_POINTS
 from napari_splice.export.maps import write_map
 from napari_splice.extras import require_extra
 from napari_splice.gui.archive.model import ArchiveModel
-from napari_splice.gui.archive.table import heading
+from napari_splice.gui.archive.words import heading
 from napari_splice.gui.calibration import CalibrationRequest
 from napari_splice.gui.controls import (
+    SMALL_STYLE,
     WARNING_STYLE,
     Fold,
-    TaskBar,
     Text,
     button,
     choice,
     column,
+    narrow_list,
     row,
+    show_choice,
+    show_number,
     toggle,
 )
 from napari_splice.gui.dialogs import choose_output
@@ -29,7 +32,8 @@ from napari_splice.gui.latent_map.highlight import Highlight
 from napari_splice.gui.latent_map.model import MapModel
 from napari_splice.gui.latent_map.preview import Preview
 from napari_splice.gui.part import Part
-from napari_splice.gui.task import Task
+from napari_splice.gui.saving import save
+from napari_splice.gui.task_bar import TaskBar
 from napari_splice.words import counted
 
 if TYPE_CHECKING:
@@ -37,6 +41,7 @@ if TYPE_CHECKING:
 
 _SCOPES = {"This slide": "slide", "The archive": "archive", "Slide and archive": "both"}
 _FEATURES = {"What compression keeps (VAE)": "vae", "What a search compares": "encoder"}
+_HINT = "Scroll to zoom. Double-click to see all."
 _SAVED_AS = {"Picture": ".png", "Table": ".csv"}
 
 
@@ -47,18 +52,17 @@ class LatentMapPart(Part):
         model = self.model = workspace.model(MapModel)
         self.highlight = workspace.model(Highlight)
         self._archives = workspace.model(ArchiveModel)
-        self._saving = Task(workspace)
         self.plot: Plot | None = None
         self.scope = choice(_SCOPES, model.scope, self._take_settings)
         self.features = choice(_FEATURES, model.features, self._take_settings)
         self.points = QSpinBox(minimum=100, maximum=MOST_POINTS, singleStep=1000)
         self.seed = QSpinBox(maximum=9999)
-        self.points.setValue(model.points)
-        self.seed.setValue(model.seed)
+        self.seed.setToolTip("Another number gives other patches and another layout")
+        self._show_settings()
         self.draw = button("Draw the map", self._draw)
-        self.advice, self.status, self.separation = Text(), Text(), Text(style="font-size: 8pt;")
+        self.advice, self.status, self.separation = Text(), Text(), Text(style=SMALL_STYLE)
         self.warning = Text(style=WARNING_STYLE)
-        self.colour = QComboBox()
+        self.colour = narrow_list()
         self.colour.activated.connect(self._colour)
         self.lasso = toggle("Lasso", self._arm, "Draw around points to see them on the slide")
         self.save = button("Save…", self._save, "As a picture or a table")
@@ -74,28 +78,37 @@ class LatentMapPart(Part):
             self.bar,
             self.warning,
             self._result,
-            TaskBar(self._saving),
             Fold(
                 "Expert settings",
                 row("Likeness", self.features),
-                row("Patches", self.points, "Seed", self.seed),
+                row("Patches", self.points, "Random seed", self.seed),
             ),
             grow=self._result,
         )
         model.changed.connect(self._show_map)
+        model.configured.connect(self._show_settings)
         for signal in (model.circled, workspace.current_changed):
             signal.connect(self._show_selection)
-        for signal in (model.measured, model.task.changed, self._archives.changed):
+        for signal in (
+            model.configured,
+            model.measured,
+            model.task.changed,
+            self._archives.changed,
+        ):
             signal.connect(self._refresh)
         self._show_map()
 
     def _take_settings(self) -> None:
-        model = self.model
-        model.scope, model.features = self.scope.currentData(), self.features.currentData()
         for box in (self.points, self.seed):
             box.interpretText()
-        model.points, model.seed = self.points.value(), self.seed.value()
-        self._refresh()
+        scope, features = self.scope.currentData(), self.features.currentData()
+        self.model.configure(scope, features, self.points.value(), self.seed.value())
+
+    def _show_settings(self) -> None:
+        show_choice(self.scope, self.model.scope)
+        show_choice(self.features, self.model.features)
+        show_number(self.points, self.model.points)
+        show_number(self.seed, self.model.seed)
 
     def _draw(self) -> None:
         self._take_settings()
@@ -120,11 +133,7 @@ class LatentMapPart(Part):
     def _save(self) -> None:
         found, colour = self.model.map, self.model.column
         if found is not None and (path := choose_output(self, "Save the map", "map", _SAVED_AS)):
-            self._saving.start(
-                "Saving",
-                lambda _: write_map(path, found, colour, overwrite=True),
-                lambda _: self.workspace.notice.saved(path),
-            )
+            save(self.workspace, path, lambda _: write_map(path, found, colour, overwrite=True))
 
     def _add_plot(self) -> "Plot":
         """At the first map: pyqtgraph is an extra, and slow to import."""
@@ -145,8 +154,8 @@ class LatentMapPart(Part):
         if found is not None:
             self.colour.clear()
             for name in found.columns:
-                self.colour.addItem(heading(name)[:24], name)
-            self.colour.setCurrentIndex(found.columns.index(self.model.column))
+                self.colour.addItem(heading(name), name)
+            show_choice(self.colour, self.model.column)
             self.plot = self.plot or self._add_plot()
             self.plot.show_groups(found.places, groups)
         self._show_selection()
@@ -160,19 +169,21 @@ class LatentMapPart(Part):
         model, missing = self.model, self._missing()
         self.draw.setEnabled(not missing and not model.task.running)
         waiting = model.map is None and not model.task.running
-        purpose = "Each point will be a patch of tissue, and like patches lie together."
+        purpose = (
+            "Each point will be a patch, and like patches lie together. Point at one to see it."
+        )
         self.advice.setText(missing or (purpose if waiting else ""))
         failed = model.map.failed if model.map else []
         left_out = f"Left out: {counted(len(failed), 'slide')}. "
         self.warning.setText(left_out + failed[0].reason if failed else "")
         self.separation.setText(model.separation)
         circled, here = len(model.selection), len(model.on_screen(model.selection))
-        hint = "Draw around some points." if self.lasso.isChecked() else "Scroll to zoom."
+        hint = "Draw around some points." if self.lasso.isChecked() else _HINT
         self.status.setText(f"{circled:,} circled, {here:,} on this slide." if circled else hint)
 
     def _missing(self) -> str:
         if self.model.scope != "archive" and self.workspace.current is None:
-            return "Drop a slide on the window to map its tissue, or choose the archive."
+            return "Drop a slide on the window to map its tissue, or choose The archive above."
         if self.model.scope != "slide" and not self._archives.cases:
             return "Open an archive with some slides first, under Archive."
         return ""

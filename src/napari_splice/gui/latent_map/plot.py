@@ -58,6 +58,8 @@ class Plot(pyqtgraph.GraphicsView):
 
     def mark(self, points: NDArray[np.intp]) -> None:
         self._chosen.setData(pos=self._places[points])
+        for dots in self._dots:
+            dots.setOpacity(0.45 if len(points) else 1)
 
     def on_screen(self) -> NDArray[np.float64]:
         """Each point's x and y in this widget."""
@@ -96,6 +98,11 @@ class Plot(pyqtgraph.GraphicsView):
         point = self._point_at(event)
         if still and point != NO_POINT and event.button() == Qt.MouseButton.LeftButton:
             self.clicked.emit(point)
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        self._pressed = np.full(2, np.inf)  # Its release is no second click.
+        if self._point_at(event) == NO_POINT:
+            self.box.enableAutoRange()
 
     def leaveEvent(self, event: QEvent) -> None:
         self._hover(NO_POINT)

@@ -10,7 +10,6 @@ from napari_splice.evaluation.latent_map import SLIDE
 from napari_splice.evaluation.latent_map.mapping import Group
 from napari_splice.gui.controls import Text, pixmap, plain_tip, row
 from napari_splice.gui.latent_map.model import MapModel
-from napari_splice.gui.task import Task
 from napari_splice.gui.workspace import Workspace
 from napari_splice.progress import Progress
 from napari_splice.vae import Pixels
@@ -28,12 +27,12 @@ class Preview(QStackedWidget):
         self.legend.setStyleSheet("QListWidget { background: transparent; }")
         self.picture, self.caption = QLabel(), Text()
         self.picture.setFixedSize(_SIDE, _SIDE)
+        self.picture.setStyleSheet("QLabel { padding: 0; }")
         self.addWidget(self.legend)
         self.addWidget(row(self.picture, self.caption))
         self._model = workspace.model(MapModel)
-        self._task = Task(workspace)
+        self._task = workspace.task_for(self)
         self._task.changed.connect(self._show_failure)
-        self.destroyed.connect(self._task.abandon)
         self._point = -1
 
     def show_groups(self, groups: list[Group]) -> None:

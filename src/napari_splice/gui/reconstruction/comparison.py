@@ -11,8 +11,9 @@ from qtpy.QtGui import QColor
 from napari_splice.compression import PEERS, USUAL_SIDE, Reconstruction
 from napari_splice.gui.controls import ACCENT, timer
 from napari_splice.gui.outline import Outline
+from napari_splice.gui.pane import Pane
 from napari_splice.gui.reconstruction.model import ReconstructionModel
-from napari_splice.gui.side_by_side import Pane, SideBySide
+from napari_splice.gui.side_by_side import SideBySide
 from napari_splice.gui.workspace import Workspace
 from napari_splice.slide import Box
 from napari_splice.vae import Pixels
@@ -33,6 +34,7 @@ class Comparison(QObject):
     """One for a window: `workspace.model(Comparison)`."""
 
     changed = Signal()
+    swiped = Signal()
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
@@ -49,6 +51,7 @@ class Comparison(QObject):
         self._at_rest = timer(self, _MILLISECONDS_AT_REST, self._follow)
         self._model.changed.connect(self._show)
         self._panes.changed.connect(self._leave_if_displaced)
+        self._model.task.cancelled.connect(self._drop_empty_panes)
         workspace.view_changed.connect(self._on_view)
 
     def take_view(self) -> None:
@@ -85,6 +88,7 @@ class Comparison(QObject):
     def set_swipe(self, swipe: float) -> None:
         self.swipe = swipe
         self._show()
+        self.swiped.emit()
 
     def _view(self) -> Box | None:
         shown = self._workspace.current
@@ -106,6 +110,12 @@ class Comparison(QObject):
             self._drawn.clear()
             shown = self._workspace.current
             self._panes.open(self, str((shown and shown.slide.lossy) or "Original"), [""] * count)
+
+    def _drop_empty_panes(self) -> None:
+        if self._model.ours is None:
+            self._panes.close()
+        else:
+            self._model.set_peer(None)
 
     def _leave_if_displaced(self) -> None:
         if self._panes.owner is not self:

@@ -2,9 +2,7 @@
 
 from napari_splice.errors import ModelError
 from napari_splice.evaluation.survival import supported_ratios
-from napari_splice.gui.controls import WARNING_STYLE, Text, plain_tip
-
-_SMALL = "font-size: 8pt;"
+from napari_splice.gui.controls import SMALL_STYLE, WARNING_STYLE, Text, plain_tip
 
 
 class Evidence(Text):
@@ -15,7 +13,7 @@ class Evidence(Text):
             self.setText("")
             return
         supported = support.supports(ratio)
-        beyond = "" if supported or not support.studies else f" They do not support {ratio:.0f}:1."
-        self.restyle(_SMALL if supported else _SMALL + WARNING_STYLE)
+        beyond = "" if supported or not support.studies else f" {ratio:.0f}:1 is not supported."
+        self.restyle(SMALL_STYLE if supported else SMALL_STYLE + WARNING_STYLE)
         self.setText(support.summary + beyond)
         self.setToolTip(plain_tip(support.details))

@@ -11,11 +11,14 @@ from napari_splice.gui.collage.model import CollageModel
 from napari_splice.gui.controls import (
     WARNING_STYLE,
     Fold,
-    TaskBar,
     Text,
     button,
     choice,
+    column,
+    narrow_list,
     row,
+    show_choice,
+    show_number,
     toggle,
 )
 from napari_splice.gui.dialogs import choose_file, choose_output
@@ -26,8 +29,9 @@ from napari_splice.gui.reconstruction.evidence import Evidence
 from napari_splice.gui.reconstruction.figures import Figures
 from napari_splice.gui.reconstruction.model import ReconstructionModel
 from napari_splice.gui.reconstruction.row import RatioRow
-from napari_splice.gui.reconstruction.whole_slide import WholeSlideControls
-from napari_splice.gui.task import Task
+from napari_splice.gui.reconstruction.whole_slide import Outcome, WholeSlideControls
+from napari_splice.gui.saving import save
+from napari_splice.gui.task_bar import TaskBar
 from napari_splice.slide.outputs import write_png
 from napari_splice.vae import trained_models
 
@@ -41,8 +45,7 @@ class ReconstructionPart(Part):
         self.comparison = self.workspace.model(Comparison)
         self._collage = self.workspace.model(CollageModel)
         self._picker = self.workspace.model(Picker)
-        self._saving = Task(self.workspace)
-        self.bar, self.saving_bar = TaskBar(self.model.task), TaskBar(self._saving)
+        self.bar = TaskBar(self.model.task)
         self.remark = Text()
         self.warning = Text(style=WARNING_STYLE)
         self.zoom = button("Zoom to the outlined part", self.comparison.zoom_to_region)
@@ -63,9 +66,11 @@ class ReconstructionPart(Part):
             self.ratios,
             self.whole,
             self._rare_controls(),
-            self.saving_bar,
-            grow=self.saving_bar,
+            grow=self.more,
         )
+        # Compressing goes on after the last slide is closed.
+        self.advice.layout().insertWidget(2, Outcome(self.whole.model))
+        self.comparison.swiped.connect(self._show_swipe)
         for source in (self.model, self.comparison, self._picker):
             source.changed.connect(self._refresh)
         self._collage.changed.connect(self._list_patches)
@@ -92,19 +97,15 @@ class ReconstructionPart(Part):
             for mode in Mode
         }
         self.swipe = QSlider(Qt.Orientation.Horizontal, maximum=_SWIPE_STEPS)
-        self.swipe.setValue(round(self.comparison.swipe * _SWIPE_STEPS))
+        self._show_swipe()
         self.swipe.valueChanged.connect(self._move_swipe)
         self.legend = Text()
         compare = row("At the same bytes, compare with", self.peer)
-        return compare, row(*self.modes.values()), self.swipe, self.legend
+        self._ways = column(row(*self.modes.values()), self.swipe, self.legend)
+        return compare, self._ways
 
     def _rare_controls(self) -> QWidget:
-        self.weights = QComboBox()
-        # A long path must not widen the dock.
-        self.weights.setMinimumContentsLength(8)
-        self.weights.setSizeAdjustPolicy(
-            QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
-        )
+        self.weights = narrow_list()
         self.weights.activated.connect(self._choose_weights)
         self.browse = button("From a file…", self._browse)
         self.save = button("Save the reconstruction…", self._save)
@@ -124,7 +125,7 @@ class ReconstructionPart(Part):
         self.weights.addItem("Shipped", None)
         for name in dict.fromkeys([*trained_models(), *([chosen] if chosen else [])]):
             self.weights.addItem(name, name)
-        self.weights.setCurrentIndex(max(0, self.weights.findData(chosen)))
+        show_choice(self.weights, chosen)
 
     def _list_patches(self) -> None:
         collage = self._collage.collage
@@ -154,10 +155,13 @@ class ReconstructionPart(Part):
     def _move_swipe(self, position: int) -> None:
         self.comparison.set_swipe(position / _SWIPE_STEPS)
 
+    def _show_swipe(self) -> None:
+        with QSignalBlocker(self.swipe):
+            self.swipe.setValue(round(self.comparison.swipe * _SWIPE_STEPS))
+
     def _browse(self) -> None:
         if path := choose_file(self, "Choose a model", "Models (*.safetensors)"):
             self.model.set_weights(str(path))
-            self._list_weights()
 
     def _save(self) -> None:
         ours, shown = self.model.ours, self.workspace.current
@@ -165,22 +169,21 @@ class ReconstructionPart(Part):
             return
         suggestion = f"{shown.slide.path.stem}-{ours.ratio:.0f}.png"
         if path := choose_output(self, "Save the reconstruction", suggestion, {"Picture": ".png"}):
-            self._saving.start(
-                "Saving",
-                lambda _: write_png(path, Image.fromarray(ours.pixels), True, shown.slide),
-                lambda _: self.workspace.notice.saved(path),
-            )
+            picture = Image.fromarray(ours.pixels)
+            save(self.workspace, path, lambda _: write_png(path, picture, True, shown.slide))
 
     def _refresh(self) -> None:
         model, comparison = self.model, self.comparison
         self.draw.setChecked(self._picker.receiver == comparison.take_region)
         self.follow.setChecked(comparison.following)
-        with QSignalBlocker(self.ratio):
-            self.ratio.setValue(model.ratio)
+        show_number(self.ratio, model.ratio)
         self.ratio.setEnabled(model.any_ratio)
         fixed = model.ours.ratio if model.ours and not model.any_ratio else None
         self.evidence.judge(model.weights, round(fixed or model.ratio))
-        self.peer.setCurrentIndex(max(0, self.peer.findData(model.peer)))
+        show_choice(self.peer, model.peer)
+        if self.weights.currentData() != model.weights:
+            self._list_weights()
+        self._ways.setVisible(model.box is not None)
         for mode, control in self.modes.items():
             control.setChecked(mode is comparison.mode)
         self.swipe.setVisible(comparison.mode is Mode.SWIPE)

@@ -4,11 +4,11 @@ from qtpy.QtCore import QObject, Signal
 
 from napari_splice.archive import Case, Match, Pair
 from napari_splice.gui.archive.model import ArchiveModel
+from napari_splice.gui.archive.words import diagnosis_of
 from napari_splice.gui.controls import ACCENT
 from napari_splice.gui.frame import Frame, centre
 from napari_splice.gui.outline import Outline, line_width, outline_layer, set_boxes
 from napari_splice.gui.side_by_side import SideBySide
-from napari_splice.gui.similar.gallery import diagnosis_of
 from napari_splice.gui.streaming import with_levels
 from napari_splice.gui.task import Task
 from napari_splice.gui.workspace import Workspace
@@ -29,10 +29,12 @@ class Comparison(QObject):
         self._sides = workspace.model(SideBySide)
         self._sides.changed.connect(self._notice_closing)
         workspace.current_changed.connect(self.task.reset)
-        workspace.model(ArchiveModel).opened.connect(self.task.reset)
+        self._archives = workspace.model(ArchiveModel)
+        self._archives.opened.connect(self.task.reset)
+        self._archives.changed.connect(self._close_if_outdated)
 
     def open(self, match: Match, pair: Pair) -> None:
-        if (archive := self._workspace.model(ArchiveModel).archive) is not None:
+        if (archive := self._archives.archive) is not None:
             self.task.start(
                 "Opening the match",
                 lambda _: with_levels(archive.open_case(match.case)),
@@ -66,6 +68,11 @@ class Comparison(QObject):
         """Whether the two slides move together."""
         if self._sides.owner is self:
             self._sides.panes[0].link(linked)
+
+    def _close_if_outdated(self) -> None:
+        """The pane's title states a diagnosis, which may have been corrected or removed."""
+        if self.case is not None and self.case not in self._archives.cases:
+            self._sides.close()
 
     def _notice_closing(self) -> None:
         if self._sides.owner is not self and self.case is not None:

@@ -7,7 +7,7 @@ from qtpy.QtGui import QColor, QIcon, QMouseEvent, QPainter, QPen, QPixmap
 from qtpy.QtWidgets import QFrame, QLabel, QPushButton, QWidget
 
 from napari_splice.archive import Case, Match, Pair
-from napari_splice.gui.archive.table import heading
+from napari_splice.gui.archive.words import diagnosis_of, heading
 from napari_splice.gui.controls import ACCENT, Bold, Text, button, column, pixmap, plain_tip, row
 
 _SIDES = (110, 76, 50)  # Of a thumbnail, on a card with one, two or three pairs.
@@ -16,10 +16,6 @@ Card {{ border: 1px solid rgba(128, 128, 128, 110); border-radius: 4px; }}
 Card:hover, Card[chosen="true"] {{ border-color: {ACCENT}; }}
 Card QPushButton {{ padding: 1px; }}
 """
-
-
-def diagnosis_of(case: Case) -> str:
-    return case.diagnosis or "No diagnosis"
 
 
 class Card(QFrame):

@@ -48,9 +48,7 @@ class LikeTissue(QObject):
             lattice = survey(slide, recipe.collage, progress).lattice
             return like_tissue(slide, lattice, result.patches[0], recipe, progress)
 
-        # Their colours would mix with the map's.
-        for tint in self._workspace.findChildren(Tint):
-            tint.set_visible(False)
+        self.overlay.hide_others()
         self.task.stream("Mapping like tissue", work, self._draw)
 
     def _draw(self, heat: HeatMap) -> None:

@@ -10,26 +10,29 @@ from napari_splice.gui.archive.model import ArchiveModel
 from napari_splice.gui.calibration import CalibrationRequest
 from napari_splice.gui.controls import (
     ACCENT,
+    SMALL_STYLE,
     Bold,
     Fold,
-    TaskBar,
     Text,
     button,
     choice,
     column,
     row,
+    show_choice,
+    show_number,
     toggle,
 )
 from napari_splice.gui.dialogs import choose_output
 from napari_splice.gui.part import Part
 from napari_splice.gui.picker import Picker
+from napari_splice.gui.saving import save
 from napari_splice.gui.similar.comparison import Comparison
 from napari_splice.gui.similar.filters import Filters
 from napari_splice.gui.similar.gallery import Gallery
 from napari_splice.gui.similar.heat_map import LikeTissue
 from napari_splice.gui.similar.model import SearchModel
 from napari_splice.gui.similar.pasting import Pasting
-from napari_splice.gui.task import Task
+from napari_splice.gui.task_bar import TaskBar
 from napari_splice.progress import Progress
 
 _RANKINGS = {"Refined": "refined", "Barcodes only (the paper's)": "barcode"}
@@ -65,14 +68,13 @@ class SimilarPart(Part):
         self.top = QSpinBox(minimum=1, maximum=50, keyboardTracking=False)
         self.top.valueChanged.connect(self._set_options)
         self.bar, self.match_bar = TaskBar(self.model.task), TaskBar(self.comparison.task)
-        self.verdict, self.notes = Bold(), Text(style="font-size: 8pt;")
+        self.verdict, self.notes = Bold(), Text(style=SMALL_STYLE)
         self.heat = QCheckBox("Map like tissue in this slide")
         self.heat.setToolTip("Yellow is most alike, then green, then blue")
         self.heat.clicked.connect(self.like_tissue.show)
         self.linked = QCheckBox("Move both slides together")
         self.linked.clicked.connect(self.comparison.link)
         self.save = button("Save this result…", self._save)
-        self._saving = Task(workspace)
         self.gallery = Gallery()
         self.gallery.chosen.connect(self.comparison.open)
         self.lay_out_for_slide(
@@ -98,7 +100,6 @@ class SimilarPart(Part):
             self.match_bar,
             self.gallery,
             self.save,
-            TaskBar(self._saving),
             grow=self.gallery,
         )
         self.advice.layout().insertWidget(2, button("Paste a photomicrograph", self._paste))
@@ -145,7 +146,7 @@ class SimilarPart(Part):
             else:
                 write_search_report(path, archive, shown.slide.name, result, overwrite=True)
 
-        self._saving.start("Saving", write, lambda _: self.workspace.notice.saved(path))
+        save(self.workspace, path, write)
 
     def _take_typing(self) -> None:
         """On macOS a click on a button does not end the editing of a field."""
@@ -157,7 +158,8 @@ class SimilarPart(Part):
         self.model.refine(patient=self.patient.text().strip())
 
     def _show_patient(self) -> None:
-        self.patient.setText(self.model.question.patient)
+        self._named = self.model.question.patient
+        self.patient.setText(self._named)
 
     def _set_options(self) -> None:
         self.model.refine(top=self.top.value(), ranking=self.ranking.currentData())
@@ -169,12 +171,12 @@ class SimilarPart(Part):
         self.gallery.show_matches(
             result.matches + result.further_voters if result else [], question.top
         )
-        if result is not None and not self.patient.hasFocus():
+        if question.patient != self._named:
             self._show_patient()
         known = result.patient if result else None
         self.patient.setPlaceholderText(known or "to leave out their own slides")
-        self.ranking.setCurrentIndex(self.ranking.findData(question.ranking))
-        self.top.setValue(question.top)
+        show_choice(self.ranking, question.ranking)
+        show_number(self.top, question.top)
         self._show_comparison()
         self._refresh()
 
@@ -197,6 +199,4 @@ class SimilarPart(Part):
             self.hint.setText(f"Searches {self.archives.summary}." if waiting else "")
         self.save.setVisible(result is not None and result.complete)
         self.heat.setVisible(result is not None and self.model.question.region is not None)
-        self.heat.setChecked(
-            self.like_tissue.task.running or self.like_tissue.overlay.layer is not None
-        )
+        self.heat.setChecked(self.like_tissue.task.running or self.like_tissue.overlay.visible)

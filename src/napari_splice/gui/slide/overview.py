@@ -7,7 +7,6 @@ from qtpy.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen, QPixmap
 from qtpy.QtWidgets import QWidget
 
 from napari_splice.gui.controls import ACCENT, pixmap
-from napari_splice.gui.task import Task
 from napari_splice.gui.workspace import Workspace
 
 _SIDE = 768
@@ -25,8 +24,7 @@ class OverviewMap(QWidget):
         self.picture = QPixmap()
         self._downsample = 1.0
         self._workspace = workspace
-        self._task = Task(workspace)
-        self.destroyed.connect(self._task.abandon)
+        self._task = workspace.task_for(self)
         workspace.current_changed.connect(self._load)
         workspace.prepared.connect(self._load)
         workspace.view_changed.connect(self.update)

@@ -3,14 +3,14 @@
 from functools import partial
 
 import napari
-from qtpy.QtWidgets import QComboBox, QLabel
+from qtpy.QtWidgets import QLabel
 
 from napari_splice.gui.calibration import CalibrationEntry
-from napari_splice.gui.controls import TaskBar, Text, button, pixmap, row, toggle
+from napari_splice.gui.controls import Text, button, narrow_list, pixmap, row, toggle
 from napari_splice.gui.keys import MAGNIFICATIONS
 from napari_splice.gui.part import Part
 from napari_splice.gui.slide.overview import OverviewMap
-from napari_splice.gui.task import Task
+from napari_splice.gui.task_bar import TaskBar
 from napari_splice.slide import Slide
 
 _LABEL_SIDE = 200
@@ -20,10 +20,7 @@ class SlidePart(Part):
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__(napari_viewer)
         workspace = self.workspace
-        self.chooser = QComboBox()
-        self.chooser.setSizeAdjustPolicy(
-            QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
-        )
+        self.chooser = narrow_list()
         self.chooser.setToolTip("The open slides")
         self.chooser.activated.connect(self._choose)
         self.previous = button("◀ Previous", partial(workspace.step, -1), "In its folder (Page Up)")
@@ -40,8 +37,7 @@ class SlidePart(Part):
         self.calibration = CalibrationEntry(workspace)
         self.label_button = toggle("Show label", self._show_label, "The label may name the patient")
         self.label = QLabel()
-        self._label_task = Task(workspace)
-        self.destroyed.connect(self._label_task.abandon)
+        self._label_task = workspace.task_for(self)
         self.lay_out_for_slide(
             "to browse it",
             self.chooser,
