@@ -117,3 +117,10 @@ def test_offline_slides_and_too_little_tissue(collection, encoder, tmp_path, qui
             latent_map(slide)
         with pytest.raises(SettingError):
             latent_map(slide, points=10**6)
+
+
+def test_a_slide_is_mapped_at_its_cases_calibration(archive, quick_layout):
+    with ns.open_slide(archive.cases()[0].path) as slide:
+        assert slide.mpp is None
+        found = latent_map(slide, archive, features="encoder")
+    assert found.sources[0].current and found.boxes[0].width == 256

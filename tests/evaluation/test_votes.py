@@ -74,3 +74,9 @@ def test_what_cannot_be_evaluated_says_why(archive, empty):
     for case in archive.cases():
         archive.set_value(case.id, "diagnosis", "")
     refused("No slide has a diagnosis")
+
+
+def test_an_evaluation_counts_the_copies(archive, tmp_path):
+    (table := tmp_path / "marks.csv").write_text("slide,indexed from\npink1,Lossy copy")
+    archive.label(table)
+    assert "Slides that were indexed from lossy copies: 1." in evaluate(archive).notes

@@ -58,7 +58,7 @@ def relink(database: Database, paths: Paths, progress: Progress) -> RelinkReport
     for number, path in enumerate(files):
         progress("Looking for moved slides", number, len(files))
         identity = _identity(path)
-        if identity in known:
+        if identity is not None and identity in known:
             case_id, location = known[identity]
             present = moves.get(case_id, Path(location))
             if present == path or holds_original(present, identity):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_splice.archive import Archive, Case, Ranking
+from napari_splice.archive import Archive, Case, Ranking, fidelity
 from napari_splice.archive.ranking import VOTERS, Panel, Ranker
 from napari_splice.archive.searching import require_ranking
 from napari_splice.archive.verdicts import NEEDED
@@ -167,6 +167,8 @@ def summarise(
 
     same_lab = _same_lab(outcomes, patients.tolist())
     notes = list(_notes(panel, labels, column, ranking))
+    if copies := sum(bool(case.value(fidelity.COLUMN)) for case in cases):
+        notes.append(f"Slides that were indexed from lossy copies: {copies:,}.")
     if same_lab:
         notes.append(
             f"The top match came from the same lab for {same_lab.observed:.0%} of the slides; "

@@ -54,10 +54,9 @@ def _picture(found: LatentMap, column: str) -> Image.Image:
     figure = Figure((8, 6), layout="constrained")
     axes, groups = figure.add_subplot(xticks=[], yticks=[]), found.groups(column)
     size = min(14, max(3, 20_000 / len(found.places)))
+    x, y = found.places.T
     dots = [
-        axes.scatter(
-            *found.places[points].T, s=size, c=colour, linewidths=0, zorder=len(groups) - rank
-        )
+        axes.scatter(x[points], y[points], size, colour, linewidths=0, zorder=len(groups) - rank)
         for rank, (_, colour, points) in enumerate(groups)
     ]
     legend = figure.legend(

@@ -1,6 +1,7 @@
 """A latent map, and how well it separates the values of a column."""
 
 from collections import Counter
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, get_args
@@ -146,18 +147,9 @@ def latent_map(
         raise SettingError("A map needs a slide, an archive, or both.")
     require_extra("umap", "map", "The latent map")
     if slide is not None:
-        if archive and (mpp := archive.mpp_of(slide)) != slide.mpp:  # As a search would take it.
-            with open_slide(slide.path, mpp) as calibrated:
-                return latent_map(
-                    calibrated,
-                    archive,
-                    features=features,
-                    model=model,
-                    points=points,
-                    seed=seed,
-                    progress=progress,
-                )
-        slide.require_analysable()
+        mpp = (
+            archive and archive.mpp_of(slide)
+        ) or slide.require_analysable()  # As a search would.
     recipe = None
     if features == "encoder":
         recipe = archive.recipe if archive else make_recipe(progress=progress)
@@ -166,7 +158,8 @@ def latent_map(
     cases = [case for case in archive.cases() if case != own] if archive else []
     if slide is not None:
         count = points // 2 if cases else points
-        parts.append(slide_tiles(slide, own, count, describer, seed, progress))
+        with nullcontext(slide) if mpp == slide.mpp else open_slide(slide.path, mpp) as calibrated:
+            parts.append(slide_tiles(calibrated, own, count, describer, seed, progress))
         points -= len(parts[0].boxes)
     if archive is not None:
         parts += archive_tiles(archive, cases, points, describer, seed, failed, progress)
