@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import binomtest
 from sklearn.metrics import accuracy_score, precision_recall_fscore_support
 
 from napari_splice.evaluation.metrics import NO_VOTE, score
@@ -28,3 +29,11 @@ def test_intervals_follow_patients_and_not_slides():
     assert independent.high.accuracy - 0.5 == pytest.approx(1.96 * 0.025, abs=0.008)
     eight_patients = score(truth, predicted, np.arange(400) // 50, 2)
     assert (eight_patients.low.accuracy, eight_patients.high.accuracy) == (0.125, 0.875)
+
+
+@pytest.mark.parametrize("right", [0, 9])
+def test_an_interval_does_not_collapse_when_all_are_right_or_all_wrong(right):
+    truth = np.arange(18) % 2
+    scores = score(truth, truth if right else 1 - truth, np.arange(18) // 2, 2)
+    expected = tuple(binomtest(right, 9).proportion_ci())
+    assert (scores.low.accuracy, scores.high.accuracy) == pytest.approx(expected)

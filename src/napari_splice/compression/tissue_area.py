@@ -17,6 +17,7 @@ class TissueArea:
     """Of a slide on which no tissue is `found`, all counts."""
 
     def __init__(self, slide: Slide, progress: Progress) -> None:
+        progress("Finding tissue", 0, 0)
         side = min(_OVERVIEW_SIDE, -(-max(slide.size) // _LEAST_DOWNSAMPLE))
         overview, self._downsample = slide.overview(side, progress)
         self._mask = tissue_mask(overview, (slide.mpp or _USUAL_MPP) * self._downsample)

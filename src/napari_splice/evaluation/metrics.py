@@ -59,12 +59,15 @@ def score(truth: Codes, predicted: Codes, patients: Codes, labels: int) -> Score
         draws += count * np.arange(len(draws))[:, None]
         weights = np.bincount(draws.ravel(), minlength=draws.size).reshape(draws.shape)
         resampled.append(_metrics(weights @ tallies)[0])
-    low, high = np.percentile(np.concatenate(resampled), (2.5, 97.5), axis=0).tolist()
+    low, high = np.percentile(np.concatenate(resampled), (2.5, 97.5), axis=0)
+    # If all are right or all wrong, so is every resample: take the binomial bound on patients.
+    bound = 0.025 ** (1 / count)
+    low[low == 1], high[high == 0] = bound, 1 - bound
     overall, by_label = _metrics(tallies.sum(axis=0)[None])
     return Scores(
         Metrics(*overall[0].tolist()),
-        Metrics(*low),
-        Metrics(*high),
+        Metrics(*low.tolist()),
+        Metrics(*high.tolist()),
         float(1 - voted.mean()),
         [LabelMetrics(*row) for row in by_label[0].tolist()],
     )

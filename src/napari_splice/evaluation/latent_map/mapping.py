@@ -3,6 +3,7 @@
 from collections import Counter
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple, get_args
 
@@ -51,11 +52,12 @@ class Separation(NamedTuple):
     places: float
     commonest: float
     neighbour: str
+    column: str
 
     def __str__(self) -> str:
         return (
-            f"The nearest {self.neighbour} has the same value for {self.vectors:.0%} of patches "
-            f"({self.places:.0%} on this flat map; the commonest value has {self.commonest:.0%})."
+            f"The nearest {self.neighbour} has the same {self.column} for {self.vectors:.0%} of "
+            f"patches ({self.places:.0%} on this flat map; the commonest has {self.commonest:.0%})."
         )
 
 
@@ -108,7 +110,7 @@ class LatentMap:
         members = (np.flatnonzero(codes[self.owners] == code) for code in range(len(titles)))
         return [group for group in map(Group, titles, colours, members) if len(group.points)]
 
-    def separation(self, column: str) -> Separation | None:
+    def separation(self, column: str, progress: Progress = silent) -> Separation | None:
         """Nearest-neighbour accuracy, or None if there is nothing to tell apart."""
         values = np.array([value or "" for value in self.values(column)])[self.owners]
         known = np.flatnonzero(values != "")
@@ -120,11 +122,12 @@ class LatentMap:
         _, truth, counts = np.unique(values[known], return_inverse=True, return_counts=True)
         if len(counts) < 2 or len(np.unique(groups[known])) < 2:
             return None
+        pulse = partial(progress, "Measuring", 0, 0)
         in_vectors, on_map = (
-            float(np.mean(truth[nearest(points[known], 1, groups[known])[0][:, 0]] == truth))
+            float(np.mean(truth[nearest(points[known], 1, groups[known], pulse)[0][:, 0]] == truth))
             for points in (self.vectors, self.places)
         )
-        return Separation(in_vectors, on_map, float(counts.max() / len(known)), neighbour)
+        return Separation(in_vectors, on_map, float(counts.max() / len(known)), neighbour, column)
 
 
 def latent_map(
