@@ -134,7 +134,7 @@ def test_no_calibration_and_no_tissue_each_get_a_sentence(window, tmp_path):
     part = window.widget("Collage")
     Image.new("RGB", (1500, 1500), (244, 244, 244)).save(tmp_path / "& glass.png")
     window.drop(tmp_path / "& glass.png")
-    assert "does not state its scale" in text_of(part)
+    assert "does not state its scale" in text_of(part) and not part.draw_button.isEnabled()
     window.type(part.request.entry.field, "0.5")
     assert "No tissue was found on & glass.png" in text_of(part)
     assert "does not state its scale" not in text_of(part) and len(window.viewer.layers) == 1

@@ -2,8 +2,10 @@ import threading
 
 import pytest
 from qtpy.QtCore import QObject
+from qtpy.QtWidgets import QWidget
 
 from napari_splice.errors import SlideError
+from napari_splice.gui.notice import Notice
 from napari_splice.gui.task import Task
 from napari_splice.gui.task_bar import Forecast
 
@@ -67,6 +69,14 @@ def test_a_waiting_request_runs_after_a_failure(task, qtbot):
     task.when_free(lambda: task.start("reading", lambda _: "b.svs", results.append))
     qtbot.waitUntil(lambda: not task.running)
     assert results == ["b.svs"] and not task.error
+
+
+def test_a_save_does_not_hide_the_failure_of_another(qapp):
+    canvas = QWidget()
+    notice = Notice(canvas)
+    notice.say("Cannot write a.csv.")
+    notice.saved("b.csv")
+    assert notice.text.text() == "Cannot write a.csv.\nSaved b.csv"
 
 
 def test_the_time_left_follows_the_pace_of_the_present_steps():

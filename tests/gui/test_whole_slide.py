@@ -41,6 +41,9 @@ def test_a_slide_is_compressed_and_browsed_beside_its_original(window, tmp_path,
         canvas = window.pixels(widget)
         assert canvas[len(canvas) // 2, canvas.shape[1] // 2] == pytest.approx(image[y, x], abs=6)
 
+    window.click(part.view, settle=False)
+    assert "these figures flatter" in text_of(part)
+
     other = write_slide(tmp_path / "other.tiff", tissue(64, 64))
     monkeypatch.setattr(twin, "choose_slide", lambda *_: out)
     window.drop(other)

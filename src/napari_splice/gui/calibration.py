@@ -59,12 +59,13 @@ class CalibrationRequest(QWidget):
         question = Text("This slide does not state its scale. Enter it once:", WARNING_STYLE)
         column(question, self.entry, on=self)
         workspace.current_changed.connect(self._follow)
-        if not self._needed():
+        if not self.needed:
             self.hide()
 
-    def _needed(self) -> bool:
+    @property
+    def needed(self) -> bool:
         shown = self._workspace.current
         return shown is not None and shown.slide.mpp is None and shown.slide.brightfield
 
     def _follow(self) -> None:
-        self.setVisible(self._needed())
+        self.setVisible(self.needed)

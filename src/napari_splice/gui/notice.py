@@ -21,17 +21,26 @@ class Notice(Floating):
 
     def __init__(self, canvas: QWidget) -> None:
         self.text = Text()
+        self._warning = ""
         line = row(self.text, button("OK", lambda: self.say("")))
         line.layout().setStretch(0, 8)
         super().__init__(canvas, line, top=False, widest=_WIDTH, inset=_ABOVE_THE_BADGE)
 
-    def say(self, message: str, style: str = WARNING_STYLE) -> None:
+    def say(self, warning: str) -> None:
+        self._warning = warning
+        self._show(warning, WARNING_STYLE)
+
+    def saved(self, path: Path) -> None:
+        """A warning that is not yet dismissed stays: it may tell of another file that failed."""
+        if self._warning:
+            self.say(f"{self._warning}\nSaved {path}")
+        else:
+            self._show(f"Saved {path}", "padding: 4px;")
+
+    def _show(self, message: str, style: str) -> None:
         self.text.restyle(style)
         self.text.setText(message)
         self.setVisible(bool(message))
-
-    def saved(self, path: Path) -> None:
-        self.say(f"Saved {path}", "padding: 4px;")
 
 
 class ProgressNotice(Floating):

@@ -11,6 +11,7 @@ from napari_splice.progress import Progress
 
 def save(workspace: Workspace, path: Path, write: Callable[[Progress], object]) -> None:
     """Run `write` in a task of its own, which neither the next save nor a closed dock can end."""
+    workspace.notice.say("")
     task = Task(workspace)
     ProgressNotice(task, workspace.notice)
     task.changed.connect(lambda: task.running or task.deleteLater())

@@ -200,6 +200,7 @@ class CollagePart(Part):
         region_seen = self.editor.region.layer is not None or not self._has_region()
         settled = model.survey is not None and complete and region_seen
         self.draw_button.setVisible(not settled and not model.surveying.running)
+        self.draw_button.setEnabled(not self.request.needed)
         for box, overlay in self.shown.items():
             box.setEnabled(overlay.layer is not None)
             box.setChecked(overlay.visible)

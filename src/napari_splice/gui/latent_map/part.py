@@ -70,11 +70,12 @@ class LatentMapPart(Part):
         tools = row("Colour", self.colour, self.lasso, self.save)
         tools.layout().setStretch(1, 2)
         self._result = column(tools, self.preview, self.status, self.separation)
+        self.request = CalibrationRequest(workspace)
         self.bar = TaskBar(model.task)
         self.lay_out(
             row(self.scope, self.draw),
             self.advice,
-            CalibrationRequest(workspace),
+            self.request,
             self.bar,
             self.warning,
             self._result,
@@ -167,7 +168,8 @@ class LatentMapPart(Part):
 
     def _refresh(self) -> None:
         model, missing = self.model, self._missing()
-        self.draw.setEnabled(not missing and not model.task.running)
+        uncalibrated = self.request.needed and model.scope != "archive"
+        self.draw.setEnabled(not (missing or uncalibrated or model.task.running))
         waiting = model.map is None and not model.task.running
         purpose = (
             "Each point will be a patch, and like patches lie together. Point at one to see it."

@@ -31,7 +31,7 @@ class Plot(pyqtgraph.GraphicsView):
         self._places = np.empty((0, 2), np.float32)
         self._dots: list[pyqtgraph.ScatterPlotItem] = []
         pen = pyqtgraph.mkPen(ACCENT, width=2)
-        self._chosen = pyqtgraph.ScatterPlotItem(size=7, pen=pyqtgraph.mkPen(ACCENT), brush=None)
+        self._chosen = pyqtgraph.ScatterPlotItem(size=8, pen=pen, brush=None)
         self._ring = pyqtgraph.ScatterPlotItem(size=14, pen=pen, brush=None)
         self._outline = pyqtgraph.PlotCurveItem(pen=pen)
         for item in (self._chosen, self._ring, self._outline):

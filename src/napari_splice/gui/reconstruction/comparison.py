@@ -154,7 +154,7 @@ class Comparison(QObject):
             return
         title, pixels = f"{name} {result.ratio:.0f}:1", result.pixels
         if divide is not None:
-            title, pixels = f"Original | {title}", self._swiped(result, divide)
+            title, pixels = f"{self._model.source} | {title}", self._swiped(result, divide)
         elif self.mode is Mode.ERRORS:
             title, pixels = f"Errors of {title}", _coloured(result.error_map())
         pane.title.setText(title)

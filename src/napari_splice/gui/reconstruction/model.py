@@ -46,6 +46,16 @@ class ReconstructionModel(QObject):
         self._workspace = workspace
         self.task.cancelled.connect(self._row_task.reset)
 
+    @property
+    def source(self) -> str:
+        """What to call the picture that is compressed."""
+        return "Lossy copy" if self.from_copy else "Original"
+
+    @property
+    def from_copy(self) -> bool:
+        shown = self._workspace.current
+        return shown is not None and shown.slide.lossy is not None
+
     def take(self, region: Box, side: int = _LARGEST_CHOSEN_SIDE) -> None:
         """Compress `region` of the current slide, or its middle `side` × `side` px."""
         if (shown := self._workspace.current) is None:

@@ -36,6 +36,7 @@ from napari_splice.slide.outputs import write_png
 from napari_splice.vae import trained_models
 
 _SWIPE_STEPS = 200
+_FLATTERED = "This copy has lost detail already, so these figures flatter. Use its original."
 
 
 class ReconstructionPart(Part):
@@ -198,9 +199,11 @@ class ReconstructionPart(Part):
         title = PEERS[model.peer].title if model.peer else ""
         self.figures.fill(2, title, model.theirs.figures() if model.theirs else None)
         larger = model.ours and model.theirs and model.theirs.size > model.ours.size
-        self.warning.setText(
-            f"{title} cannot write so few bytes: this is its least." if larger else ""
-        )
+        warnings = {
+            f"{title} cannot write so few bytes: this is its least.": larger,
+            _FLATTERED: model.from_copy and model.box,
+        }
+        self.warning.setText(" ".join(warning for warning, due in warnings.items() if due))
 
     def _remark(self) -> str:
         box = self.model.box

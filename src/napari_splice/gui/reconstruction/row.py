@@ -36,7 +36,7 @@ class RatioRow(QWidget):
         row = self._model.row
         original = next((result.original for result in row.values()), None)
         detail = np.s_[:, :] if original is None else _busy_detail(original)
-        self.original.display("Original", None if original is None else original[detail])
+        self.original.display(self._model.source, None if original is None else original[detail])
         for ratio, picture in self.pictures.items():
             if (result := row.get(ratio)) is None:
                 picture.display(f"{ratio}:1", None)
