@@ -76,7 +76,9 @@ class MapModel(QObject):
         self.column, self.separation = column, ""
         self._measuring.reset()
         if (found := self.map) is not None:
-            self._measuring.start("Measuring", lambda _: found.separation(column), self._measured)
+            self._measuring.start(
+                "Measuring", lambda p: found.separation(column, p), self._measured
+            )
         self.changed.emit()
 
     def circle(self, points: NDArray[np.intp]) -> None:
