@@ -47,7 +47,7 @@ def test_the_conversion_is_kept_and_a_damaged_one_is_redone(
     load_encoder(recipe)
     assert len(conversions) == 1
 
-    (file,) = fresh_home.glob("cache/encoders/*")
+    (file,) = fresh_home.glob("cache/int8-1/*")
     file.write_bytes(file.read_bytes().replace(b"\x01\x02", b"\x02\x01"))
     unloaded.clear()
     assert np.array_equal(load_encoder(recipe).encode_tiles(tiles), expected)

@@ -58,7 +58,7 @@ def test_the_cache_may_be_damaged_and_is_bounded(scene, embedded, fresh_home, mo
     next(like_tissue(*scene))
     (file,) = fresh_home.glob("cache/tile-vectors*/*")
     file.write_bytes(file.read_bytes()[:999])
-    monkeypatch.setattr(tile_store, "CAPACITY", 0)
+    monkeypatch.setattr(tile_store, "CACHE", tile_store.CACHE._replace(capacity=0))
     assert next(like_tissue(*scene)).measured.sum() == 24
     assert not file.exists()
 

@@ -1,10 +1,8 @@
 """Plain vision transformers on the CPU: int8 in ONNX Runtime, if that proves true here."""
 
-import hashlib
 import json
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -22,15 +20,15 @@ from napari_splice.embedding.encoder import (
 )
 from napari_splice.embedding.texture import with_texture, without_texture
 from napari_splice.embedding.weights import locate
-from napari_splice.errors import OutputError
-from napari_splice.files import cache_folder, writing
 from napari_splice.progress import Progress
+from napari_splice.slide.array_cache import ArrayCache
 
 if TYPE_CHECKING:
     from napari_splice.embedding.recipe import Recipe
 
 LEAST_COSINE = 0.995
 _CONVERSION = 2
+_CACHE = ArrayCache("int8-1", 1_000_000_000)
 _STAGE = "Preparing the encoder, once"
 _PLAIN = re.compile(r"vit_(tiny|small|base)_patch(16|32)_224")
 _BLOCK_LAYERS = ("norm1", "attn.qkv", "attn.proj", "norm2", "mlp.fc1", "mlp.fc2")
@@ -46,10 +44,9 @@ def fast_encoder(recipe: "Recipe", progress: Progress) -> Encoder | None:
         or arguments.keys() - {"depth", "patch_size"}
     ):
         return None
-    key = hashlib.sha256(f"{_CONVERSION} {recipe.weights} {network}".encode()).hexdigest()
-    file = cache_folder("encoders") / f"{key[:32]}.npz"
-    # A cache that is missing, damaged or from a processor that computes otherwise is made anew.
-    with suppress(Exception), file.open("rb") as stream, np.load(stream) as stored:
+    facts = _CONVERSION, recipe.weights, network
+    # A cache from a processor that computes otherwise is made anew.
+    if stored := _CACHE.load(facts):
         encoder = _encoder(network, stored["graph"].tobytes())
         if _agrees(encoder, stored["expected"]):
             return encoder
@@ -60,8 +57,8 @@ def fast_encoder(recipe: "Recipe", progress: Progress) -> Encoder | None:
     encoder = _encoder(network, graph)
     if not _agrees(encoder, expected):
         return None
-    with suppress(OutputError), writing(file, overwrite=True) as partial:
-        np.savez(partial, graph=np.frombuffer(graph, np.uint8), expected=expected)
+    _CACHE.save(facts, graph=np.frombuffer(graph, np.uint8), expected=expected)
+    _CACHE.trim()
     return encoder
 
 

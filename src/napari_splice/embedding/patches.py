@@ -58,7 +58,7 @@ def embed_collage(
     coverages = np.split(coverage, np.cumsum([len(grid) for grid in grids]))
     found = False
     for done, index in enumerate(np.argsort(-collage.shares, kind="stable")):
-        pulse = partial(progress, "Embedding the collage", done, len(boxes))
+        pulse = partial(progress, "Describing the patches", done, len(boxes))
         pulse()
         tiles = with_tissue(grids[index], coverages[index])
         if patch := _embed(slide, boxes[index], tiles, collage.shares[index], recipe, pulse):
@@ -66,7 +66,7 @@ def embed_collage(
             yield patch
     if not found:
         raise SlideError(f"Every patch of {slide.name} is damaged. Copy or scan it again.")
-    progress("Embedding the collage", len(boxes), len(boxes))
+    progress("Describing the patches", len(boxes), len(boxes))
 
 
 def embed_region(slide: Slide, box: Box, recipe: Recipe, progress: Progress = silent) -> Patch:
@@ -78,7 +78,7 @@ def embed_region(slide: Slide, box: Box, recipe: Recipe, progress: Progress = si
     side = tile_side(slide, recipe)
     box = _on_slide(slide, box, round(side))
     load_encoder(recipe, progress)
-    pulse = partial(progress, "Embedding the region", 0, 0)
+    pulse = partial(progress, "Describing the region", 0, 0)
     grid = cover(box, side)
     coverage, thumbnail = _look_over(slide, box, grid, round(2 * side), progress)
     if not coverage.any() and corrections_digest(slide):
