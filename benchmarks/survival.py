@@ -1,6 +1,6 @@
 """Whether diagnoses survive compression, on slides assembled from lung tiles and on BreakHis.
 
-It takes about half an hour of two cores, once: copies are kept in the cache folder.
+It takes about 40 minutes of one core, once: copies are kept in the cache folder.
 With --ship, the results go into the package, where the Reconstruction part finds them.
 """
 
@@ -50,7 +50,6 @@ def breast_archive():
 STUDIES = {
     "Lung, tumour against normal": (lung_archive, "finding", RATIOS[1:]),
     "Lung, adenocarcinoma against squamous": (lung_archive, "carcinoma", RATIOS[1:]),
-    # Its fields are large, so only the ratio of the target is run.
     "Breast, benign against malignant": (breast_archive, "behaviour", [128]),
 }
 
@@ -61,8 +60,11 @@ if __name__ == "__main__":
     if ship:
         shutil.rmtree(SHIPPED_STUDIES, ignore_errors=True)
     for name, (archive, column, ratios) in STUDIES.items():
-        result = validate(archive(), column, ratios=ratios)
-        print(f"{name}. {result.notes[0]}\n")
-        print_table(*result.table())
-        if ship:
-            remember(result, name, SHIPPED_STUDIES)
+        results = [validate(archive(), column, ratios=ratios)]
+        if archive is breast_archive:  # Its fields are large, so the peers run at one ratio only.
+            results.append(validate(archive(), column, ratios=RATIOS[:2], peers=[]))
+        print(f"{name}. {results[0].notes[0]}\n")
+        for result in results:
+            print_table(*result.table())
+            if ship:
+                remember(result, name, SHIPPED_STUDIES)

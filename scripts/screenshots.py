@@ -33,7 +33,7 @@ def main() -> None:
     save("match")
     dock.setCurrentWidget(dock.reconstruction)
     dock.reconstruction.ratio.setValue(128)
-    dock.reconstruction.comparison.take_region(dock.collage.model.collage.boxes[0])
+    dock.reconstruction.comparison.take_region(dock.collage.model.collage.boxes[3])
     save("reconstruction")
     workspace.model(SideBySide).close()
     dock.collage.layers.passes.set_visible(False)
@@ -43,8 +43,9 @@ def main() -> None:
     mapped = dock.latent_map.model
     mapped.draw()
     launch.settle(workspace)
-    across = mapped.map.places[:, 0]
-    mapped.circle(np.flatnonzero(across > np.quantile(across, 0.8)))
+    places = mapped.map.places
+    remotest = places[np.linalg.norm(places - np.median(places, 0), axis=1).argmax()]
+    mapped.circle(np.flatnonzero(np.linalg.norm(places - remotest, axis=1) < 3))
     save("map")
     workspace.viewer.close()
 

@@ -21,7 +21,7 @@ def anchors(page):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_commands_parse_and_links_lead_somewhere(page):
-    text = page.read_text("utf-8")
+    text = page.read_text("utf-8").replace("\\\n", "")
     for line in re.findall(r"(?m)^napari-splice ([a-z]+ .*--.*)", text):
         name, *arguments = shlex.split(line, comments=True)
         COMMANDS[name].make_context(name, arguments)

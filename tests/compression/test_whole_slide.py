@@ -194,6 +194,7 @@ def test_a_copy_and_its_original_are_one_case(compressed, source, tmp_path):
         archive = ns.Archive.open(tmp_path / name)
         results = [archive.search(query) for query in (source, compressed.path)]
         assert [[m.case.name for m in result.matches] for result in results] == [["other.tiff"]] * 2
+        assert ["This is a lossy" in " ".join(r.notes) for r in results] == [False, True]
         assert results[0].matches[0].distance != results[1].matches[0].distance
 
 

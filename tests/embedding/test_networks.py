@@ -169,19 +169,19 @@ def test_a_pickle_is_not_allowed_to_run_code(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("system", "cuda", "mps", "device"),
+    ("system", "device"),
     [
-        ("linux", True, False, "cuda"),
-        ("darwin", False, True, "mps"),
-        ("win32", False, False, "cpu"),
+        ("linux", "cuda"),
+        ("darwin", "mps"),
+        ("win32", "cpu"),
     ],
 )
-def test_a_gpu_is_used_when_present(tiny, monkeypatch, system, cuda, mps, device):
+def test_a_gpu_is_used_when_present(tiny, monkeypatch, system, device):
     with monkeypatch.context() as patch:
         patch.setattr(loading.ctypes, "CDLL", lambda name: None)
         patch.setattr(loading.platform, "machine", lambda: "arm64")
-        patch.setattr(torch.cuda, "is_available", lambda: cuda)
-        patch.setattr(torch.backends.mps, "is_available", lambda: mps)
+        found = None if device == "cpu" else torch.device(device)
+        patch.setattr(torch.accelerator, "current_accelerator", lambda check_available: found)
         patch.setattr(loading.sys, "platform", system)
         patch.setattr(networks, "torch_encoder", lambda network, file, device: device)
         patch.setattr(loading, "fast_encoder", lambda recipe, progress: "cpu")

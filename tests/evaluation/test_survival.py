@@ -84,6 +84,12 @@ def test_a_codec_that_spoils_the_stain_changes_labels(archive, fresh_home, monke
 
 def test_no_ratio_is_supported_beyond_a_failure():
     support = Support([Study("a", {32: 1, 64: 0.97, 128: 0.9, 256: 0.99}), Study("b", {256: 1})])
-    assert (support.highest, support.supports(64), support.supports(65)) == (64, True, False)
-    assert "at no ratio" in Support([Study("a", {32: 0.5})]).summary
-    assert not Support([]).supports(32)
+    assert support.highest == 64
+    assert support.summary.endswith("a: up to 64:1\nb: up to 256:1")
+    # A study that failed at its only ratio says nothing for lower ones.
+    assert Support([Study("a", {128: 0.5}), Study("b", {64: 1})]).highest == 0
+    assert "No study" in Support([]).summary
+
+
+def test_the_shipped_studies_are_of_the_shipped_weights(fresh_home):
+    assert len(supported_ratios().studies) == 3

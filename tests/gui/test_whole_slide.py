@@ -16,7 +16,7 @@ def test_a_slide_is_compressed_and_browsed_beside_its_original(window, tmp_path,
     controls, panes = part.whole, window.workspace.model(SideBySide)
     window.drop(source)
     part.ratio.setValue(512)
-    assert "512:1" in text_of(part) or "No study" in text_of(part)
+    assert "Lung, tumour against normal: up to 512:1" in text_of(part)
     window.click(controls.compress, settle=False)
     window.workspace.close_current()
     at_closing = window.viewer.window._task_status_manager.get_status

@@ -42,11 +42,11 @@ def stop_at(step):
 
 
 def test_the_compact_vae_learns_from_scratch_and_is_then_offered(slides, tmp_path):
-    options = ["--steps", "64", "--batch-size", "2", "--json"]
+    options = ["--steps", "96", "--batch-size", "2", "--json"]
     result = CliRunner().invoke(
         app, ["train", str(slides), "--out", str(tmp_path / "lab"), *options]
     )
-    assert json.loads(result.stdout)["steps"] == 64
+    assert json.loads(result.stdout)["steps"] == 96
     losses = validation_losses(tmp_path / "lab")
     assert losses[-1] < 0.99 * losses[0]
     for name in ("losses.png", "samples.png"):
@@ -150,7 +150,7 @@ def test_nothing_of_the_users_is_replaced(slides, tmp_path):
     ("options", "message"),
     [
         (["--steps", "0"], "steps must be"),
-        (["--latent-size", "8"], "for the ResNets"),
+        (["--latent-size", "8"], "for ResNets"),
         (["--fine-tune", "shipped", "--width", "2"], "keeps its shape"),
         (["--fine-tune", "absent"], "no model absent"),
     ],

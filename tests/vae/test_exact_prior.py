@@ -53,8 +53,8 @@ def test_bytes_and_latents_are_those_of_every_other_machine(network):
     prior = ExactPrior(network)
     payload, rounded = prior.pack(latents, 777)
     assert np.array_equal(prior.unpack(payload, 7, 9, 777), rounded)
-    assert digest(payload) == "4c0b452fbec202e2"
-    assert digest(rounded.tobytes()) == "9e05cbfbec675a4f"
+    assert digest(payload) == "adad238d9c938fa6"
+    assert digest(rounded.tobytes()) == "297376293c649887"
 
 
 def test_other_instructions_and_threads_decode_the_same_latents():

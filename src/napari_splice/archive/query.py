@@ -4,7 +4,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, cast
 
 import numpy as np
@@ -45,6 +45,7 @@ class Query:
     """An area has a collage of its own, like a slide; a region is one patch."""
     stale: bool = False
     """Whether its mask or calibration has been corrected since it was indexed."""
+    lossy: bool = False
 
 
 class _Key(NamedTuple):
@@ -82,14 +83,14 @@ class Queries:
             recipe_id = state(connection, "recipe")
             recipe, weights = Recipe.from_json(read_recipe(connection)), read_weights(connection)
         if known:
-            yield known
+            yield replace(known, lossy=bool(slide.lossy))
             return
         place = None if region is None else _place(region, recipe, basis.mpp)
         key = _Key(slide.identity, slide.lossy, basis, recipe_id, place)
 
         def query(patches: list[Patch], total: int) -> Query:
             part: Part = "region" if isinstance(place, Box) else "area" if place else "slide"
-            return Query(patches, total, recipe_id, slide.identity, part, stale)
+            return Query(patches, total, recipe_id, slide.identity, part, stale, bool(slide.lossy))
 
         if patches := self._kept.get(key):
             yield query(patches, len(patches))

@@ -141,6 +141,11 @@ class Search:
                 notes.append("With one diagnosis chosen, the vote can only repeat it.")
         if query.part != "slide":
             notes.append("Only the collage patches of each case were searched, not all its tissue.")
+        if query.lossy:
+            notes.append(
+                "This is a lossy copy, whose blur can change the vote or make nothing seem close. "
+                "Search with the original if you have it."
+            )
         if query.stale:
             notes.append(
                 "This slide's mask or µm/px is not the one that it was indexed with. The search "

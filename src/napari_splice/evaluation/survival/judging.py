@@ -27,6 +27,7 @@ class Judgement(NamedTuple):
     shift: float
     same_match: bool
     same_vote: bool
+    withheld: bool
 
 
 class Judge:
@@ -67,6 +68,7 @@ class Judge:
                 shift,
                 match == matches[0],
                 vote == votes[0],
+                vote is None and votes[0] is not None,
             )
             for copy, label, shift, match, vote in zip(
                 copies, labels, shifts, matches, votes, strict=True

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ LEAST_SAME = 0.95
 """A ratio is supported if this share of slides keeps its label, there and at all lower ratios."""
 SHIPPED_STUDIES = Path(__file__).with_name("studies")
 _VERSION = 1
+_WEAKEST_SHOWN = 4
 
 
 class Study(NamedTuple):
@@ -23,34 +25,38 @@ class Study(NamedTuple):
     same: dict[float, float]
     """The share of slides that keep their label, by rising ratio."""
 
+    @property
+    def highest(self) -> float:
+        """The highest ratio that passed with all below it, or 0."""
+        return max(takewhile(lambda ratio: self.same[ratio] >= LEAST_SAME, self.same), default=0)
+
 
 class Support(NamedTuple):
     studies: list[Study]
 
     @property
-    def highest(self) -> float | None:
-        """The highest ratio tested that lies below every failure."""
-        results = [result for study in self.studies for result in study.same.items()]
-        failures = [ratio for ratio, same in results if same < LEAST_SAME]
-        lowest = min(failures, default=float("inf"))
-        return max((ratio for ratio, _ in results if ratio < lowest), default=None)
-
-    def supports(self, ratio: float) -> bool:
-        return self.highest is not None and ratio <= self.highest
+    def highest(self) -> float:
+        """The highest ratio that no study speaks against, or 0."""
+        limits = [study.highest for study in self.studies if study.highest < max(study.same)]
+        return min(limits, default=max((study.highest for study in self.studies), default=0))
 
     @property
     def summary(self) -> str:
         if not self.studies:
             return "No study has tested whether diagnoses survive this model."
-        reach = f"up to {self.highest:g}:1" if self.highest else "at no ratio"
-        return f"In tests, {LEAST_SAME:.0%} of automatic diagnoses stayed the same {reach}."
+        lines = [
+            f"{study.name}: " + (f"up to {study.highest:g}:1" if study.highest else "at no ratio")
+            for study in sorted(self.studies, key=lambda study: study.highest)[:_WEAKEST_SHOWN]
+        ]
+        return "\n".join([f"In tests, {LEAST_SAME:.0%} of automatic diagnoses survived:", *lines])
 
     @property
     def details(self) -> str:
-        return "\n".join(
+        lines = (
             f"{name}: " + ", ".join(f"{share:.0%} at {ratio:g}:1" for ratio, share in same.items())
             for name, same in self.studies
         )
+        return "\n".join(["Slides that kept their label:", *lines])
 
 
 def remember(validation: Validation, name: str, folder: Path | None = None) -> None:
@@ -81,6 +87,6 @@ def _studies(digest: str, *folders: Path) -> Iterator[Study]:
         for file in folder.glob("[!.]*.json"):
             with suppress(OSError, ValueError, LookupError, TypeError):
                 record = json.loads(file.read_bytes())
-                if (record["version"], record["model"]) == (_VERSION, digest):
+                if (record["version"], record["model"]) == (_VERSION, digest) and record["same"]:
                     same = {float(ratio): float(share) for ratio, share in record["same"]}
                     yield Study(str(record["name"]), same)

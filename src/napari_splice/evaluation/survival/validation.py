@@ -41,12 +41,14 @@ class Trial:
     same_match: float
     """Whose nearest case has the same diagnosis."""
     same_vote: float
+    withheld: float
+    """Where the original has a vote and the copy none."""
 
     @classmethod
     def of(cls, treatment: Treatment, slides: Sequence[Judgement]) -> "Trial":
-        raw, written, psnr, right, same, shift, match, vote = np.mean(slides, axis=0).tolist()
+        raw, written, psnr, right, same, shift, *search = np.mean(slides, axis=0).tolist()
         changed = sum(not slide.same_label for slide in slides)
-        return cls(treatment, raw / max(1, written), psnr, right, changed, same, shift, match, vote)
+        return cls(treatment, raw / max(1, written), psnr, right, changed, same, shift, *search)
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,7 @@ class Validation:
 
     def table(self) -> Table:
         original, *others = self.trials
-        rows = [["", "Original", "", "", f"{original.accuracy:.1%}", *[""] * 5]]
+        rows = [["", "Original", "", "", f"{original.accuracy:.1%}", *[""] * 6]]
         rows += [
             [
                 f"{trial.treatment.ratio:g}:1",
@@ -96,13 +98,13 @@ class Validation:
                 f"{trial.shift:.3f}",
                 f"{trial.same_match:.1%}",
                 f"{trial.same_vote:.1%}",
+                f"{trial.withheld:.1%}",
             ]
             for trial in others
         ]
         labels = ["Accuracy", "Same label", "Changed", "Shift"]
-        return Table(
-            ["Ratio", "Codec", "Reached", "PSNR", *labels, "Same match", "Same vote"], rows
-        )
+        searches = ["Same match", "Same vote", "Vote lost"]
+        return Table(["Ratio", "Codec", "Reached", "PSNR", *labels, *searches], rows)
 
 
 def validate(

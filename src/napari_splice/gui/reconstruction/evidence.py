@@ -12,8 +12,6 @@ class Evidence(Text):
         except ModelError:  # The compression says so.
             self.setText("")
             return
-        supported = support.supports(ratio)
-        beyond = "" if supported or not support.studies else f" {ratio:.0f}:1 is not supported."
-        self.restyle(SMALL_STYLE if supported else SMALL_STYLE + WARNING_STYLE)
-        self.setText(support.summary + beyond)
-        self.setToolTip(plain_tip(support.details))
+        self.restyle(SMALL_STYLE if ratio <= support.highest else SMALL_STYLE + WARNING_STYLE)
+        self.setText(support.summary)
+        self.setToolTip(plain_tip(support.details if support.studies else ""))

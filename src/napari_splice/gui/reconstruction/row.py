@@ -45,10 +45,11 @@ class RatioRow(QWidget):
 
 
 def _busy_detail(rgb: Pixels) -> tuple[slice, slice]:
-    """Of nine squares about the middle, the one with most contrast: not glass, not plain stroma."""
-    tops, lefts = ([max(0, side - _SIDE) * n // 6 for n in (2, 3, 4)] for side in rgb.shape[:2])
+    """Of squares all over the region, the one with most detail: not glass or plain stroma."""
+    tops, lefts = ([max(0, side - _SIDE) * n // 8 for n in range(1, 8)] for side in rgb.shape[:2])
     squares = [np.s_[top : top + _SIDE, left : left + _SIDE] for top in tops for left in lefts]
-    return max(squares, key=lambda square: float(rgb[square][..., 1].std()))
+    green = rgb[..., 1]
+    return max(squares, key=lambda at: float(np.abs(np.diff(green[at].astype(int))).mean()))
 
 
 class _Picture(QToolButton):
