@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from measure import command, median_seconds, print_table, seconds
+from measure import command, median_seconds, print_table
 from slides import biopsy_slide
 
 import napari_splice as ns
@@ -35,7 +35,6 @@ def compressing(folder):
 
 def browsing(original, copy):
     with ns.open_slide(copy) as slide:
-        loading = seconds(slide.warm_up)
         fields = np.array(survey(slide).lattice.boxes)[:, :2]
     crowded = [(np.abs(fields - corner).max(1) < 4000).sum() for corner in fields]
     x, y = fields[np.argmax(crowded)].tolist()
@@ -53,11 +52,10 @@ def browsing(original, copy):
         "the same, 1920 × 1080": (1920, 1080),
         "the same, 980 × 720 at 10×": (980, 720, 2),
     }
-    look(copy, 100, 100)
+    look(copy, 100, 100)  # Loads torch.
     for title, view in views.items():
         jobs = {path: lambda path=path, view=view: look(path, *view) for path in (original, copy)}
         yield title, *(f"{taken * 1e3:,.0f} ms" for taken in median_seconds(jobs, 3).values())
-    yield "Load torch, once, in the background", "", f"{loading * 1e3:,.0f} ms"
 
 
 if __name__ == "__main__":
