@@ -1,21 +1,20 @@
 """From a slide to its collage: tissue mask, lattice of fields, SPLICE or the Yottixel mosaic."""
 
-from napari_splice.patching.arrays import Polygon
-from napari_splice.patching.collage import Collage, select
-from napari_splice.patching.colours import PASS_COLOURS, pass_colour
+from napari_splice.patching.collage import PASS_COLOURS, Collage, pass_colour, select
 from napari_splice.patching.corrections import (
+    as_region,
     clear_corrections,
     corrections_digest,
     save_mask,
     save_region,
 )
-from napari_splice.patching.detection import tissue_mask
+from napari_splice.patching.descriptors import describe
 from napari_splice.patching.lattice import Lattice
-from napari_splice.patching.raster import bounding_box
-from napari_splice.patching.selection import Selection, mosaic, splice
+from napari_splice.patching.raster import Polygon, bounding_box, covered_area, rasterise
+from napari_splice.patching.selection import Selection, mosaic, shares, splice
 from napari_splice.patching.settings import CollageSettings
 from napari_splice.patching.surveying import Survey, survey
-from napari_splice.patching.tissue import Tissue
+from napari_splice.patching.tissue.detection import Tissue, tissue_mask
 
 __all__ = [
     "PASS_COLOURS",
@@ -26,14 +25,19 @@ __all__ = [
     "Selection",
     "Survey",
     "Tissue",
+    "as_region",
     "bounding_box",
     "clear_corrections",
     "corrections_digest",
+    "covered_area",
+    "describe",
     "mosaic",
     "pass_colour",
+    "rasterise",
     "save_mask",
     "save_region",
     "select",
+    "shares",
     "splice",
     "survey",
     "tissue_mask",

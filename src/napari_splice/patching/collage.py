@@ -4,11 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from napari_splice.patching.arrays import Floats, Indices
 from napari_splice.patching.lattice import Lattice
+from napari_splice.patching.raster import Floats, Indices
 from napari_splice.patching.selection import mosaic, shares, splice
 from napari_splice.patching.settings import DEFAULT_SETTINGS, CollageSettings
 from napari_splice.slide import Box
+
+# The same in the window and in exports. Pink and purple come last: tissue has them.
+PASS_COLOURS = (
+    "#1f8fff", "#ff9500", "#1fbf4b", "#ffe119", "#00d5d5", "#e6261f",
+    "#9a6324", "#a8f02a", "#16309b", "#0b7a6b", "#8a8a8a", "#b03cff",
+)  # fmt: skip
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,3 +43,7 @@ def select(lattice: Lattice, settings: CollageSettings = DEFAULT_SETTINGS) -> Co
     else:
         fields, passes = mosaic(descriptors, lattice.cells, settings.mosaic_fraction)
     return Collage(lattice, fields, passes, shares(descriptors, fields))
+
+
+def pass_colour(position: int) -> str:
+    return PASS_COLOURS[position % len(PASS_COLOURS)]

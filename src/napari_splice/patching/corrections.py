@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from napari_splice.errors import AnnotationError
 from napari_splice.files import data_folder, writing
-from napari_splice.patching.arrays import Mask, Polygon
+from napari_splice.patching.raster import Mask, Polygon
 from napari_splice.slide import Slide
 
 VERSION = 1

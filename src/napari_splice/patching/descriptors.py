@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from napari_splice.patching.arrays import Floats, Rgb
+from napari_splice.patching.raster import Floats, Rgb
 from napari_splice.patching.settings import Descriptor
 
 BINS = 16

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from napari_splice.patching.arrays import Floats, Indices, Mask
-from napari_splice.patching.raster import covered_area
+from napari_splice.patching.raster import Floats, Indices, Mask, covered_area
 from napari_splice.patching.settings import Descriptor
-from napari_splice.patching.tissue import Tissue
+from napari_splice.patching.tissue.detection import Tissue
 from napari_splice.slide import Box
 
 MIN_TISSUE = 0.25

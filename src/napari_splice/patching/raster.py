@@ -4,9 +4,16 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
-from napari_splice.patching.arrays import Floats, Mask, Polygon
 from napari_splice.slide import Box
+
+Rgb = NDArray[np.uint8]
+Mask = NDArray[np.bool_]
+Floats = NDArray[np.floating]
+Indices = NDArray[np.intp]
+Polygon = NDArray[np.float64]
+"""(n, 2) corners as x, y in level-0 pixels. What it winds around twice is a hole."""
 
 
 def covered_area(mask: Mask, downsample: float, boxes: Floats) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from napari_splice.errors import SettingError
-from napari_splice.patching.arrays import Floats, Indices
+from napari_splice.patching.raster import Floats, Indices
 
 MOSAIC_COLOURS = 9
 _DISTANCES_AT_ONCE = 500_000

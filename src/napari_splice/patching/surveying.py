@@ -9,14 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from napari_splice.errors import NoTissueError, SlideError
-from napari_splice.patching.arrays import Polygon, Rgb
 from napari_splice.patching.corrections import Corrections, as_region, load_corrections
 from napari_splice.patching.descriptors import describe
-from napari_splice.patching.detection import detect
 from napari_splice.patching.lattice import Lattice, cell_boxes, grid_shape, tissue_cells
-from napari_splice.patching.raster import rasterise, resample
+from napari_splice.patching.raster import Polygon, Rgb, rasterise, resample
 from napari_splice.patching.settings import DEFAULT_SETTINGS, CollageSettings
-from napari_splice.patching.tissue import Tissue
+from napari_splice.patching.tissue.detection import Tissue, detect
 from napari_splice.progress import Progress, silent
 from napari_splice.slide import Box, Slide
 
@@ -107,15 +105,15 @@ def _find_tissue(
 ) -> Tissue:
     if downsample < 1:  # Enlarging an image that is coarser than 0.625× would blur its grain.
         overview, downsample = slide.read(0, 0, *slide.size), 1
-    mask, pen, dropped, step = detect(overview, mpp * downsample)
-    downsample *= step
+    found = detect(overview, mpp * downsample, downsample)
+    mask, downsample = found.mask, found.downsample
     if corrections.mask is not None:
         mask = resample(corrections.mask, corrections.downsample, mask.shape, downsample)
     damaged = rasterise([_corners(box) for box in slide.damaged], mask.shape, downsample)
     return Tissue(
         mask=mask & ~damaged,
-        dropped=dropped & ~mask | damaged,
-        spoiled=pen & ~mask | damaged,
+        dropped=found.dropped & ~mask | damaged,
+        spoiled=found.spoiled & ~mask | damaged,
         downsample=downsample,
         region=corrections.region,
         digest=corrections.digest,

@@ -10,9 +10,9 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from napari_splice.patching.appearance import Appearance, Plane, greatest
-from napari_splice.patching.arrays import Mask
-from napari_splice.patching.morphology import Pieces, closed, grown, majority, opened, shrunk
+from napari_splice.patching.raster import Mask
+from napari_splice.patching.tissue.appearance import Appearance, Plane, greatest
+from napari_splice.patching.tissue.morphology import Pieces, closed, grown, majority, opened, shrunk
 
 NARROWEST_UM = 150
 """Anything thinner is left alone, as the ink on a margin must be."""
@@ -31,47 +31,47 @@ _OPAQUE = 215
 _BEND = np.array([1, -2, 1], np.float32)
 
 
-def find_pen(look: Appearance) -> Mask:
+def find_pen(image: Appearance) -> Mask:
     """Strokes and dots of any colour, with a margin for their blur."""
-    visible = look.depth > _VISIBLE
+    visible = image.absorption > _VISIBLE
     if not visible.any():
         return visible
-    evidence = _Evidence(look, visible)
-    pen = evidence.foreign_ink()
-    pen |= evidence.flat_ink(beside=pen)
+    finder = _InkFinder(image, visible)
+    pen = finder.coloured_ink()
+    pen |= finder.flat_ink(beside=pen)
     if not pen.any():
         return pen
-    pen |= evidence.thin_ink(pen)
-    return grown(evidence.with_blends(pen), evidence.radius)
+    pen |= finder.thin_ink(pen)
+    return grown(finder.with_blends(pen), finder.radius)
 
 
-class _Evidence:
+class _InkFinder:
     """What speaks for pen in each pixel, and the kinds of ink that it adds up to."""
 
-    def __init__(self, look: Appearance, visible: Mask) -> None:
-        self.look = look
+    def __init__(self, image: Appearance, visible: Mask) -> None:
+        self.image = image
         self.visible = visible
-        self.radius = max(1, look.pixels(NARROWEST_UM / 2))
-        self.detail = _detail(look)
-        broad = [_broad(plane, look.pixels(WIDEST_UM)) for plane in look.absorbed]
-        lifts = [cv2.subtract(*pair) for pair in zip(look.absorbed, broad, strict=True)]
+        self.radius = max(1, image.pixels(NARROWEST_UM / 2))
+        self.detail = _detail(image)
+        broad = [_broad(plane, image.pixels(WIDEST_UM)) for plane in image.absorbed]
+        lifts = [cv2.subtract(*pair) for pair in zip(image.absorbed, broad, strict=True)]
         self.raised = visible & (greatest(lifts) > _STEP)
         """What absorbs more than its surroundings, and is no wider than a stroke."""
         self.beneath = greatest(broad)
-        """The depth of what a stroke would be lying on."""
+        """The absorption of what a stroke would be lying on."""
         # A blurred scan has little detail anywhere, so ink is measured against its own tissue.
-        sample = self.detail[::3, ::3][(visible & ~look.foreign)[::3, ::3]]
+        sample = self.detail[::3, ::3][(visible & ~image.ink_hue)[::3, ::3]]
         self.usual_detail = float(np.percentile(sample, 70)) if len(sample) else 0
-        red, green, blue = (plane[visible] for plane in look.absorbed)
+        red, green, blue = (plane[visible] for plane in image.absorbed)
         self._colours = (red >> 4).astype(np.intp) << 8 | green & 0xF0 | blue >> 4
         self._colour_counts = np.bincount(self._colours)
 
-    def foreign_ink(self) -> Mask:
+    def coloured_ink(self) -> Mask:
         """Pieces in a hue that routine stains lack. A flat part tells them from special stains."""
-        foreign = self.visible & self.look.foreign
-        if not foreign.any():
-            return foreign
-        pieces = Pieces(closed(foreign & ~self._special_stain(), 1))
+        inky = self.visible & self.image.ink_hue
+        if not inky.any():
+            return inky
+        pieces = Pieces(closed(inky & ~self._special_stain(), 1))
         wide = opened(pieces.mask, self.radius)
         flat = wide & (self.raised & (self.detail < 1.5 * FLAT) | (self.detail < FLAT / 3))
         smooth = wide & self.raised & (self.detail < 3 * FLAT)
@@ -80,10 +80,10 @@ class _Evidence:
 
     def flat_ink(self, beside: Mask) -> Mask:
         """Ink of any hue that is flatter than tissue gets, with a pen's outline and shape."""
-        depth = self.look.depth
+        absorption = self.image.absorption
         limit = min(FLAT, 0.4 * self.usual_detail)
         # In these colours, flat is ink even where the tissue is no sharper.
-        stark = (depth > _STRONG) | self.visible & (self.look.chroma < depth // 8)
+        stark = (absorption > _STRONG) | self.visible & (self.image.chroma < absorption // 8)
         stark &= self.detail < FLAT / 3
         flattest = stark | (self.detail < limit / 2)
         only_strokes = not (self.beneath > _VISIBLE).any()
@@ -93,7 +93,7 @@ class _Evidence:
             return pieces.mask
         stroke = self._long(pieces) & (pieces.fraction(flat) > 0.4)
         # Colloid and a vessel full of blood are flat and round too, but not opaque or on glass.
-        unlike_fluid = pieces.fraction((depth > _OPAQUE) | (self.beneath < _GLASS)) > 0.3
+        unlike_fluid = pieces.fraction((absorption > _OPAQUE) | (self.beneath < _GLASS)) > 0.3
         dot = unlike_fluid & (pieces.fraction(flattest) > 0.4)
         continues = pieces.fraction(grown(beside, 2)) > 0.1
         return pieces.where(self._outlined(pieces) & (stroke | dot | continues))
@@ -112,18 +112,18 @@ class _Evidence:
 
     def with_blends(self, pen: Mask) -> Mask:
         """Add where thin ink and tissue mix: colours that the slide shows only beside pen."""
-        near = grown(pen, self.look.pixels(300))
-        dull = self.look.chroma < self.look.depth // 2
+        near = grown(pen, self.image.pixels(300))
+        dull = self.image.chroma < self.image.absorption // 2
         blends = self.raised & self._mostly(near, 0.8)
         blends &= (self.detail < 1.5 * FLAT) | dull & (self.detail < 3 * FLAT)
         pieces = Pieces(pen | opened(closed(blends, 1), 1))
-        return pieces.where(pieces.area(pen) > 0) & grown(near, self.look.pixels(700))
+        return pieces.where(pieces.area(pen) > 0) & grown(near, self.image.pixels(700))
 
     def _special_stain(self) -> Mask:
         """Colours that are nearly always full of detail, or that fill a broad area with some."""
-        textured = majority(self.look.foreign & (self.detail > FLAT / 3), 3)
+        textured = majority(self.image.ink_hue & (self.detail > FLAT / 3), 3)
         pieces = Pieces(textured)
-        broad = pieces.where(pieces.area(shrunk(textured, self.look.pixels(600))) > 0)
+        broad = pieces.where(pieces.area(shrunk(textured, self.image.pixels(600))) > 0)
         return self._mostly(broad, 0.3) | self._mostly(self.detail > 4 * FLAT, 0.7)
 
     def _pieces(self, ink: Mask) -> Pieces:
@@ -136,12 +136,12 @@ class _Evidence:
     def _steps(self) -> Mask:
         """Where colour changes abruptly."""
         window = np.ones((5, 5), np.uint8)
-        planes = self.look.absorbed
+        planes = self.image.absorbed
         return greatest(cv2.morphologyEx(p, cv2.MORPH_GRADIENT, window) for p in planes) > _STEP
 
     def _long(self, pieces: Pieces) -> Mask:
         width = pieces.width()
-        return pieces.area() > width * np.maximum(4 * width, self.look.pixels(SHORTEST_STROKE_UM))
+        return pieces.area() > width * np.maximum(4 * width, self.image.pixels(SHORTEST_STROKE_UM))
 
     def _mostly(self, mask: Mask, fraction: float) -> Mask:
         """The pixels of each colour of which more than `fraction` lies in `mask`.
@@ -155,11 +155,11 @@ class _Evidence:
         return result
 
 
-def _detail(look: Appearance) -> Plane:
+def _detail(image: Appearance) -> Plane:
     """The finest ripple in the most absorbed channel, for each level that is absorbed."""
-    ripple = cv2.convertScaleAbs(cv2.sepFilter2D(look.darkest, cv2.CV_16S, _BEND, _BEND))
+    ripple = cv2.convertScaleAbs(cv2.sepFilter2D(image.darkest, cv2.CV_16S, _BEND, _BEND))
     typical = cv2.boxFilter(cv2.medianBlur(ripple, 5), cv2.CV_32F, (3, 3))
-    return typical / np.maximum(look.depth, 1)
+    return typical / np.maximum(image.absorption, 1)
 
 
 def _broad(plane: Plane, width: int) -> Plane:

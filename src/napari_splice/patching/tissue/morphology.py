@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_splice.patching.arrays import Mask
+from napari_splice.patching.raster import Mask
 
 
 def _morph(mask: Mask, operation: int, radius: int) -> Mask:

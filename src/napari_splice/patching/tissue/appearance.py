@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_splice.patching.arrays import Mask, Rgb
+from napari_splice.patching.raster import Mask, Rgb
 
 Plane = NDArray[Any]
 
@@ -63,11 +63,11 @@ class Appearance:
             for plane, level in zip(smooth, glass, strict=True)
         ]
         """Red, green and blue."""
-        self.depth: Plane = greatest(self.absorbed)
+        self.absorption: Plane = greatest(self.absorbed)
         """What the most absorbed channel loses."""
-        self.chroma: Plane = self.depth - least(self.absorbed)
+        self.chroma: Plane = self.absorption - least(self.absorbed)
         """How unequally the channels are absorbed: 0 for grey."""
-        self.foreign = self._foreign_hue()
+        self.ink_hue = self._ink_hue()
         """Green, bright blue or yellow: hues that no mix of H, E and DAB gives."""
 
     def pixels(self, micrometres: float) -> int:
@@ -80,17 +80,17 @@ class Appearance:
         """
         return self._grain > max(grey_levels * self._exposure, 2.2 * self._glass_grain)
 
-    def _foreign_hue(self) -> Mask:
+    def _ink_hue(self) -> Mask:
         red, green, blue = self.absorbed
         cold, spared_blue = cv2.subtract(red, green), cv2.subtract(green, blue)
-        deep, fifth = self.depth > 140, self.depth // 5
+        deep, fifth = self.absorption > 140, self.absorption // 5
         # Where no eosin prevails, pale blue is the counterstain of IHC.
         pink = (cv2.subtract(green, red) > 20) & (spared_blue > 5)
         eosin = np.count_nonzero(pink) > np.count_nonzero(cold > 10)
         # Close to opaque, any excess of red is a large one.
         bluer_than_haematoxylin = (deep | eosin) & (cold > np.minimum(fifth, ~green // 3))
         greenish = (spared_blue < cold // 2) | deep & (cold > 0) & (spared_blue < fifth)
-        yellow = cv2.subtract(blue, green) > self.depth // 3
+        yellow = cv2.subtract(blue, green) > self.absorption // 3
         return (self.chroma > 10) & (bluer_than_haematoxylin | greenish | yellow)
 
 

@@ -1,0 +1,1 @@
+"""Where a slide's tissue lies: as detected in an overview, and as the user corrected it."""
