@@ -1,19 +1,22 @@
 """Spreading slides over dask.distributed workers."""
 
+import io
 import logging
 import os
+import pickle
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import islice
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, Protocol, TypeVar
 
 from napari_splice.errors import ClusterError, SettingError, SpliceError
 from napari_splice.extras import require_extra
 from napari_splice.progress import Progress
+from napari_splice.threads import thread_count
 
 CONNECT_SECONDS = 15
 NO_WORKER_SECONDS = 300
@@ -30,24 +33,24 @@ _Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True)
-class Workforce:
-    """This process alone, `workers` processes on this machine, or a scheduler's workers."""
+class Workers:
+    """This process alone, `count` processes on this machine, or a scheduler's workers."""
 
-    workers: int = 1
+    count: int = 1
     scheduler: str | None = None
 
     def __post_init__(self) -> None:
         most = 2 * (os.cpu_count() or 1)
-        if not 1 <= self.workers <= most:
-            raise SettingError(f"Workers must be from 1 to {most} here, not {self.workers}.")
-        if self.workers > 1 and self.scheduler is not None:
+        if not 1 <= self.count <= most:
+            raise SettingError(f"Workers must be from 1 to {most} here, not {self.count}.")
+        if self.count > 1 and self.scheduler is not None:
             raise SettingError("Give either a number of workers or a scheduler, not both.")
         if self.distributed:
             require_extra("distributed", "cluster", "Using several workers")
 
     @property
     def distributed(self) -> bool:
-        return self.workers > 1 or self.scheduler is not None
+        return self.count > 1 or self.scheduler is not None
 
     def run(
         self,
@@ -72,7 +75,7 @@ class Workforce:
         from distributed import Client
 
         with ExitStack() as stack:
-            address = self.scheduler or stack.enter_context(_local_cluster(self.workers))
+            address = self.scheduler or stack.enter_context(_local_cluster(self.count))
             try:
                 client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
             except (OSError, ValueError, RuntimeError) as error:
@@ -81,12 +84,15 @@ class Workforce:
             yield client
 
 
+Workforce = Workers
+
+
 @contextmanager
 def _local_cluster(workers: int) -> Iterator[Any]:
     import dask
     from distributed import LocalCluster
 
-    threads = max(1, (os.cpu_count() or 1) // workers)
+    threads = max(1, thread_count() // workers)
     environment = {"distributed.nanny.pre-spawn-environ.OMP_NUM_THREADS": threads}
     with (
         dask.config.set(environment),
@@ -122,7 +128,7 @@ def _spread(
         while True:
             threads = sum(client.nthreads().values())
             for job in islice(jobs, max(0, 2 * max(threads, 1) - len(running))):
-                running[client.submit(work, job, shared, pure=False)] = job
+                running[client.submit(_work_on, _portable((work, job)), shared, pure=False)] = job
             if not running:
                 return
             if threads:
@@ -143,11 +149,29 @@ def _spread(
         ) from error
 
 
+class _PortablePickler(pickle.Pickler):
+    """Sends paths as text, because Linux cannot make a WindowsPath, nor Windows a PosixPath."""
+
+    def reducer_override(self, value: Any) -> Any:
+        return (Path, (value.as_posix(),)) if isinstance(value, PurePath) else NotImplemented
+
+
+def _portable(value: object) -> bytes:
+    packed = io.BytesIO()
+    _PortablePickler(packed).dump(value)
+    return packed.getvalue()
+
+
+def _work_on(task: bytes, weights: bytes | None) -> bytes:
+    work, job = pickle.loads(task)
+    return _portable(work(job, weights))
+
+
 def _outcome(job: _Job, future: Any) -> tuple[_Job, Any]:
     from distributed import KilledWorker
 
     try:
-        result = future.result()
+        result = pickle.loads(future.result())
     except KilledWorker:
         return job, f"Several workers died on {job.path.name}; it may need more memory."
     except (SpliceError, CancelledError, OSError):

@@ -55,3 +55,11 @@ class EvaluationError(SpliceError):
 
 class ClusterError(SpliceError):
     """A scheduler or its workers cannot do the work."""
+
+
+def refuse_newer(
+    version: int, newest_known: int, subject: object, error: type[SpliceError]
+) -> None:
+    """Raise `error` for a stored format that this program is too old for. `subject` names it."""
+    if version > newest_known:
+        raise error(f"{subject} was made by a newer napari-splice. Update this one to use it.")

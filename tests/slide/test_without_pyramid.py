@@ -1,4 +1,3 @@
-import os
 import tracemalloc
 
 import numpy as np
@@ -6,12 +5,12 @@ import pytest
 import tifffile
 from PIL import Image
 
+from napari_splice import threads
 from napari_splice.demo import write_large_slide
 from napari_splice.errors import SlideError
 from napari_splice.progress import Cancelled
-from napari_splice.slide import disk_cache, open_slide, parallel, pyramid
-from napari_splice.slide.disk_cache import DiskCache
-from napari_splice.slide.memory_cache import CACHE
+from napari_splice.slide import open_slide, pyramid
+from napari_splice.slide.pyramid import CACHE
 from napari_splice.slide.readers import tiff_tiles, untiled
 from tests.slide.samples import JPEG, damage_tile, error, picture, shrink, whole
 
@@ -80,7 +79,7 @@ def test_cutting_a_large_jpeg_can_be_cancelled_and_mends_spoilt_tiles(tmp_path, 
     with open_slide(tmp_path / "a.jpg") as slide:
         with pytest.raises(Cancelled):
             slide.prepare(cancel_after_three)
-        tiles = list(fresh_home.rglob("cut-*"))
+        tiles = list(fresh_home.glob("cache/*/*"))
         assert len(tiles) == 3
         tiles[0].write_bytes(b"spoilt")
         assert error(whole(slide), IMAGE) < 2
@@ -90,7 +89,9 @@ def test_pixels_do_not_depend_on_the_cache(tmp_path, fresh_home):
     path = write_tiled(tmp_path / "a.tif")
     with open_slide(path) as slide:
         unprepared = whole(slide, downsample=8)
-    for number, block in enumerate(fresh_home.rglob("[23]-*")):
+    blocks = list(fresh_home.glob("cache/*/*"))
+    assert blocks
+    for number, block in enumerate(blocks):
         block.write_bytes(block.read_bytes()[: 100 * number])
     for _ in ("spoilt", "mended"):
         with open_slide(path) as slide:
@@ -127,7 +128,7 @@ def test_without_a_writable_cache(tmp_path, fresh_home):
 
 
 def test_building_takes_little_memory(tmp_path, monkeypatch):
-    monkeypatch.setattr(parallel, "THREADS", 2)
+    monkeypatch.setattr(threads, "THREADS", 2)
     path = write_large_slide(tmp_path / "a.tif", (10_000, 10_000), [picture()], pyramid=False)
     with open_slide(path) as slide:
         before = CACHE.used
@@ -137,22 +138,3 @@ def test_building_takes_little_memory(tmp_path, monkeypatch):
         tracemalloc.stop()
         assert peak < 30_000_000  # A tenth of level 0.
         assert CACHE.used < before + 2_000_000
-
-
-def test_disk_cache_drops_the_slide_used_longest_ago(monkeypatch):
-    monkeypatch.setattr(disk_cache, "CAPACITY", 1_000_000)
-    noise = np.random.default_rng(0).integers(0, 256, (100, 100, 3), np.uint8)
-    for age, key in enumerate(("first", "second", "third")):
-        cache = DiskCache(key)
-        assert all(cache.put(str(number), noise) for number in range(10))
-        os.utime(cache.folder, (age, age))
-    DiskCache("first")
-    cache = DiskCache("fourth")
-    assert all(cache.put(str(number), noise) for number in range(10))
-    assert sorted(path.name for path in cache.folder.parent.iterdir()) == [
-        "first",
-        "fourth",
-        "third",
-    ]
-    assert np.array_equal(cache.get("9", 100, 100), noise)
-    assert not all(cache.put(str(number), noise) for number in range(10, 40))

@@ -15,11 +15,11 @@ from napari_splice.files import remove_leftovers, writing
 from napari_splice.progress import Progress, silent
 from napari_splice.slide import Box, Slide, open_slide
 from napari_splice.slide.outputs import refuse_output
-from napari_splice.slide.parallel import in_order
 from napari_splice.slide.pixels import Pixels
 from napari_splice.slide.readers import vaez
 from napari_splice.slide.vaez.decoding import row_by_row
 from napari_splice.slide.vaez.header import STEP, TILE, level_grids
+from napari_splice.threads import in_order
 
 SUFFIXES = (".ome.tif", ".ome.tiff")
 

@@ -7,14 +7,17 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from napari_splice.cache import MemoryCache
 from napari_splice.progress import Progress
-from napari_splice.slide import disk_cache, pixels
+from napari_splice.slide import pixels
 from napari_splice.slide.box import Box
-from napari_splice.slide.memory_cache import CACHE
-from napari_splice.slide.parallel import THREADS, for_each
 from napari_splice.slide.pixels import Pixels
+from napari_splice.slide.readers.file import DISK_CACHE
 from napari_splice.slide.readers.source import DamagedTile, Grid, Source, StoredLevel
+from napari_splice.threads import THREADS, for_each
 
+CACHE = MemoryCache(160_000_000)
+"""The decoded blocks of all open slides."""
 BLOCK = 512
 TOP_SIDE = 512
 """Levels are offered down to the first whose sides are no longer than this: napari reads that
@@ -114,7 +117,7 @@ class Pyramid:
         for level in self.levels[: self.top + 1]:
             if level.on_disk:
                 for cell in level.grid.cells(level.grid.extent):
-                    if not self._source.file.disk_cache.has(_name(level, cell)):
+                    if not self._source.file.has_block(_name(level, cell)):
                         yield level, cell
 
     def _plan(self, index: int) -> Level:
@@ -145,20 +148,20 @@ class Pyramid:
             shrink > 3
             and stored is self._source.levels[-1]
             and stored.grid.width * stored.grid.height > _QUICK_PIXELS
-            and width * height * 3 <= disk_cache.CAPACITY // 4
+            and width * height * 3 <= DISK_CACHE.capacity // 4
         )
         return Level(index, Grid(width, height, tile_width, tile_height), make, on_disk)
 
     def _block(self, level: Level, cell: Box) -> Pixels:
         if not level.on_disk:
             return level.make(cell)
-        disk = self._source.file.disk_cache
-        block = disk.get(_name(level, cell), cell.width, cell.height)
+        file = self._source.file
+        block = file.load_block(_name(level, cell), cell.width, cell.height)
         if block is None:
             block = level.make(cell)
             # Damage has to be met again, and so be known, whenever the slide is opened.
             if not self.is_damaged(cell.scaled(2**level.index)):
-                disk.put(_name(level, cell), block)
+                file.save_block(_name(level, cell), block)
         return block
 
     def is_damaged(self, box: Box) -> bool:

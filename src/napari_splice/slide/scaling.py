@@ -5,10 +5,10 @@ from functools import partial
 
 from napari_splice.slide import pixels
 from napari_splice.slide.box import Box
-from napari_splice.slide.parallel import for_each
 from napari_splice.slide.pixels import Pixels
 from napari_splice.slide.pyramid import Pyramid
 from napari_splice.slide.readers.source import Grid
+from napari_splice.threads import for_each
 
 _CACHED_READ = 2048**2  # Pixels; larger reads would push the viewer's tiles out of the cache.
 _PIECE = 1024  # Resampling goes piece by piece, on all cores and in little memory.

@@ -8,9 +8,9 @@ from zarr.abc.store import ByteRequest, Store
 from zarr.core.buffer import Buffer, BufferPrototype
 
 from napari_splice.slide.box import Box
-from napari_splice.slide.parallel import POOL
 from napari_splice.slide.pyramid import BLOCK, Pyramid
 from napari_splice.slide.zarr_documents import array_document, group_document
+from napari_splice.threads import POOL
 
 
 class PyramidStore(Store):

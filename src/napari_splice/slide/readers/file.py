@@ -1,7 +1,6 @@
 """A slide's file, which may vanish or change while it is open."""
 
 import hashlib
-import os
 import stat
 import threading
 from collections.abc import Iterator
@@ -10,9 +9,14 @@ from functools import cached_property
 from io import FileIO
 from pathlib import Path
 
-from napari_splice.errors import SlideError
-from napari_splice.slide.disk_cache import DiskCache
+import imagecodecs
+import numpy as np
 
+from napari_splice.cache import DiskCache
+from napari_splice.errors import SlideError
+from napari_splice.slide.pixels import Pixels
+
+DISK_CACHE = DiskCache("levels-1", 4_000_000_000)
 _HASHED_WHOLE = 16_000_000
 _HASHED_AT_ONCE = 2**20
 _SAMPLES, _SAMPLE_BYTES = 64, 32_768
@@ -107,20 +111,36 @@ class SlideFile(Stamp):
         if self.size <= _HASHED_WHOLE:
             return self.digest
         digest = hashlib.sha256()
-        kept = self.disk_cache.load("sha256")
+        kept = DISK_CACHE.load_bytes(self._key("sha256"))
         if len(kept) == digest.digest_size:
             return kept
         for offset in range(0, self.size, _HASHED_AT_ONCE):
             digest.update(self.read(offset, _HASHED_AT_ONCE))
         self.require_unchanged()
-        self.disk_cache.save("sha256", digest.digest())
+        DISK_CACHE.save_bytes(self._key("sha256"), digest.digest())
         return digest.digest()
 
-    @cached_property
-    def disk_cache(self) -> DiskCache:
+    def has_block(self, name: str) -> bool:
+        return DISK_CACHE.has(self._key(name))
+
+    def load_block(self, name: str, width: int, height: int) -> Pixels | None:
+        """What `save_block` was given, or None if it is absent or damaged."""
+        packed = DISK_CACHE.load_bytes(self._key(name))
+        block = np.empty((height, width, 3), np.uint8)
+        try:
+            size = len(imagecodecs.zstd_decode(packed, out=block.reshape(-1).data))
+        except (RuntimeError, ValueError):
+            return None
+        return block if size == block.nbytes else None
+
+    def save_block(self, name: str, block: Pixels) -> bool:
+        """Keep pixels that were slow to make in the disk cache, and say whether that worked."""
+        packed = imagecodecs.zstd_encode(block.tobytes(), level=-1)
+        return DISK_CACHE.save_bytes(self._key(name), packed)
+
+    def _key(self, name: str) -> object:
         # Place and time tell apart files, and versions of one, that agree in every sample.
-        key = hashlib.sha256(self.digest + os.fsencode(self.path)).hexdigest()[:32]
-        return DiskCache(f"{key}-{self.changed}")
+        return self.digest, str(self.path), self.changed, name
 
     def require_open(self) -> None:
         if self.closed:

@@ -7,7 +7,7 @@ from napari_splice.errors import SlideError
 from napari_splice.progress import Progress, silent
 from napari_splice.slide.box import Box
 from napari_splice.slide.pixels import Pixels
-from napari_splice.slide.readers.file import SlideFile
+from napari_splice.slide.readers.file import DISK_CACHE, SlideFile
 from napari_splice.slide.readers.source import Grid, StoredLevel
 
 ONE_TILE = 16_000_000
@@ -46,11 +46,11 @@ class _Cut:
     def prepare(self, progress: Progress, spoilt: Box | None = None) -> None:
         """Cut the tiles that are missing, and the one that is `spoilt` if it still is."""
         with self._lock:
-            disk = self._file.disk_cache
             cells = [
                 cell
                 for cell in self.grid.cells(self.grid.extent)
-                if not disk.has(self._name(cell)) or (cell == spoilt and self._stored(cell) is None)
+                if not self._file.has_block(self._name(cell))
+                or (cell == spoilt and self._stored(cell) is None)
             ]
             if not cells:
                 return
@@ -59,7 +59,7 @@ class _Cut:
             for done, cell in enumerate(cells):
                 progress(_STAGE, done, len(cells))
                 self._file.require_open()
-                if not disk.put(self._name(cell), crop(cell)):
+                if not self._file.save_block(self._name(cell), crop(cell)):
                     raise self._no_room()
 
     def tile(self, column: int, row: int, shrink: int) -> Pixels:
@@ -74,11 +74,11 @@ class _Cut:
         return f"cut-{self.grid.width}-{cell.x}-{cell.y}"
 
     def _stored(self, cell: Box) -> Pixels | None:
-        return self._file.disk_cache.get(self._name(cell), cell.width, cell.height)
+        return self._file.load_block(self._name(cell), cell.width, cell.height)
 
     def _no_room(self) -> SlideError:
         return SlideError(
             f"{self._file.name} has to be cut into tiles, which cannot be kept in "
-            f"{self._file.disk_cache.folder.parent}. Free some space on that disk, "
+            f"{DISK_CACHE.folder}. Free some space on that disk, "
             "or save the image as a tiled TIFF."
         )
