@@ -4,7 +4,13 @@ import asyncio
 import json
 from collections.abc import AsyncIterator, Iterable
 
-from zarr.abc.store import ByteRequest, Store
+from zarr.abc.store import (
+    ByteRequest,
+    OffsetByteRequest,
+    RangeByteRequest,
+    Store,
+    SuffixByteRequest,
+)
 from zarr.core.buffer import Buffer, BufferPrototype
 
 from napari_splice.slide.box import Box
@@ -46,15 +52,14 @@ class PyramidStore(Store):
     async def get(
         self, key: str, prototype: BufferPrototype, byte_range: ByteRequest | None = None
     ) -> Buffer | None:
-        if byte_range is not None:
-            raise NotImplementedError("Chunks of a slide are read whole.")
         if key in self._documents:
-            return prototype.buffer.from_bytes(json.dumps(self._documents[key]).encode())
+            document = json.dumps(self._documents[key]).encode()
+            return prototype.buffer.from_bytes(document[_span(byte_range)])
         chunk = self._chunk(key)
         if chunk is None:
             return None
         pixels = await asyncio.wrap_future(POOL.submit(self._pyramid.region, *chunk))
-        return prototype.buffer.from_array_like(pixels.reshape(-1))
+        return prototype.buffer.from_array_like(pixels.reshape(-1)[_span(byte_range)])
 
     async def get_partial_values(
         self, prototype: BufferPrototype, key_ranges: Iterable[tuple[str, ByteRequest | None]]
@@ -82,6 +87,17 @@ class PyramidStore(Store):
 
     def list(self) -> AsyncIterator[str]:
         return self.list_prefix("")
+
+
+def _span(request: ByteRequest | None) -> slice:
+    match request:
+        case RangeByteRequest(start, end):
+            return slice(start, end)
+        case OffsetByteRequest(offset):
+            return slice(offset, None)
+        case SuffixByteRequest(suffix):
+            return slice(-suffix, None if suffix else 0)
+    return slice(None)
 
 
 def _whole_tiles(tile: int) -> int:
