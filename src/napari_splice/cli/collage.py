@@ -28,8 +28,14 @@ class MethodChoice(StrEnum):
 
 
 class DescriptorChoice(StrEnum):
+    tissue = "tissue"
     histogram = "histogram"
     moments = "moments"
+
+
+class OrderChoice(StrEnum):
+    typical = "typical"
+    rows = "rows"
 
 
 _FORMATS = ".geojson for QuPath, .h5 for CLAM and TRIDENT, .csv, a .png picture, or a folder"
@@ -59,7 +65,16 @@ def collage(
     descriptor: Annotated[
         DescriptorChoice | None,
         typer.Option(
-            help="Colour as in the paper, or its authors' code.", show_default="histogram"
+            help="The colour of the tissue alone; or of the whole field, as in the paper "
+            "(histogram) or its authors' code (moments).",
+            show_default="tissue",
+        ),
+    ] = None,
+    order: Annotated[
+        OrderChoice | None,
+        typer.Option(
+            help="Start each pass from a well-filled, typical field, or go by rows as in the paper.",
+            show_default="typical",
         ),
     ] = None,
     within: WithinOption = None,
@@ -72,7 +87,11 @@ def collage(
 ) -> None:
     """Choose the few patches that stand for a slide."""
     settings = _settings(
-        method=method, percentile=percentile, mosaic_fraction=fraction, descriptor=descriptor
+        method=method,
+        percentile=percentile,
+        mosaic_fraction=fraction,
+        descriptor=descriptor,
+        order=order,
     )
     with open_one_slide(slide, mpp) as opened, progress_bar() as progress:
         if out:

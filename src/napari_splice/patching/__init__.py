@@ -12,11 +12,12 @@ from napari_splice.patching.descriptors import describe
 from napari_splice.patching.lattice import Lattice
 from napari_splice.patching.raster import Polygon, bounding_box, covered_area, rasterise
 from napari_splice.patching.selection import Selection, mosaic, shares, splice
-from napari_splice.patching.settings import CollageSettings
+from napari_splice.patching.settings import PAPER_SETTINGS, CollageSettings
 from napari_splice.patching.surveying import Survey, survey
 from napari_splice.patching.tissue.detection import Tissue, tissue_mask
 
 __all__ = [
+    "PAPER_SETTINGS",
     "PASS_COLOURS",
     "Collage",
     "CollageSettings",

@@ -5,14 +5,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from napari_splice.patching.raster import Floats, Indices, Mask, covered_area
+from napari_splice.patching.descriptors import describe
+from napari_splice.patching.raster import Floats, Indices, Mask, Rgb, covered_area, resample
 from napari_splice.patching.settings import Descriptor
 from napari_splice.patching.tissue.detection import Tissue
 from napari_splice.slide import Box
 
+FIELD_PIXELS = 32
+"""The side of a field in the overview."""
 MIN_TISSUE = 0.25
 MAX_SPOILED = 0.01
 """The part of a field that may lie under the margin that detection leaves around pen."""
+_STAINED = 28
+"""Levels of absorption, out of 255, that glass and the inside of fat cells stay below."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +34,43 @@ class Lattice:
     """Each field in level-0 pixels, clipped to the slide."""
     descriptors: Mapping[Descriptor, Floats]
     """The fields' colour, as an (N, D) array for each kind of descriptor."""
+    filled: Floats
+    """The fraction of each field that is stained tissue."""
     tissue: Tissue
+
+
+def lay_lattice(overview: Rgb, tissue: Tissue, slide_size: tuple[int, int], size: int) -> Lattice:
+    """The fields of `size` level-0 pixels, described from an overview with 32 pixels to a field."""
+    cells = tissue_cells(tissue, slide_size, size)
+    places = [
+        np.s_[y : y + FIELD_PIXELS, x : x + FIELD_PIXELS]
+        for y, x in (cells * FIELD_PIXELS).tolist()
+    ]
+    stained, described = _tissue_pixels(overview, tissue, size / FIELD_PIXELS)
+    descriptors = describe([overview[at] for at in places], [described[at] for at in places])
+    whole = overview[:FIELD_PIXELS, :FIELD_PIXELS, 0].size
+    filled = np.array([np.count_nonzero(stained[at]) for at in places]) / whole
+    boxes = [Box(*box) for box in cell_boxes(cells, slide_size, size).tolist()]
+    return Lattice(size, grid_shape(slide_size, size), cells, boxes, descriptors, filled, tissue)
+
+
+def _tissue_pixels(overview: Rgb, tissue: Tissue, downsample: float) -> tuple[Mask, Mask]:
+    """The overview's stained tissue; and that with its fat and lumina, but no rim of glass."""
+    import cv2
+
+    from napari_splice.patching.tissue.morphology import shrunk
+
+    inside, interior = (
+        resample(mask, tissue.downsample, overview.shape[:2], downsample)
+        for mask in (tissue.analysed, shrunk(tissue.analysed, 2))
+    )
+    glass = np.array(tissue.glass)
+    sample = overview[::4, ::4][inside[::4, ::4]]
+    deepest = np.percentile(1 - (sample / glass).min(axis=1), 90) if len(sample) else 0
+    # On a faint slide, less counts as stain.
+    palest = glass * (1 - min(_STAINED / 255, deepest / 3))
+    stained = inside & (cv2.inRange(overview, palest, np.full(3, 255.0)) == 0)
+    return stained, stained | interior
 
 
 def grid_shape(slide_size: tuple[int, int], size: int) -> tuple[int, int]:

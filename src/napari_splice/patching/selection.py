@@ -1,5 +1,6 @@
-"""Choosing the fields that stand for a slide, from their colour alone. Arrays only."""
+"""Choosing the fields that stand for a slide, from their descriptors. Arrays only."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,13 @@ from napari_splice.errors import SettingError
 from napari_splice.patching.raster import Floats, Indices
 
 MOSAIC_COLOURS = 9
+WELL_FILLED = 0.6
+"""The fraction of tissue that a field needs to enter the pool."""
+_OF_THE_FULLEST = 0.7  # In a smear or a thin core, this much of what the fullest fields have.
+_PARTLY_FILLED = 0.6  # Of what the pool asks for.
+_DISTINCT = 2  # Times the mean distance from a field to its nearest reference.
+_CANDIDATES = 64
+_SAMPLE = 512
 _DISTANCES_AT_ONCE = 500_000
 
 
@@ -25,9 +33,37 @@ def splice(descriptors: ArrayLike, percentile: float = 30) -> Selection:
     In each pass the first row left becomes a reference, and excludes its duplicates and all rows
     nearer to it than the given percentile of the Euclidean distances to the rows left.
     """
-    from scipy.spatial.distance import cdist
+    return _run_passes(_as_table(descriptors), percentile, lambda pool: 0)
 
-    rows = _as_table(descriptors)
+
+def splice_typical(descriptors: ArrayLike, filled: ArrayLike, percentile: float = 30) -> Selection:
+    """Run SPLICE over the well-filled fields, each pass from the most typical one that is left.
+
+    `filled` is each field's fraction of tissue. One partly filled field is added if it is unlike
+    every reference, as a small fragment may be. The rest join the pass that they resemble most.
+    """
+    rows, filled = _as_table(descriptors), np.asarray(filled, float)
+    enough = min(WELL_FILLED, _OF_THE_FULLEST * float(np.percentile(filled, 90)))
+    weights = filled + 0.01
+    pool = np.flatnonzero(filled >= enough)
+    pool = pool[np.argsort(-filled[pool], kind="stable")]  # A tie goes to the fuller field.
+    pooled = _run_passes(rows[pool], percentile, _most_typical(rows[pool], rows, weights))
+    references = pool[pooled.references]
+
+    passes = _nearest(rows, rows[references])
+    gaps = np.linalg.norm(rows - rows[references[passes]], axis=1)
+    distinct = gaps > _DISTINCT * np.average(gaps, weights=weights)
+    distinct &= (filled < enough) & (filled >= _PARTLY_FILLED * enough)
+    if distinct.any():
+        added = (gaps * weights * distinct).argmax()
+        passes[_distances(rows[added, None], rows)[0] < gaps] = len(references)
+        references = np.append(references, added)
+    passes[pool] = pooled.passes
+    return Selection(references, passes)
+
+
+def _run_passes(rows: Floats, percentile: float, choose: Callable[[Indices], int]) -> Selection:
+    """`choose` is given the rows that are left, and returns the next reference's place in them."""
     if not 0 <= percentile <= 100:
         raise SettingError(f"The percentile must be from 0 to 100, not {percentile:g}.")
     references: list[int] = []
@@ -38,15 +74,45 @@ def splice(descriptors: ArrayLike, percentile: float = 30) -> Selection:
         # Copying the rows costs more than measuring a few that have left, so do it seldom.
         if len(pool) < 0.6 * len(rows):
             rows, indices, pool = rows[pool], indices[pool], np.arange(len(pool))
-        reference, pool = pool[0], pool[1:]
+        place = choose(indices[pool])
+        reference, pool = pool[place], np.delete(pool, place)
         passes[indices[reference]] = len(references)
         if len(pool):
-            distances = cdist(rows[reference, None], rows)[0, pool]
+            distances = _distances(rows[reference, None], rows)[0, pool]
             excluded = (distances < np.percentile(distances, percentile)) | (distances == 0)
             passes[indices[pool[excluded]]] = len(references)
             pool = pool[~excluded]
         references.append(indices[reference])
     return Selection(np.array(references, np.intp), passes)
+
+
+def _most_typical(choices: Floats, rows: Floats, weights: Floats) -> Callable[[Indices], int]:
+    """A chooser that takes whichever choice brings the slide's tissue nearest to a reference.
+
+    Of a large slide, it compares evenly spaced samples.
+    """
+    sample = _spaced(len(rows), _SAMPLE)
+    rows, weights = rows[sample], weights[sample]
+    gaps = np.full(len(sample), np.inf)
+
+    def choose(pool: Indices) -> int:
+        places = _spaced(len(pool), _CANDIDATES)
+        shortened = np.minimum(_distances(choices[pool[places]], rows), gaps)
+        best = (shortened * weights).sum(axis=1).argmin()
+        gaps[:] = shortened[best]
+        return int(places[best])
+
+    return choose
+
+
+def _spaced(count: int, most: int) -> Indices:
+    return np.linspace(0, count - 1, min(most, count)).round().astype(np.intp)
+
+
+def _distances(rows: Floats, others: Floats) -> Floats:
+    from scipy.spatial.distance import cdist
+
+    return np.asarray(cdist(rows, others))
 
 
 def mosaic(descriptors: ArrayLike, positions: ArrayLike, fraction: float = 0.05) -> Selection:
@@ -69,16 +135,20 @@ def mosaic(descriptors: ArrayLike, positions: ArrayLike, fraction: float = 0.05)
 
 def shares(descriptors: Floats, references: Indices) -> Floats:
     """For each reference, the fraction of all rows that are nearer to it than to any other."""
-    chosen = descriptors[references]
-    half_norms = np.square(chosen).sum(axis=1) / 2
-    nearest = np.empty(len(descriptors), np.intp)
-    step = max(1, _DISTANCES_AT_ONCE // len(references))
-    for start in range(0, len(descriptors), step):
-        closeness = descriptors[start : start + step] @ chosen.T
-        closeness -= half_norms
-        nearest[start : start + step] = closeness.argmax(axis=1)
+    nearest = _nearest(descriptors, descriptors[references])
     nearest[references] = np.arange(len(references))  # Even beside a reference of its colour.
     return np.bincount(nearest) / len(descriptors)
+
+
+def _nearest(rows: Floats, chosen: Floats) -> Indices:
+    half_norms = np.square(chosen).sum(axis=1) / 2
+    nearest = np.empty(len(rows), np.intp)
+    step = max(1, _DISTANCES_AT_ONCE // len(chosen))
+    for start in range(0, len(rows), step):
+        closeness = rows[start : start + step] @ chosen.T
+        closeness -= half_norms
+        nearest[start : start + step] = closeness.argmax(axis=1)
+    return nearest
 
 
 def _as_table(values: ArrayLike) -> Floats:

@@ -10,16 +10,13 @@ from numpy.typing import ArrayLike
 
 from napari_splice.errors import NoTissueError, SlideError
 from napari_splice.patching.corrections import Corrections, as_region, load_corrections
-from napari_splice.patching.descriptors import describe
-from napari_splice.patching.lattice import Lattice, cell_boxes, grid_shape, tissue_cells
+from napari_splice.patching.lattice import FIELD_PIXELS, Lattice, grid_shape, lay_lattice
 from napari_splice.patching.raster import Polygon, Rgb, rasterise, resample
 from napari_splice.patching.settings import DEFAULT_SETTINGS, CollageSettings
 from napari_splice.patching.tissue.detection import Tissue, detect
 from napari_splice.progress import Progress, silent
 from napari_splice.slide import Box, Slide
 
-FIELD_PIXELS = 32
-"""The side of a field in the overview."""
 MAX_FIELDS = 200_000
 _FIELDS_IN_BAND = 32
 _STAGE = "Finding tissue"
@@ -75,16 +72,10 @@ def _survey(
     downsample = size / FIELD_PIXELS
     overview = _read_overview(slide, size, progress)
     tissue = _find_tissue(slide, overview, downsample, mpp, corrections)
-    cells = tissue_cells(tissue, slide.size, size)
-    if not len(cells):
+    lattice = lay_lattice(overview, tissue, slide.size, size)
+    if not lattice.boxes:
         raise NoTissueError(_why_no_tissue(slide, tissue, corrections))
-    fields = [
-        overview[y : y + FIELD_PIXELS, x : x + FIELD_PIXELS]
-        for y, x in (cells * FIELD_PIXELS).tolist()
-    ]
-    boxes = [Box(*box) for box in cell_boxes(cells, slide.size, size).tolist()]
-    shape = grid_shape(slide.size, size)
-    return Survey(tissue, Lattice(size, shape, cells, boxes, describe(fields), tissue))
+    return Survey(tissue, lattice)
 
 
 def _read_overview(slide: Slide, size: int, progress: Progress) -> Rgb:
@@ -110,11 +101,11 @@ def _find_tissue(
     if corrections.mask is not None:
         mask = resample(corrections.mask, corrections.downsample, mask.shape, downsample)
     damaged = rasterise([_corners(box) for box in slide.damaged], mask.shape, downsample)
-    return Tissue(
+    return replace(
+        found,
         mask=mask & ~damaged,
         dropped=found.dropped & ~mask | damaged,
         spoiled=found.spoiled & ~mask | damaged,
-        downsample=downsample,
         region=corrections.region,
         digest=corrections.digest,
     )

@@ -57,6 +57,7 @@ class Appearance:
         smooth: list[Plane] = [cv2.medianBlur(plane, 3) for plane in planes]
         noisy = not small and _is_noise(planes[1], smooth[1], self._grain)
         glass, self._glass_grain = _glass(smooth, self._grain, noisy)
+        self.glass = glass
         self._exposure = glass[1] / 255
         self.absorbed: list[Plane] = [
             cv2.convertScaleAbs(cv2.subtract(np.full_like(plane, level), plane), alpha=255 / level)

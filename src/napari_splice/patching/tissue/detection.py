@@ -36,6 +36,8 @@ class Tissue:
     """The part of `dropped` that rules out any field it lies in: pen and damaged tiles."""
     downsample: float
     """Level-0 pixels along the side of one mask pixel."""
+    glass: tuple[int, ...]
+    """The colour of the slide's bare glass."""
     region: Sequence[Polygon] = ()
     """The polygons that the collage is restricted to, if any."""
     digest: str = ""
@@ -84,4 +86,4 @@ def detect(rgb: Rgb, mpp: float, downsample: float = 1) -> Tissue:
     pen = find_pen(image)
     tissue = find_section(image, pen)
     dropped = pen | (image.absorption > 15) & ~tissue
-    return Tissue(tissue, dropped, spoiled=pen, downsample=downsample * step)
+    return Tissue(tissue, dropped, pen, downsample * step, tuple(image.glass))
