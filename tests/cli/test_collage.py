@@ -25,7 +25,7 @@ def patches(path, *options):
 
 
 def test_json_lists_the_patches_that_the_options_ask_for(path):
-    first = patches(path)[0]
+    first = patches(path, "--order", "rows", "--descriptor", "histogram")[0]
     assert (first["x"], first["y"], first["size"]) == (128, 128, 128)
     assert len(patches(path, "--percentile", 80)) < len(patches(path)) < 16
     assert len(patches(path, "--method", "mosaic")) == 9

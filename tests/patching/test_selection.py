@@ -8,7 +8,7 @@ from hypothesis.extra.numpy import arrays
 
 from napari_splice.errors import SettingError
 from napari_splice.patching import mosaic, splice
-from napari_splice.patching.selection import shares
+from napari_splice.patching.selection import shares, splice_typical
 
 # Few distinct values, so that ties and duplicates are common.
 tables = arrays(float, st.tuples(st.integers(1, 60), st.just(3)), elements=st.integers(0, 4))
@@ -60,6 +60,41 @@ def test_identical_fields_give_one_patch_and_no_fields_none():
 def test_refuses_what_has_no_selection(rows, percentile):
     with pytest.raises(SettingError):
         splice(rows, percentile)
+
+
+@given(tables, st.sampled_from([5, 30, 100]), st.integers(0, 99))
+def test_typical_passes_are_splices_over_the_well_filled_fields(rows, percentile, seed):
+    filled = np.random.default_rng(seed).choice([0.1, 0.95, 1], len(rows))
+    filled[: len(rows) // 2 + 1] = 1
+    references, passes = splice_typical(rows, filled, percentile)
+    pool = [*references, *(set(np.flatnonzero(filled > 0.5)) - set(references))]
+    assert splice_as_written(rows[pool], percentile) == (
+        list(range(len(references))),
+        passes[pool].tolist(),
+    )
+    assert filled[references].min() > 0.5
+    assert passes.max() == len(references) - 1
+
+
+def test_the_first_reference_is_the_most_typical_wherever_it_lies():
+    rows = np.linspace(0, 1, 41)[:, None]
+    assert splice_typical(rows, np.ones(41)).references[0] == 20
+
+
+@pytest.mark.parametrize(
+    ("colour", "filled", "chosen"), [(9, 0.4, True), (9, 0.1, False), (0, 0.4, False)]
+)
+def test_a_partly_filled_field_is_a_patch_only_if_distinct_and_not_bare(colour, filled, chosen):
+    rows = np.vstack([np.random.default_rng(0).normal(size=(99, 1)), [colour]])
+    references, passes = splice_typical(rows, [1] * 99 + [filled])
+    assert (99 in references) == chosen
+    assert passes[references].tolist() == list(range(len(references)))
+
+
+@pytest.mark.parametrize("fullest", [0, 0.05])
+def test_a_sparse_smear_still_has_patches(fullest):
+    rng = np.random.default_rng(0)
+    assert len(splice_typical(rng.random((100, 3)), rng.uniform(0, fullest, 100)).references) > 5
 
 
 def test_shares_follow_the_tissue_not_the_passes():

@@ -4,11 +4,11 @@ import pytest
 from PIL import Image
 
 from napari_splice.errors import NoTissueError, SettingError, SlideError, UncalibratedError
-from napari_splice.patching import CollageSettings, select, survey
+from napari_splice.patching import PAPER_SETTINGS, CollageSettings, select, survey
 from napari_splice.progress import Cancelled
 from napari_splice.slide import Box, open_slide
 from tests.patching.scenes import PENS
-from tests.patching.slides import FIELD, MPP, drawn, opened, two_pieces
+from tests.patching.slides import FIELD, MPP, PURPLE, drawn, opened, two_pieces
 from tests.slide.samples import damage_tile, write_pyramid
 
 
@@ -45,12 +45,34 @@ def test_coverage_tells_tiles_of_tissue_from_glass(lattice):
 
 
 @pytest.mark.parametrize("method", ["splice", "mosaic", "lattice"])
-@pytest.mark.parametrize("descriptor", ["histogram", "moments"])
+@pytest.mark.parametrize("descriptor", ["tissue", "histogram", "moments"])
 def test_shares_say_how_much_of_each_tissue_there_is(lattice, method, descriptor):
     collage = select(lattice, CollageSettings(method, descriptor=descriptor))
     purple = np.array([box.x >= 768 for box in collage.boxes])
     assert collage.shares[purple].sum() == pytest.approx(0.25)
     assert collage.passes[collage.fields].tolist() == list(range(len(collage.fields)))
+
+
+def test_glass_changes_neither_the_descriptor_nor_the_patches(tmp_path):
+    """Half-empty fields lie above a slab of the same pink, and a purple focus in its last row."""
+    image = drawn((768, 768), (128, 72, 512, 568), (512, 512, 128, 128, PURPLE))
+    with opened(tmp_path, image) as slide:
+        lattice = survey(slide).lattice
+    assert lattice.filled == pytest.approx([56 / 128] * 4 + [1] * 16, abs=0.02)
+    edge, middle, *_, focus = lattice.descriptors["tissue"][[0, 5, -1]]
+    assert np.linalg.norm(edge - middle) < np.linalg.norm(focus - middle) / 10
+    assert select(lattice, PAPER_SETTINGS).fields[0] == 0
+    fields = select(lattice).fields
+    assert fields.min() >= 4
+    assert 19 in fields
+
+
+def test_any_descriptors_can_choose_the_patches(lattice):
+    vectors = np.eye(300, dtype=np.float16)[[0] * 15 + [1]]
+    collage = select(lattice, descriptors=vectors)
+    assert (collage.fields[1], collage.shares.tolist()) == (15, [15 / 16, 1 / 16])
+    with pytest.raises(SettingError, match="16 fields"):
+        select(lattice, descriptors=vectors[1:])
 
 
 def test_a_field_needs_a_quarter_of_tissue(tmp_path):
@@ -126,7 +148,14 @@ def test_reading_reports_progress_and_can_be_cancelled(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "setting", [{"method": "best"}, {"percentile": 0}, {"percentile": np.nan}, {"field_um": 5}]
+    "setting",
+    [
+        {"method": "best"},
+        {"order": "best"},
+        {"percentile": 0},
+        {"percentile": np.nan},
+        {"field_um": 5},
+    ],
 )
 def test_settings_are_checked(setting):
     with pytest.raises(SettingError):

@@ -73,7 +73,7 @@ def collage(
     order: Annotated[
         OrderChoice | None,
         typer.Option(
-            help="Start each pass from a well-filled, typical field, or go by rows as in the paper.",
+            help="Start each pass from a well-filled, typical field, or by rows as in the paper.",
             show_default="typical",
         ),
     ] = None,

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from napari_splice.errors import AnnotationError
+from napari_splice.errors import AnnotationError, refuse_newer
 from napari_splice.files import data_folder, writing
 from napari_splice.patching.raster import Mask, Polygon
 from napari_splice.slide import Slide
@@ -80,11 +80,8 @@ def load_corrections(slide: Slide) -> Corrections:
     path = _path(slide)
     try:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
-            if stored["version"] > VERSION:
-                raise AnnotationError(
-                    f"The corrections to {slide.name} in {path} were saved by a newer "
-                    "napari-splice. Update it to use them."
-                )
+            subject = f"The record of the corrections to {slide.name}, {path},"
+            refuse_newer(stored["version"], VERSION, subject, AnnotationError)
             mask = stored["mask"]
             region = np.split(stored["corners"], stored["corner_counts"].cumsum())[:-1]
             return Corrections(

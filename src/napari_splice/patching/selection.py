@@ -14,7 +14,7 @@ WELL_FILLED = 0.6
 """The fraction of tissue that a field needs to enter the pool."""
 _OF_THE_FULLEST = 0.7  # In a smear or a thin core, this much of what the fullest fields have.
 _PARTLY_FILLED = 0.6  # Of what the pool asks for.
-_DISTINCT = 2  # Times the mean distance from a field to its nearest reference.
+_DISTINCT = 2  # Times the mean distance from an excluded field to its nearest reference.
 _CANDIDATES = 64
 _SAMPLE = 512
 _DISTANCES_AT_ONCE = 500_000
@@ -52,8 +52,8 @@ def splice_typical(descriptors: ArrayLike, filled: ArrayLike, percentile: float 
 
     passes = _nearest(rows, rows[references])
     gaps = np.linalg.norm(rows - rows[references[passes]], axis=1)
-    distinct = gaps > _DISTINCT * np.average(gaps, weights=weights)
-    distinct &= (filled < enough) & (filled >= _PARTLY_FILLED * enough)
+    usual = gaps[pool].sum() / max(1, len(pool) - len(references))
+    distinct = (gaps > _DISTINCT * usual) & (filled < enough) & (filled >= _PARTLY_FILLED * enough)
     if distinct.any():
         added = (gaps * weights * distinct).argmax()
         passes[_distances(rows[added, None], rows)[0] < gaps] = len(references)
