@@ -9,9 +9,9 @@ import numpy as np
 from slides import large_slide
 
 from napari_splice.archive import Archive, index_slides
-from napari_splice.archive.cases import write_labels
-from napari_splice.archive.collages import PackedCollage, write_collage
-from napari_splice.archive.database import Database, count_change, state
+from napari_splice.archive.store.cases import write_labels
+from napari_splice.archive.store.collages import PackedCollage, write_collage
+from napari_splice.archive.store.database import Database, count_change, state
 from napari_splice.embedding import Recipe, make_recipe
 from napari_splice.files import cache_folder
 
@@ -65,7 +65,7 @@ def generated_archive(slides: int, *, pictures: bool, patches: int = 16) -> Path
                 write_collage(connection, n, state(connection, "recipe"), collage)
             write_labels(connection, {n: _labels(n) for n in numbers})
             count_change(connection, "collages")
-    archive.remove([])  # Stores the yardstick, as every change does.
+    archive.remove([])  # Stores the statistics, as every change does.
     return path
 
 

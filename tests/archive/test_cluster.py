@@ -9,7 +9,7 @@ import pytest
 from distributed import LocalCluster
 
 from napari_splice import cluster
-from napari_splice.cluster import Workforce
+from napari_splice.cluster import Workers
 from napari_splice.errors import ClusterError, SettingError
 from napari_splice.patching import clear_corrections, save_region
 from napari_splice.slide import open_slide
@@ -99,4 +99,4 @@ def test_a_cluster_without_the_package_gets_a_message():
 def test_impossible_workforces_are_refused():
     for workers, scheduler in ((0, None), (10_000, None), (2, "tcp://127.0.0.1:1")):
         with pytest.raises(SettingError):
-            Workforce(workers, scheduler)
+            Workers(workers, scheduler)

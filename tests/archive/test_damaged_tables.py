@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from napari_splice.archive.table import read_table
+from napari_splice.archive.case_table.table import read_table
 from napari_splice.errors import TableError
 
 SHEET = "xl/worksheets/sheet1.xml"

@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from napari_splice.archive import Archive, index_slides, jobs
-from napari_splice.archive.cases import write_labels
+from napari_splice.archive import Archive, index_slides
+from napari_splice.archive.indexing import jobs
+from napari_splice.archive.store.cases import write_labels
 from napari_splice.errors import ArchiveError, SpliceError, TableError
 from napari_splice.files import HOME_VARIABLE, data_folder
 from napari_splice.patching import clear_corrections, save_region

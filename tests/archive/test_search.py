@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from napari_splice.archive import ranking, searching
+from napari_splice.archive import Query
 from napari_splice.errors import ArchiveError, SettingError, SlideError, UncalibratedError
 from napari_splice.patching import clear_corrections, save_region
 from napari_splice.progress import Cancelled
+from napari_splice.search import ranking
 from napari_splice.slide import Box, open_slide
 from tests.archive.slides import sql, write_image, write_table, write_two_stains
 
@@ -88,7 +89,7 @@ def test_a_shortlist_full_of_one_patient_is_lengthened_to_five_voices():
     signature = ranking.Signature(None, np.ones((1, 1)), np.ones(1))
     flat = SimpleNamespace(project=lambda signature: signature)
     ranker = ranking.Ranker(
-        "refined", ranking.Panel(labels, patients), flat, lambda _: signature, 0
+        "refined", ranking.SlideLabels(labels, patients), flat, lambda _: signature, 0
     )
     ranked = ranker.rank(signature, np.arange(356.0), np.ones(356, bool))
     assert ranker.count(ranked).tally == {"y": 4, "x": 1}
@@ -254,6 +255,13 @@ def test_a_region_reaches_a_case_that_its_barcode_does_not_shortlist(
     unlike = (~everything.patches[0].barcode).tobytes().hex()
     sql(archive.path, f"UPDATE collages SET barcodes = x'{unlike}' WHERE case_id = {best.id}")
     archive.close()
-    monkeypatch.setattr(searching, "SHORTLIST", 12)
+    monkeypatch.setattr(ranking, "SHORTLIST", 12)
     monkeypatch.setattr(ranking.Ranker.rank, "__defaults__", (12,))
     assert archive.search(new_slide, region=Box(0, 0, 256, 256)).matches[0].case == best
+
+
+def test_a_query_is_one_value_which_keywords_amend(archive, new_slide):
+    query = Query(patient=" ", where={"site": "skin"}, top=3)
+    assert query == Query(where={"site": "skin"}, top=3)
+    assert len(archive.search(new_slide, query).matches) == 3
+    assert len(archive.search(new_slide, query, top=30).matches) == 12

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from napari_splice.archive import sheets
-from napari_splice.archive.matching import match_rows
+from napari_splice.archive.case_table import sheets
+from napari_splice.archive.case_table.matching import match_rows
+from napari_splice.archive.case_table.table import read_table
 from napari_splice.archive.spelling import spelling_key, tidy
-from napari_splice.archive.table import read_table
 from napari_splice.errors import TableError
 from tests.archive.slides import write_table
 

@@ -42,7 +42,7 @@ def test_opposite_barcodes_differ_in_every_bit():
 
 def test_a_search_split_over_threads_and_run_from_several_is_exact(monkeypatch):
     monkeypatch.setattr(index, "_WORDS_A_THREAD", 100)
-    monkeypatch.setattr(index.os, "cpu_count", lambda: 3)
+    monkeypatch.setattr(index, "thread_count", lambda: 3)
     barcodes, offsets = random_archive([3, 0, 1, 4] * 250, 48)
     queries = [barcodes[start : start + 4] for start in range(0, 16, 4)]
     with ThreadPoolExecutor(4) as pool:

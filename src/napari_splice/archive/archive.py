@@ -1,56 +1,39 @@
 """A lab's archive of diagnosed slides."""
 
-import os
-from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Self
 
-from napari_splice.archive import cases, upkeep
-from napari_splice.archive.basis import current_basis, read_basis
-from napari_splice.archive.catalogue import Snapshot, Views
-from napari_splice.archive.database import Database, read_recipe, read_weights
-from napari_splice.archive.indexing import Indexing
-from napari_splice.archive.jobs import open_indexed
-from napari_splice.archive.matching import SlideNames
-from napari_splice.archive.query import Queries, Query, Region
-from napari_splice.archive.records import (
-    Case,
-    IndexReport,
-    LabelReport,
-    Ranking,
-    RelinkReport,
-    SearchResult,
-)
-from napari_splice.archive.reembedding import reembed
-from napari_splice.archive.searching import Search
-from napari_splice.archive.table import read_table
-from napari_splice.cluster import Workforce
+from napari_splice.archive.case import Case
+from napari_splice.archive.case_table.labelling import LabelReport, label
+from napari_splice.archive.case_table.matching import SlideNames
+from napari_splice.archive.case_table.table import read_table
+from napari_splice.archive.indexing.adding import Indexing
+from napari_splice.archive.indexing.jobs import IndexReport
+from napari_splice.archive.indexing.reembedding import reembed
+from napari_splice.archive.indexing.relinking import RelinkReport, relink
+from napari_splice.archive.opening import File, open_case
+from napari_splice.archive.queries.searchable import SearchableArchive
+from napari_splice.archive.store import cases
+from napari_splice.archive.store.database import Database
+from napari_splice.archive.store.recipes import read_recipe, read_weights
+from napari_splice.cluster import Workers
 from napari_splice.embedding import (
     DEFAULT_ENCODER,
-    Patch,
     Recipe,
     install_weights,
     make_recipe,
     portable_weights,
 )
-from napari_splice.errors import ArchiveError, SlideError
+from napari_splice.errors import ArchiveError
 from napari_splice.files import refuse_existing
 from napari_splice.progress import Progress, silent
-from napari_splice.slide import Slide, check_mpp, open_slide
+from napari_splice.slide import Slide, check_mpp
 from napari_splice.slide.finding import Paths
 
-File = str | os.PathLike[str]
 
-
-class Archive:
+class Archive(SearchableArchive):
     """One SQLite file. Any thread may call any method, and other processes may share the file."""
-
-    def __init__(self, path: File) -> None:
-        self.path = Path(path).absolute()
-        self._database = Database(self.path)
-        self._views = Views(self._database)
-        self._queries = Queries(self._database)
 
     @classmethod
     def create(cls, path: File, recipe: Recipe | None = None, progress: Progress = silent) -> Self:
@@ -67,31 +50,11 @@ class Archive:
         archive._install_weights()
         return archive
 
-    def close(self) -> None:
-        """Free the barcodes in memory. The file is open only while a method runs."""
-        self._views.forget()
-
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()
-
-    def __len__(self) -> int:
-        with self._database.reading() as connection:
-            return connection.execute("SELECT count(*) FROM cases").fetchone()[0]
-
-    def __bool__(self) -> bool:
-        return True  # Also when empty, so that `if archive:` means "one is open".
-
-    @property
-    def recipe(self) -> Recipe:
-        with self._database.reading() as connection:
-            return Recipe.from_json(read_recipe(connection))
-
-    def snapshot(self) -> Snapshot:
-        """Every case with its barcodes and vectors, for an evaluation."""
-        return self._views.snapshot()
 
     def cases(self, where: Mapping[str, str] | None = None) -> list[Case]:
         """The cases in the order of indexing; with `where`, those that have the given values."""
@@ -117,20 +80,11 @@ class Archive:
         with self._database.reading() as connection:
             return cases.find_column(connection, typed)
 
-    def patches(self, case: Case) -> list[Patch]:
-        """A case's stored collage, largest share first. Needs no slide file."""
-        return self._queries.of_case(case).patches
-
     def case_of(self, slide: Slide) -> Case | None:
         """The case with this slide's content, under whatever name."""
         with self._database.reading() as connection:
             case_id = cases.find_case(connection, slide.identity)
             return None if case_id is None else cases.read_case(connection, case_id)
-
-    def mpp_of(self, slide: Slide) -> float | None:
-        """The µm/px that indexing and searching take for a slide, such as its case table's."""
-        with self._database.reading() as connection:
-            return current_basis(slide, read_basis(connection, slide.identity)).mpp or None
 
     def cases_named(self, names: Iterable[str]) -> list[Case]:
         """The one case that each name or path means, by the rules of a case table."""
@@ -156,13 +110,7 @@ class Archive:
 
     def open_case(self, case: Case) -> Slide:
         """The case's slide, at the µm/px that it was indexed with; never another in its place."""
-        with self._database.reading() as connection:
-            case = cases.read_case(connection, case.id)
-            query = "SELECT identity FROM cases WHERE id = ?"
-            (identity,) = connection.execute(query, (case.id,)).fetchone()
-        if not os.path.exists(case.location):  # noqa: PTH110  Never raises, unlike Path's.
-            raise SlideError(f"{case.path} has moved or is offline. Relink the archive to find it.")
-        return open_indexed(case.path, identity, case.mpp)
+        return open_case(self._database, case)
 
     def add(
         self,
@@ -184,14 +132,14 @@ class Archive:
             self,
             labels=labels,
             mpp=mpp,
-            workforce=Workforce(workers, scheduler),
+            workers=Workers(workers, scheduler),
             progress=progress,
         )
 
     def label(self, table: File) -> LabelReport:
         """Import a case table. Its empty cells leave the archive's values as they are."""
-        report = upkeep.label(self._database, Path(table))
-        self._views.store_yardstick()
+        report = label(self._database, Path(table))
+        self._snapshots.store_statistics()
         return report
 
     def set_value(self, case_id: int, column: str, value: str) -> None:
@@ -203,13 +151,13 @@ class Archive:
         """Erase cases, all or none. Their slides are not touched."""
         with self._database.writing() as connection:
             removed = cases.remove_cases(connection, case_ids)
-        self._views.store_yardstick()
+        self._snapshots.store_statistics()
         self._database.shrink()
         return removed
 
     def relink(self, paths: Paths, progress: Progress = silent) -> RelinkReport:
         """Find moved or renamed slides, by their content, among some files and folders."""
-        return upkeep.relink(self._database, paths, progress)
+        return relink(self._database, paths, progress)
 
     def reembed(
         self,
@@ -220,82 +168,20 @@ class Archive:
         scheduler: str | None = None,
     ) -> IndexReport:
         """Move to another encoder, keeping the labels. If any slide fails, the old one stays."""
-        workforce = Workforce(workers, scheduler)
+        pool = Workers(workers, scheduler)
         self._database.check_writable()
         recipe = make_recipe(encoder, self.recipe.collage, progress)
-        report = reembed(self._database, recipe, workforce, progress)
+        report = reembed(self._database, recipe, pool, progress)
         self._install_weights()
-        self._views.store_yardstick()
+        self._snapshots.store_statistics()
         return report
 
     def _install_weights(self) -> None:
         """Make an encoder that the archive carries available to `load_encoder` here."""
         with self._database.reading() as connection:
-            recipe, weights = Recipe.from_json(read_recipe(connection)), read_weights(connection)
+            recipe, weights = read_recipe(connection), read_weights(connection)
         if weights is not None:
             install_weights(recipe, weights)
-
-    def warm_up(self) -> None:
-        """Do now what the first search would wait for, apart from loading the encoder."""
-        with self._views.current() as view:
-            if len(view):
-                view.catalogue.index.distances(view.signature(0).barcodes)
-                view.ranker("refined").projected(0)
-
-    def search(
-        self,
-        slide: Slide | Case | File,
-        *,
-        region: Region | None = None,
-        patient: str | None = None,
-        where: Mapping[str, str] | None = None,
-        top: int = 10,
-        ranking: Ranking = "refined",
-        progress: Progress = silent,
-    ) -> SearchResult:
-        """The cases most like a slide, or like a region of it, and their vote.
-
-        A region is a level-0 box, or polygons as (n, 2) arrays of x, y.
-        The slide itself, its patient's slides and those of `patient` are left out. `where` keeps
-        the cases that have the given value in each given column.
-        """
-        search = Search(patient, where or {}, top, ranking)
-        (query,) = deque(self._growing_query(search, slide, region, progress), maxlen=1)
-        with self._views.current() as view:
-            return search.answer(view, query)
-
-    def search_progressively(
-        self,
-        slide: Slide | Case | File,
-        *,
-        region: Region | None = None,
-        patient: str | None = None,
-        where: Mapping[str, str] | None = None,
-        top: int = 10,
-        ranking: Ranking = "refined",
-        progress: Progress = silent,
-    ) -> Iterator[SearchResult]:
-        """As `search`, with a result after each embedded patch. Only the last has a vote."""
-        search = Search(patient, where or {}, top, ranking)
-        for query in self._growing_query(search, slide, region, progress):
-            with self._views.current() as view:
-                result = search.answer(view, query)
-            yield result
-
-    def _growing_query(
-        self, search: Search, slide: Slide | Case | File, region: Region | None, progress: Progress
-    ) -> Iterator[Query]:
-        if not len(self):
-            raise ArchiveError(f"{self.path} is empty. Index some slides into it first.")
-        for column in search.where:
-            self.column(column)
-        if isinstance(slide, Slide):
-            yield from self._queries.of_slide(slide, region, progress)
-        elif isinstance(slide, Case) and region is None:
-            yield self._queries.of_case(slide)
-        else:
-            with self.open_case(slide) if isinstance(slide, Case) else open_slide(slide) as opened:
-                yield from self._queries.of_slide(opened, region, progress)
 
 
 def index_slides(
@@ -305,7 +191,7 @@ def index_slides(
     encoder: str | None = None,
     labels: File | None = None,
     mpp: float | None = None,
-    workforce: Workforce | None = None,
+    workers: Workers | None = None,
     progress: Progress = silent,
 ) -> IndexReport:
     """As `Archive.add`, but an archive that does not exist is made, once it has a slide."""
@@ -321,9 +207,9 @@ def index_slides(
         paths,
         None if labels is None else read_table(Path(labels)),
         mpp,
-        workforce or Workforce(),
+        workers or Workers(),
         lambda: make_recipe(encoder or DEFAULT_ENCODER, progress=progress),
     )
     if archive.path.exists():
-        archive._views.store_yardstick()
+        archive._snapshots.store_statistics()
     return report

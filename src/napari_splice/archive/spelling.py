@@ -6,6 +6,15 @@ from collections.abc import Iterable
 
 # What web pages and word processors leave in pasted text, and codes that a terminal would obey.
 _INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200e\u200f\u2060\ufeff\0\x1b\x9b"))
+# Headings without case, spaces or punctuation. The earliest that a table has is used.
+HEADINGS = {
+    "slide": "slide filename slidefile file slidename slideid imagename image path",
+    "diagnosis": "diagnosis diagnoses dx",
+    "patient": "patient patientid patientno patientnumber mrn",
+    "site": "site organ",
+    "lab": "lab laboratory",
+    "mpp": "mpp μmpx umpx micronsperpixel",
+}
 
 
 def tidy(text: str) -> str:
@@ -27,3 +36,13 @@ def preferred_spellings(known: Iterable[str], new: Iterable[str]) -> dict[str, s
         value: preferred.setdefault(spelling_key(value), value)
         for value, _ in Counter(iter(new)).most_common()
     }
+
+
+def standard_column(heading: str) -> str | None:
+    """The standard column that a heading such as “Patient ID” stands for."""
+    bare = bare_heading(heading)
+    return next((name for name, others in HEADINGS.items() if bare in others.split()), None)
+
+
+def bare_heading(heading: str) -> str:
+    return "".join(filter(str.isalnum, heading.casefold()))

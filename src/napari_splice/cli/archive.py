@@ -52,7 +52,7 @@ def index(
 ) -> None:
     """Add slides to an archive, which is made if need be. A rerun does only what is new."""
     from napari_splice.archive import index_slides
-    from napari_splice.cluster import Workforce
+    from napari_splice.cluster import Workers
 
     with progress_bar() as progress:
         report = index_slides(
@@ -61,7 +61,7 @@ def index(
             encoder=encoder,
             labels=labels,
             mpp=mpp,
-            workforce=Workforce(workers, scheduler),
+            workers=Workers(workers, scheduler),
             progress=progress,
         )
     _print_report(report, "added", as_json)

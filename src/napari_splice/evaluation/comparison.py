@@ -10,7 +10,7 @@ from napari_splice.batch import Failure, explain, slide_by_slide
 from napari_splice.errors import ArchiveError
 from napari_splice.evaluation import leave_out
 from napari_splice.evaluation.selections import Method, Selected, papers_methods, select_and_embed
-from napari_splice.evaluation.votes import Evaluation, panel_of, summarise
+from napari_splice.evaluation.votes import Evaluation, labels_to_score, summarise
 from napari_splice.progress import Progress, silent
 from napari_splice.search import BarcodeIndex
 
@@ -44,7 +44,7 @@ def compare(
     """Score each way of choosing patches by the paper's barcode search. Reads the slides."""
     column, recipe = archive.column(label), archive.recipe
     labelled = [case for case in archive.cases() if case.value(column)]
-    panel_of(labelled, column)
+    labels_to_score(labelled, column)
     methods = papers_methods(recipe.collage, lattice=lattice)
     vector_bytes = archive.patches(labelled[0])[0].vector.nbytes
 
@@ -60,7 +60,7 @@ def compare(
         except Exception as error:
             failed.append(Failure(case.path, explain(case.path, error)))
     try:
-        panel = panel_of(cases, column)
+        labels = labels_to_score(cases, column)
     except ArchiveError as error:
         raise ArchiveError(f"Too few slides could be read. {failed[0].reason}") from error
 
@@ -71,12 +71,12 @@ def compare(
         index = BarcodeIndex(barcodes, np.concatenate([[0], counts.cumsum()]))
         index.distances(barcodes[:1])  # Compiles the search, which is no method's cost.
         start = time.perf_counter()
-        answers = list(leave_out.by_barcode(index, panel, progress))
+        answers = list(leave_out.by_barcode(index, labels, progress))
         searching = time.perf_counter() - start
         trials.append(
             Trial(
                 method,
-                summarise(cases, panel, column, "barcode", answers),
+                summarise(cases, labels, column, "barcode", answers),
                 float(counts.mean()),
                 float(counts.std()),
                 barcodes.nbytes / len(cases),

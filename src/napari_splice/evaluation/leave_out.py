@@ -6,9 +6,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_splice.archive.ranking import VOTERS, Panel, Ranker
 from napari_splice.progress import Progress
-from napari_splice.search import BarcodeIndex, shortlist, vote
+from napari_splice.search import VOTERS, BarcodeIndex, Ranker, SlideLabels, shortlist, vote
 
 Rule = Literal["top1", "mv3", "mv5"]
 RULES: dict[Rule, str] = {"top1": "Top-1", "mv3": "MV@3", "mv5": "MV@5"}
@@ -24,38 +23,38 @@ class Answer(NamedTuple):
     said: dict[Rule, str | None]
 
 
-def by_barcode(index: BarcodeIndex, panel: Panel, progress: Progress) -> Iterator[Answer]:
+def by_barcode(index: BarcodeIndex, labels: SlideLabels, progress: Progress) -> Iterator[Answer]:
     """The paper's protocol. It needs only the five nearest labelled slides."""
-    for query, scanned, eligible in _queries(index, panel, progress):
-        nearest = shortlist(scanned, eligible & panel.labelled, VOTERS).tolist()
-        labels = [panel.labels[slide] for slide in nearest]
+    for query, scanned, eligible in _queries(index, labels, progress):
+        nearest = shortlist(scanned, eligible & labels.labelled, VOTERS).tolist()
+        values = [labels.values[slide] for slide in nearest]
         said: dict[Rule, str | None] = {
-            "top1": labels[0],
-            "mv3": vote(labels, n=3).winner,
-            "mv5": vote(labels, n=VOTERS).winner,
+            "top1": values[0],
+            "mv3": vote(values, n=3).winner,
+            "mv5": vote(values, n=VOTERS).winner,
         }
         yield Answer(query, nearest[0], float(scanned[nearest[0]]), said)
 
 
 def refined(index: BarcodeIndex, ranker: Ranker, progress: Progress) -> Iterator[Answer]:
-    for query, scanned, eligible in _queries(index, ranker.panel, progress):
+    for query, scanned, eligible in _queries(index, ranker.labels, progress):
         ranked = ranker.rank(ranker.projected(query), scanned, eligible)
         first = ranker.count(ranked, 1)
         signature = ranker.signature(query)
         said: dict[Rule, str | None] = {
             "top1": first.winner,
-            "mv3": ranker.ballot(signature, ranked, 3).winner,
-            "mv5": ranker.ballot(signature, ranked, VOTERS).winner,
+            "mv3": ranker.vote(signature, ranked, 3).winner,
+            "mv5": ranker.vote(signature, ranked, VOTERS).winner,
         }
         (position,) = first.voters
         yield Answer(query, ranked.slides[position], ranked.distances[position], said)
 
 
 def _queries(
-    index: BarcodeIndex, panel: Panel, progress: Progress
+    index: BarcodeIndex, labels: SlideLabels, progress: Progress
 ) -> Iterator[tuple[int, NDArray[np.float32], NDArray[np.bool_]]]:
     for first, block in index.all_distances():
         for query, scanned in enumerate(block, first):
             progress("Searching with each slide", query, len(index))
-            if panel.labels[query]:
-                yield query, scanned, panel.groups != panel.groups[query]
+            if labels.values[query]:
+                yield query, scanned, labels.groups != labels.groups[query]

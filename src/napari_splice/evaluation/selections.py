@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from napari_splice.cache import DiskCache
 from napari_splice.embedding import Recipe, embed_collage, load_encoder
 from napari_splice.errors import SlideError
 from napari_splice.patching import (
@@ -21,9 +22,8 @@ from napari_splice.patching import (
 )
 from napari_splice.progress import Progress
 from napari_splice.slide import Slide
-from napari_splice.slide.array_cache import ArrayCache
 
-_CACHE = ArrayCache("comparisons-1", 1_000_000_000)
+_CACHE = DiskCache("comparisons-1", 1_000_000_000)
 
 
 class Method(NamedTuple):
@@ -117,4 +117,3 @@ class _FieldStore:
                 barcodes=np.stack(list(self.barcodes.values())),
                 seconds=list(self.seconds.values()),
             )
-            _CACHE.trim()

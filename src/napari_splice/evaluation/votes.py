@@ -9,20 +9,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_splice.archive import Archive, Case, Ranking, fidelity
-from napari_splice.archive.ranking import VOTERS, Panel, Ranker
-from napari_splice.archive.searching import require_ranking
-from napari_splice.archive.verdicts import NEEDED
+from napari_splice.archive import LOSSY_COLUMN, Archive, Case, Query, Ranking
+from napari_splice.archive.queries.wording import NEEDED
 from napari_splice.errors import ArchiveError
 from napari_splice.evaluation import leave_out
 from napari_splice.evaluation.leave_out import RULES, Answer, Rule
 from napari_splice.evaluation.metrics import NO_VOTE, Metrics, Scores, score
 from napari_splice.progress import Progress, silent
-from napari_splice.search import sample_slides
+from napari_splice.search import VOTERS, SlideLabels
 from napari_splice.words import counted
 
 MAX_LABELS = 1000
-_CACHED_BYTES = 600e6
 
 
 class Label(NamedTuple):
@@ -107,26 +104,22 @@ def evaluate(
     progress: Progress = silent,
 ) -> Evaluation:
     """Search with each slide that has a value in the column `label`, its patient left out."""
-    require_ranking(ranking)
-    column = archive.column(label)
+    column = archive.column(Query(ranking=ranking, column=label).column)
     progress("Reading the archive", 0, 0)
-    cases, index, yardstick, signature = archive.snapshot()
-    panel = panel_of(cases, column)
+    snapshot = archive.snapshot()
+    cases, index = snapshot.cases, snapshot.barcodes
+    by_slide = labels_to_score(cases, column)
     if ranking == "barcode":
-        answers = leave_out.by_barcode(index, panel, progress)
+        answers = leave_out.by_barcode(index, by_slide, progress)
     else:
-        # Each is kept as stored and, in twice the bytes, projected.
-        sizes = [signature(slide).vectors.nbytes for slide in sample_slides(len(cases))[:50]]
-        cached = max(1, int(_CACHED_BYTES / (3 * np.mean(sizes))))
-        ranker = Ranker("refined", panel, yardstick, signature, cached)
-        answers = leave_out.refined(index, ranker, progress)
-    return summarise(cases, panel, column, ranking, answers)
+        answers = leave_out.refined(index, snapshot.ranker(by_slide), progress)
+    return summarise(cases, by_slide, column, ranking, answers)
 
 
-def panel_of(cases: Sequence[Case], column: str) -> Panel:
+def labels_to_score(cases: Sequence[Case], column: str) -> SlideLabels:
     """The cases' labels and patients, or the reason why they cannot be evaluated."""
-    panel = Panel([case.value(column) for case in cases], [case.patient for case in cases])
-    labels = _labels(panel)
+    by_slide = SlideLabels([case.value(column) for case in cases], [case.patient for case in cases])
+    labels = _labels(by_slide)
     slides = sum(label.slides for label in labels)
     if not labels:
         raise ArchiveError(f"No slide has a {column}. Import a case table first.")
@@ -146,28 +139,35 @@ def panel_of(cases: Sequence[Case], column: str) -> Panel:
         )
     if len(labels) > MAX_LABELS:
         raise ArchiveError(f"“{column}” has over {MAX_LABELS:,} values. Choose a coarser column.")
-    return panel
+    return by_slide
+
+
+panel_of = labels_to_score
 
 
 def summarise(
-    cases: Sequence[Case], panel: Panel, column: str, ranking: Ranking, answers: Iterable[Answer]
+    cases: Sequence[Case],
+    by_slide: SlideLabels,
+    column: str,
+    ranking: Ranking,
+    answers: Iterable[Answer],
 ) -> Evaluation:
-    labels = _labels(panel)
+    labels = _labels(by_slide)
     outcomes = [
-        Outcome(cases[query], panel.labels[query] or "", said, cases[nearest], distance)
+        Outcome(cases[query], by_slide.values[query] or "", said, cases[nearest], distance)
         for query, nearest, distance, said in answers
     ]
     code: dict[str | None, int] = {label.name: number for number, label in enumerate(labels)}
     code[None] = NO_VOTE
     truth = np.array([code[outcome.truth] for outcome in outcomes])
-    patients = panel.groups[panel.labelled]
+    patients = by_slide.groups[by_slide.labelled]
 
     def scored(said: Iterable[int]) -> Scores:
         return score(truth, np.fromiter(said, np.intp), patients, len(labels))
 
     same_lab = _same_lab(outcomes, patients.tolist())
-    notes = list(_notes(panel, labels, column, ranking))
-    if copies := sum(bool(case.value(fidelity.COLUMN)) for case in cases):
+    notes = list(_notes(by_slide, labels, column, ranking))
+    if copies := sum(bool(case.value(LOSSY_COLUMN)) for case in cases):
         notes.append(f"Slides that were indexed from lossy copies: {copies:,}.")
     if same_lab:
         notes.append(
@@ -186,9 +186,9 @@ def summarise(
     )
 
 
-def _labels(panel: Panel) -> list[Label]:
+def _labels(by_slide: SlideLabels) -> list[Label]:
     patients: dict[str, list[int]] = defaultdict(list)
-    for name, group in zip(panel.labels, panel.groups.tolist(), strict=True):
+    for name, group in zip(by_slide.values, by_slide.groups.tolist(), strict=True):
         if name:
             patients[name].append(group)
     labels = (Label(name, len(groups), len(set(groups))) for name, groups in patients.items())
@@ -208,9 +208,13 @@ def _same_lab(outcomes: list[Outcome], patients: list[int]) -> SameLab | None:
     return SameLab(*np.mean(rows, axis=0).tolist()) if rows and len(labs) > 1 else None
 
 
-def _notes(panel: Panel, labels: list[Label], column: str, ranking: Ranking) -> Iterable[str]:
-    scored = int(panel.labelled.sum())
-    unknown = sum(bool(v) and not p for v, p in zip(panel.labels, panel.patients, strict=True))
+def _notes(
+    by_slide: SlideLabels, labels: list[Label], column: str, ranking: Ranking
+) -> Iterable[str]:
+    scored = int(by_slide.labelled.sum())
+    unknown = sum(
+        bool(v) and not p for v, p in zip(by_slide.values, by_slide.patients, strict=True)
+    )
     if not unknown:
         yield "Each slide was searched with all slides of its patient left out."
     else:
@@ -219,7 +223,7 @@ def _notes(panel: Panel, labels: list[Label], column: str, ranking: Ranking) -> 
             f"{which} unknown, so only the slide itself was left out. If such a patient has "
             "other slides here, the scores are too high."
         )
-    if unlabelled := len(panel.labels) - scored:
+    if unlabelled := len(by_slide.values) - scored:
         yield f"Not scored, for lack of a {column}: {counted(unlabelled, 'slide')}."
     if alone := [label.name for label in labels if not label.findable]:
         yield f"Cannot be found, having one patient only: {_some(alone)}."

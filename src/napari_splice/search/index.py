@@ -1,6 +1,5 @@
 """The paper's slide search: the median of minimum Hamming distances, exactly."""
 
-import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -8,6 +7,8 @@ from itertools import pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+from napari_splice.threads import thread_count
 
 SHORTLIST = 100
 _WORDS_A_THREAD = 1_000_000
@@ -51,7 +52,7 @@ class BarcodeIndex:
             return out + np.inf
         if query.shape[1] != self._bytes:
             raise ValueError(f"Barcodes have {self._bytes} bytes here, not {query.shape[1]}.")
-        threads = min(os.cpu_count() or 1, self._words.size // _WORDS_A_THREAD)
+        threads = min(thread_count(), self._words.size // _WORDS_A_THREAD)
         search = partial(self._search, _words(query), out)
         if threads < 2:
             search((0, len(self)))
@@ -66,7 +67,7 @@ class BarcodeIndex:
     def all_distances(self) -> Iterator[tuple[int, NDArray[np.float32]]]:
         """Every slide as a query: the first slide of a block, and its (query, slide) distances."""
         rows = max(1, _DISTANCES_A_BLOCK // max(1, len(self)))
-        threads = os.cpu_count() or 1
+        threads = thread_count()
 
         def fill(block: NDArray[np.float64], first: int, thread: int) -> None:
             for row in range(thread, len(block), threads):

@@ -34,6 +34,14 @@ class Whitening(NamedTuple):
     def unit(self, vectors: NDArray[np.floating]) -> Floats:
         return unit(self.apply(vectors))
 
+    def project(self, signature: Signature) -> Signature:
+        """The signature with unit vectors in the archive's space."""
+        tiles: Sequence[Floats] = ()
+        if len(signature.tiles):
+            ends = np.cumsum([len(patch) for patch in signature.tiles])
+            tiles = np.split(self.unit(np.concatenate(signature.tiles)), ends[:-1])
+        return signature._replace(vectors=self.unit(signature.vectors), tiles=tiles)
+
 
 def fit_whitening(sample: Sequence[Signature]) -> Whitening:
     """Uses no label. A sample too small to show how tissue varies is only centred."""

@@ -2,11 +2,11 @@
 
 import json
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from napari_splice.errors import SlideError
+from napari_splice.errors import SlideError, refuse_newer
 from napari_splice.files import data_folder, writing
 
 # No microscope is outside this range, whereas print resolutions of up to 1200 dpi all are.
@@ -16,7 +16,9 @@ ACCEPTED_FROM_USERS = (0.01, 100.0)
 _MPP_AT_1X = 10.0
 _VERSION = 1
 
-Origin = Literal["given", "remembered", "file", "objective", "fallback", "none"]
+Origin = Literal[
+    "given", "remembered", "corrected", "file", "objective", "indexed", "fallback", "none"
+]
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,39 @@ class Calibration:
         if self.mpp and self.origin == "objective":
             return None, _MPP_AT_1X / self.mpp
         return self.mpp, None
+
+
+class Archived(NamedTuple):
+    """What an archive knows of a slide's µm/px."""
+
+    indexed: float | None = None
+    corrected: float | None = None
+    """The latest value that a case table or a user gave."""
+    remembered: float | None = None
+    """The last of a user's calibrations that the archive saw, to tell a new one from it."""
+
+
+def decide(
+    in_file: Calibration,
+    given: float | None,
+    remembered: float | None,
+    archived: Archived,
+    fallback: float | None,
+) -> Calibration:
+    """The one order of precedence: the first of these that is known."""
+    outdated = remembered == archived.remembered and archived.corrected not in (None, remembered)
+    claims: list[tuple[float | None, Origin, str]] = [
+        (given, "given", "given by you"),
+        (None if outdated else remembered, "remembered", "entered by you"),
+        (archived.corrected, "corrected", "corrected in the archive"),
+        (in_file.mpp, in_file.origin, in_file.source),
+        (archived.indexed, "indexed", "as it was indexed"),
+        (fallback, "fallback", "given by you"),
+    ]
+    for mpp, origin, source in claims:
+        if mpp is not None:
+            return replace(in_file, mpp=mpp, source=source, origin=origin)
+    return in_file
 
 
 def check_mpp(mpp: float, name: str) -> float:
@@ -81,10 +116,7 @@ def recall(identity: str) -> float | None:
         return None
     try:
         record = json.loads(path.read_bytes())
-        if record["version"] > _VERSION:
-            raise SlideError(
-                f"The calibration in {path} was saved by a newer napari-splice. Please update."
-            )
+        refuse_newer(record["version"], _VERSION, f"The calibration in {path}", SlideError)
         return check_mpp(record["mpp"], str(path))
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise SlideError(

@@ -2,7 +2,7 @@
 
 import math
 import os
-from dataclasses import replace
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -11,6 +11,7 @@ from napari_splice.errors import SlideError, UncalibratedError
 from napari_splice.progress import Progress, silent
 from napari_splice.slide import calibration
 from napari_splice.slide.box import Box
+from napari_splice.slide.calibration import Archived, Calibration
 from napari_splice.slide.darkness import glows_in_the_dark
 from napari_splice.slide.limits import refuse_huge_read
 from napari_splice.slide.pixels import Pixels
@@ -24,16 +25,21 @@ if TYPE_CHECKING:
 
 
 def open_slide(
-    path: str | os.PathLike[str], mpp: float | None = None, *, fallback_mpp: float | None = None
+    path: str | os.PathLike[str],
+    mpp: float | None = None,
+    *,
+    fallback_mpp: float | None = None,
+    archived: Callable[[str], Archived | None] | None = None,
 ) -> "Slide":
     """Open a slide or an image without decoding any of it.
 
-    Its µm/px is the first known of: `mpp`, what the user entered before, the file's plausible
-    value, an estimate from the objective power, `fallback_mpp`.
+    Its µm/px is the first known of: `mpp`, the latest correction by the user or in an archive, the
+    file's plausible value, an estimate from the objective power, the value that it was indexed
+    with, `fallback_mpp`. `archived` looks a slide's identity up in an archive.
     """
     source = open_source(Path(path))
     try:
-        return Slide(source, mpp, fallback_mpp)
+        return Slide(source, mpp, fallback_mpp, archived(source.identity) if archived else None)
     except BaseException:
         source.close()
         raise
@@ -48,7 +54,13 @@ class Slide:
     unless this is a compressed copy of another slide.
     """
 
-    def __init__(self, source: Source, mpp: float | None, fallback_mpp: float | None) -> None:
+    def __init__(
+        self,
+        source: Source,
+        mpp: float | None,
+        fallback_mpp: float | None,
+        archived: Archived | None = None,
+    ) -> None:
         self._source = source
         self._pyramid = Pyramid(source)
         self.path = source.path
@@ -62,13 +74,13 @@ class Slide:
         self.brightfield = source.brightfield
         self.lossy = source.lossy
         self.has_label = source.label is not None
-        self.calibration = calibration.from_file(source.spacing, source.objective)
-        if mpp is not None:
-            self._use(mpp, "given")
-        elif (remembered := calibration.recall(self._fingerprint)) is not None:
-            self._use(remembered, "remembered")
-        elif self.mpp is None and fallback_mpp is not None:
-            self._use(fallback_mpp, "fallback")
+        self._in_file = calibration.from_file(source.spacing, source.objective)
+        self._given_mpp, self._fallback_mpp = (
+            None if value is None else calibration.check_mpp(value, self.name)
+            for value in (mpp, fallback_mpp)
+        )
+        self._remembered_mpp = calibration.recall(self._fingerprint) if mpp is None else None
+        self.calibration = self.calibration_under(archived)
 
     def __enter__(self) -> Self:
         return self
@@ -112,13 +124,26 @@ class Slide:
 
     def calibrate(self, mpp: float) -> None:
         """Use this µm/px, now and whenever the slide is opened again."""
-        calibration.remember(self._fingerprint, calibration.check_mpp(mpp, self.name))
-        self._use(mpp, "remembered")
-
-    def _use(self, mpp: float, origin: calibration.Origin) -> None:
         mpp = calibration.check_mpp(mpp, self.name)
-        source = "entered by you" if origin == "remembered" else "given by you"
-        self.calibration = replace(self.calibration, mpp=mpp, source=source, origin=origin)
+        calibration.remember(self._fingerprint, mpp)
+        self._given_mpp, self._remembered_mpp = None, mpp
+        self.calibration = self.calibration_under(None)
+
+    def calibration_under(self, archived: Archived | None) -> Calibration:
+        """The calibration that this slide gets with what an archive knows of it, or with none."""
+        return calibration.decide(
+            self._in_file,
+            self._given_mpp,
+            self._remembered_mpp,
+            archived or Archived(),
+            self._fallback_mpp,
+        )
+
+    def with_calibration(self, other: Calibration) -> Self:
+        """The same open file under another calibration. Closing either closes both."""
+        view = object.__new__(type(self))
+        vars(view).update(vars(self), calibration=other)
+        return view
 
     def require_analysable(self) -> float:
         """The µm/px of a calibrated brightfield slide; any other is refused with the reason."""

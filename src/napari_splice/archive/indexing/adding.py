@@ -4,30 +4,35 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
-from typing import cast
 
-from napari_splice.archive import cases
-from napari_splice.archive.basis import COLUMNS, Basis, current_basis, read_basis, write_basis
-from napari_splice.archive.collages import write_collage
-from napari_splice.archive.database import (
-    Connection,
-    Database,
-    count_change,
-    read_recipe,
-    read_weights,
-    state,
+from napari_splice.archive.case_table.matching import match_rows
+from napari_splice.archive.case_table.table import CaseTable
+from napari_splice.archive.indexing.jobs import (
+    Embedded,
+    IndexReport,
+    Job,
+    embed_jobs,
+    inputs_used,
+    remarks,
 )
-from napari_splice.archive.fidelity import holds_original, read_mark, write_mark
-from napari_splice.archive.jobs import Embedded, Job, basis_used, embed_jobs, remarks
-from napari_splice.archive.matching import match_rows
-from napari_splice.archive.records import IndexReport
-from napari_splice.archive.table import CaseTable
+from napari_splice.archive.opening import holds_original, open_calibrated
+from napari_splice.archive.store import cases
+from napari_splice.archive.store.collages import delete_collages, write_collage
+from napari_splice.archive.store.database import Connection, Database, count_change, state
+from napari_splice.archive.store.inputs import (
+    CollageInputs,
+    insert_case,
+    read_inputs,
+    read_lossy,
+    write_inputs,
+    write_lossy,
+)
+from napari_splice.archive.store.recipes import read_recipe, read_weights
 from napari_splice.batch import Failure, explain, slide_by_slide
-from napari_splice.cluster import Workforce
+from napari_splice.cluster import Workers
 from napari_splice.embedding import Recipe, portable_weights
 from napari_splice.errors import ArchiveError, SlideError, SpliceError
 from napari_splice.progress import Progress
-from napari_splice.slide import open_slide
 from napari_splice.slide.finding import Paths, slide_files
 
 
@@ -59,7 +64,7 @@ class Indexing:
         paths: Paths,
         table: CaseTable | None,
         mpp: float | None,
-        workforce: Workforce,
+        workers: Workers,
         new_recipe: Callable[[], Recipe],
     ) -> IndexReport:
         self._database.check_writable()
@@ -70,26 +75,26 @@ class Indexing:
         if table is not None:
             self._match(table)
         if due := [self._of_original(job) for job in self._jobs.values() if self._is_due(job)]:
-            self._embed(due, workforce, new_recipe)
+            self._embed(due, workers, new_recipe)
         if self._database.path.exists():
             self._update_known_slides()
         return self._finish()
 
-    def _stored(self, identity: str) -> Basis | None:
+    def _stored(self, identity: str) -> CollageInputs | None:
         if not self._database.path.exists():
             return None
         with self._database.reading() as connection:
-            return read_basis(connection, identity)
+            return read_inputs(connection, identity)
 
     def _is_due(self, job: Job) -> bool:
         if not self._database.path.exists():
             return True
         with self._database.reading() as connection:
-            return not self._is_done(connection, job, job.basis)
+            return not self._is_done(connection, job, job.inputs)
 
-    def _is_done(self, connection: Connection, job: Job, basis: Basis) -> bool:
-        improves = job.path not in self._copies and read_mark(connection, job.identity)
-        return basis.gives_same_collage(read_basis(connection, job.identity)) and not improves
+    def _is_done(self, connection: Connection, job: Job, inputs: CollageInputs) -> bool:
+        improves = job.path not in self._copies and read_lossy(connection, job.identity)
+        return inputs.give_same_collage(read_inputs(connection, job.identity)) and not improves
 
     def _of_original(self, job: Job) -> Job:
         """A copy is not embedded while the archive knows where its original is."""
@@ -105,15 +110,15 @@ class Indexing:
     def _identify(self, path: Path, mpp: float | None) -> None:
         try:
             require_storable(path)
-            with open_slide(path) as slide:
+            with open_calibrated(self._database, path, fallback_mpp=mpp) as slide:
                 identity = slide.identity
                 if slide.lossy:
                     self._copies.add(path)
                 # A slide and its compressed copies are one case, which the original stands for.
                 earlier = self._jobs.get(identity)
                 if earlier is None or (earlier.path in self._copies and not slide.lossy):
-                    basis = current_basis(slide, self._stored(identity), mpp)
-                    self._jobs[identity] = Job(path, identity, basis)
+                    inputs = CollageInputs.of(slide, self._stored(identity))
+                    self._jobs[identity] = Job(path, identity, inputs)
             self._files[str(path)] = identity
         except ArchiveError:
             raise
@@ -131,20 +136,18 @@ class Indexing:
         self._report.problems += table.problems
         for identity, values in self._labels.items():
             if (stated := values.pop("mpp", None)) and (job := self._jobs.get(identity)):
-                basis = job.basis._replace(mpp=float(stated), corrected_mpp=float(stated))
-                self._jobs[identity] = job._replace(basis=basis)
+                inputs = job.inputs._replace(mpp=float(stated), corrected_mpp=float(stated))
+                self._jobs[identity] = job._replace(inputs=inputs)
         if unnamed := [job.path.name for i, job in self._jobs.items() if i not in self._labels]:
             names = ", ".join(unnamed[:3]) + (", …" if len(unnamed) > 3 else "")
             self._report.problems.append(
                 f"{table.path.name} has no usable row for {len(unnamed)} of the slides: {names}"
             )
 
-    def _embed(
-        self, due: list[Job], workforce: Workforce, new_recipe: Callable[[], Recipe]
-    ) -> None:
+    def _embed(self, due: list[Job], workers: Workers, new_recipe: Callable[[], Recipe]) -> None:
         if self._database.path.exists():
             with self._database.reading() as connection:
-                recipe = Recipe.from_json(read_recipe(connection))
+                recipe = read_recipe(connection)
                 weights = read_weights(connection)
         else:
             recipe = new_recipe()
@@ -158,7 +161,7 @@ class Indexing:
                     self._done += 1
 
         progress = slide_by_slide(self._progress, "Indexing", lambda: self._done, len(due))
-        with closing(embed_jobs(workforce, still_due(), recipe, weights, progress)) as outcomes:
+        with closing(embed_jobs(workers, still_due(), recipe, weights, progress)) as outcomes:
             for job, outcome in outcomes:
                 if isinstance(outcome, str):
                     self._failures[job.identity] = outcome
@@ -177,23 +180,24 @@ class Indexing:
                     raise
 
     def _store(self, job: Job, embedded: Embedded, recipe: Recipe) -> None:
-        basis = basis_used(job, embedded)
+        inputs = inputs_used(job, embedded)
         with self._database.writing() as connection:
-            if Recipe.from_json(read_recipe(connection)) != recipe:
+            if read_recipe(connection) != recipe:
                 raise ArchiveError(
                     f"{self._database.path} was given another encoder meanwhile. Index again."
                 )
-            if self._is_done(connection, job, basis):
+            if self._is_done(connection, job, inputs):
                 return
-            case_id = cases.find_case(connection, job.identity) or _insert_case(connection, job)
-            write_basis(connection, case_id, basis)
-            if not embedded.lossy and read_mark(connection, job.identity):
+            case_id = cases.find_case(connection, job.identity)
+            case_id = case_id or insert_case(connection, job.identity, job.path, inputs)
+            write_inputs(connection, case_id, inputs)
+            if not embedded.lossy and read_lossy(connection, job.identity):
                 cases.move_case(connection, case_id, job.path)
             # Also what a re-embedding has prepared from the old mask or calibration.
-            connection.execute("DELETE FROM collages WHERE case_id = ?", (case_id,))
+            delete_collages(connection, case_id)
             write_collage(connection, case_id, state(connection, "recipe"), embedded.collage)
             cases.write_labels(connection, {case_id: self._labels.get(job.identity, {})})
-            write_mark(connection, case_id, embedded.lossy)
+            write_lossy(connection, case_id, embedded.lossy)
             count_change(connection, "collages")
             count_change(connection, "drift")
         self._added.add(job.identity)
@@ -202,9 +206,9 @@ class Indexing:
     def _update_known_slides(self) -> None:
         """New labels and paths for the slides that needed no embedding."""
         with self._database.reading() as connection:
-            rows = connection.execute("SELECT identity, id, path FROM cases").fetchall()
+            files = cases.read_files(connection)
         labels, moves, replaced = {}, {}, []
-        for identity, case_id, location in rows:
+        for identity, (case_id, location, _) in files.items():
             now_there = self._files.get(location)
             if (job := self._jobs.get(identity)) is None:
                 if now_there is not None:
@@ -215,14 +219,14 @@ class Indexing:
             if now_there != identity and (now_there or not os.path.exists(location)):  # noqa: PTH110
                 moves[case_id] = job.path
         with self._database.writing() as connection:
-            ids = dict(connection.execute("SELECT identity, id FROM cases"))
+            ids = {identity: file.id for identity, file in cases.read_files(connection).items()}
             cases.write_labels(connection, {ids[i]: its for i, its in labels.items() if i in ids})
             for case_id, path in moves.items():
                 cases.move_case(connection, case_id, path)
             for identity, job in self._jobs.items():
-                stored = read_basis(connection, identity)
-                if job.basis != stored and job.basis.gives_same_collage(stored):
-                    write_basis(connection, ids[identity], job.basis)
+                stored = read_inputs(connection, identity)
+                if job.inputs != stored and job.inputs.give_same_collage(stored):
+                    write_inputs(connection, ids[identity], job.inputs)
         self._report.problems += [
             f"{location} is not the file that was indexed there as case {case_id}. That case is "
             "kept: relink it if its slide has moved, or remove it."
@@ -239,9 +243,3 @@ class Indexing:
             else:
                 self._report.unchanged.append(path)
         return self._report
-
-
-def _insert_case(connection: Connection, job: Job) -> int:
-    query = f"INSERT INTO cases (identity, name, path, {COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
-    row = (job.identity, job.path.name, str(job.path), *job.basis)
-    return cast(int, connection.execute(query, row).lastrowid)

@@ -9,8 +9,8 @@ from zipfile import BadZipFile
 import numpy as np
 from numpy.typing import NDArray
 
+from napari_splice.search.distances import Scale, refined_distances, region_distances
 from napari_splice.search.index import BarcodeIndex, shortlist
-from napari_splice.search.ranking import Scale, refined_distances, region_distances
 from napari_splice.search.signature import Signature
 from napari_splice.search.whitening import Floats, Whitening, fit_whitening
 
@@ -20,7 +20,7 @@ _FORMAT = 1
 _TRIALS = 200
 _TRIAL_PATCHES = 2000
 _PATCHES_A_SLIDE = 48
-_WITNESSES = 10
+_NEAREST_CASES = 10
 _FEWEST_TRIALS = 3
 _PERCENTILES = (25, 50, 75, 95)
 # A gap is close up to the larger of these multiples of the median and of the 95th percentile.
@@ -37,24 +37,19 @@ _WORDS = (
 
 
 def sample_slides(count: int) -> NDArray[np.intp]:
-    """Which of `count` slides to fit a yardstick on, in a fixed, shuffled order."""
+    """Which of `count` slides to fit the statistics on, in a fixed, shuffled order."""
     return np.random.default_rng(0).permutation(count)[:_SAMPLE]
 
 
 @dataclass(frozen=True, eq=False)
-class Yardstick:
+class ArchiveStatistics:
     whitening: Whitening
     usual: Mapping[str, NDArray[np.float64]]
     """Percentiles of what the archive's own slides find among other patients: the best distance
     on each scale, and a "patch gap" or "tile gap" to the nearest of its kind. Few slides, none."""
 
     def project(self, signature: Signature) -> Signature:
-        """The signature with unit vectors in the archive's space."""
-        tiles: Sequence[Floats] = ()
-        if len(signature.tiles):
-            ends = np.cumsum([len(patch) for patch in signature.tiles])
-            tiles = np.split(self.whitening.unit(np.concatenate(signature.tiles)), ends[:-1])
-        return signature._replace(vectors=self.whitening.unit(signature.vectors), tiles=tiles)
+        return self.whitening.project(signature)
 
     def closeness(self, distance: float, scale: Scale, recognised: bool = True) -> str:
         """A distance in words. To a query that is not `recognised`, every match is far."""
@@ -94,21 +89,23 @@ class Yardstick:
         return stream.getvalue()
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> "Yardstick":
+    def from_bytes(cls, data: bytes) -> "ArchiveStatistics":
         """Raises ValueError for bytes that are damaged or of another version: fit a new one."""
         try:
             arrays = dict(np.lib.npyio.NpzFile(io.BytesIO(data)))
             if arrays.pop("format") != _FORMAT:
-                raise ValueError("The yardstick is of another version.")
+                raise ValueError("The statistics are of another version.")
             return cls(Whitening(*map(arrays.pop, Whitening._fields)), arrays)
         except (BadZipFile, KeyError) as error:
-            raise ValueError("The yardstick is damaged.") from error
+            raise ValueError("The statistics are damaged.") from error
 
 
-def fit_yardstick(sample: Sequence[Signature], patients: Sequence[Hashable | None]) -> Yardstick:
+def fit_statistics(
+    sample: Sequence[Signature], patients: Sequence[Hashable | None]
+) -> ArchiveStatistics:
     """Learn the archive's space, then search it with some of its own slides."""
     sample = [_trimmed(slide) for slide in sample]
-    space = Yardstick(fit_whitening(sample), {})
+    space = ArchiveStatistics(fit_whitening(sample), {})
     found: dict[str, list[NDArray[np.floating]]] = {}
     for kind, values in _trials(space, sample, patients):
         # A copy of the same pixels says nothing of how cases differ.
@@ -121,11 +118,11 @@ def fit_yardstick(sample: Sequence[Signature], patients: Sequence[Hashable | Non
         for kind, values in found.items()
         if len(values) >= _FEWEST_TRIALS
     }
-    return Yardstick(space.whitening, usual)
+    return ArchiveStatistics(space.whitening, usual)
 
 
 def _trials(
-    space: Yardstick, sample: Sequence[Signature], patients: Sequence[Hashable | None]
+    space: ArchiveStatistics, sample: Sequence[Signature], patients: Sequence[Hashable | None]
 ) -> Iterator[tuple[str, NDArray[np.floating]]]:
     offsets = np.cumsum([0] + [len(slide.vectors) for slide in sample])
     index = BarcodeIndex(np.concatenate([slide.barcodes for slide in sample]), offsets)
@@ -144,14 +141,14 @@ def _trials(
         yield "barcode", scanned[listed[0]]
         distances = refined_distances(projected(trial), [projected(slide) for slide in listed])
         yield "refined", distances.min()
-        nearest = [sample[slide].vectors for slide in listed[distances.argsort()[:_WITNESSES]]]
+        nearest = [sample[slide].vectors for slide in listed[distances.argsort()[:_NEAREST_CASES]]]
         yield "patch gap", _gaps(space.whitening, query.vectors, nearest)
 
         if not tiled[trial]:
             continue
         patch = trial % len(query.vectors)
         scanned = index.distances(query.barcodes[patch, None])
-        if len(listed := shortlist(scanned, others & tiled, _WITNESSES)):
+        if len(listed := shortlist(scanned, others & tiled, _NEAREST_CASES)):
             # Clicks and whole fields in turn.
             region = projected(trial).tiles[patch][: 1 if trial % 2 else None]
             matches = [projected(slide) for slide in listed]

@@ -5,7 +5,7 @@ network share cannot give, and leaves the latest slides in a second file that co
 """
 
 import sqlite3
-import tempfile
+import uuid
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -13,7 +13,7 @@ from typing import Any
 
 from filelock import FileLock
 
-from napari_splice.errors import ArchiveError
+from napari_splice.errors import ArchiveError, refuse_newer
 from napari_splice.files import cache_folder, writing
 
 APPLICATION_ID = int.from_bytes(b"SPLC")
@@ -121,8 +121,11 @@ class Database:
             return
         _refuse_stray_journal(self.path)
         folder = next(parent for parent in self.path.absolute().parents if parent.exists())
+        # Not tempfile, which on Windows retries a denied write for hours.
+        probe = folder / f".probe-{uuid.uuid4().hex}"
         try:
-            tempfile.TemporaryFile(dir=folder).close()
+            probe.touch(exist_ok=False)
+            probe.unlink()
         except OSError as error:
             raise ArchiveError(f"Cannot create {self.path}: {error.strerror}.") from error
 
@@ -160,10 +163,8 @@ class Database:
     def _check_format(self, connection: Connection) -> None:
         if connection.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
             raise ArchiveError(f"{self.path} {_CAUSES[sqlite3.SQLITE_NOTADB]}")
-        if connection.execute("PRAGMA user_version").fetchone()[0] > FORMAT_VERSION:
-            raise ArchiveError(
-                f"{self.path} was made by a newer napari-splice. Update this one to use it."
-            )
+        version = connection.execute("PRAGMA user_version").fetchone()[0]
+        refuse_newer(version, FORMAT_VERSION, self.path, ArchiveError)
 
 
 def _refuse_stray_journal(path: Path) -> None:
@@ -191,7 +192,7 @@ def state(connection: Connection, key: str) -> Any:
     """The id of the "recipe" in use, or a count of changes.
 
     "collages" and "labels" tell readers when to reload; "drift" counts the slides added, removed
-    or given another patient, and "fitted" is what it stood at when the yardstick was fitted.
+    or given another patient, and "fitted" is what it stood at when the statistics were fitted.
     """
     return connection.execute("SELECT value FROM state WHERE key = ?", (key,)).fetchone()[0]
 
@@ -210,14 +211,3 @@ def add_recipe(connection: Connection, recipe: str, weights: bytes | None) -> in
         "INSERT OR IGNORE INTO recipes (json, weights) VALUES (?, ?)", (recipe, weights)
     )
     return connection.execute("SELECT id FROM recipes WHERE json = ?", (recipe,)).fetchone()[0]
-
-
-def read_recipe(connection: Connection) -> str:
-    """The recipe in use, as JSON."""
-    query = "SELECT json FROM recipes WHERE id = ?"
-    return connection.execute(query, (state(connection, "recipe"),)).fetchone()[0]
-
-
-def read_weights(connection: Connection) -> bytes | None:
-    query = "SELECT weights FROM recipes WHERE id = ?"
-    return connection.execute(query, (state(connection, "recipe"),)).fetchone()[0]

@@ -2,21 +2,21 @@
 
 from collections.abc import Mapping
 
-from napari_splice.archive.ranking import VOTERS, Ballot
+from napari_splice.search import VOTERS, CheckedVote
 from napari_splice.words import counted
 
 NEEDED = VOTERS // 2 + 1
 
 
-def verdict(ballot: Ballot, *, by_slide: bool) -> str:
+def verdict(checked: CheckedVote, *, by_slide: bool) -> str:
     """The tally, or why there is no vote."""
-    count, recognised = ballot.count, ballot.recognised
+    count, recognised = checked.count, checked.recognised
     voters = len(count.voters)
     noun = "slide" if by_slide else "patient"
     nearest = f"the {voters} nearest diagnosed {noun}s"
     tally = ", ".join(f"{label} {voices}" for label, voices in count.tally.items())
-    if ballot.winner is not None:
-        said = f"{ballot.winner}: {count.tally[ballot.winner]} of {nearest}."
+    if checked.winner is not None:
+        said = f"{checked.winner}: {count.tally[checked.winner]} of {nearest}."
         return said if recognised else f"{said} But nothing in this archive is close."
     if not recognised:
         return (

@@ -7,8 +7,8 @@ from collections.abc import Hashable, Iterable, Mapping
 from functools import cache
 from typing import Generic, TypeVar
 
+from napari_splice.archive.case_table.table import CaseTable, Row
 from napari_splice.archive.spelling import tidy
-from napari_splice.archive.table import CaseTable, Row
 from napari_splice.slide import SLIDE_SUFFIXES
 from napari_splice.slide.readers.suffixes import bare_name
 from napari_splice.slide.vaez.header import SUFFIX as COMPRESSED

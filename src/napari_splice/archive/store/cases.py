@@ -3,12 +3,22 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
-from napari_splice.archive.database import Connection, count_change
-from napari_splice.archive.records import STANDARD_COLUMNS, Case
-from napari_splice.archive.spelling import preferred_spellings, spelling_key, tidy
-from napari_splice.archive.table import standard_column
+from napari_splice.archive.case import STANDARD_COLUMNS, Case
+from napari_splice.archive.spelling import preferred_spellings, spelling_key, standard_column, tidy
+from napari_splice.archive.store.database import Connection, count_change
 from napari_splice.errors import ArchiveError
+
+
+class CaseFile(NamedTuple):
+    id: int
+    location: str
+    mpp: float
+
+
+def count_cases(connection: Connection) -> int:
+    return connection.execute("SELECT count(*) FROM cases").fetchone()[0]
 
 
 def read_columns(connection: Connection) -> dict[str, int]:
@@ -67,6 +77,17 @@ def read_case(connection: Connection, case_id: int) -> Case:
 def find_case(connection: Connection, identity: str) -> int | None:
     row = connection.execute("SELECT id FROM cases WHERE identity = ?", (identity,)).fetchone()
     return None if row is None else row[0]
+
+
+def read_identity(connection: Connection, case_id: int) -> str:
+    read_case(connection, case_id)  # It must exist.
+    return connection.execute("SELECT identity FROM cases WHERE id = ?", (case_id,)).fetchone()[0]
+
+
+def read_files(connection: Connection) -> dict[str, CaseFile]:
+    """Every case by its slide's identity, in the order of indexing."""
+    rows = connection.execute("SELECT identity, id, path, mpp FROM cases ORDER BY id")
+    return {identity: CaseFile(*rest) for identity, *rest in rows}
 
 
 def cases_with(connection: Connection, column: str, value: str) -> list[int]:

@@ -7,38 +7,34 @@ switches over. A run that was stopped is taken up where it ended.
 from contextlib import closing
 from pathlib import Path
 
-from napari_splice.archive.basis import COLUMNS, Basis, read_basis, this_user
-from napari_splice.archive.cases import find_case
-from napari_splice.archive.collages import write_collage
-from napari_splice.archive.database import (
-    Connection,
-    Database,
-    add_recipe,
-    count_change,
-    set_state,
-    state,
+from napari_splice.archive.indexing.jobs import Embedded, IndexReport, Job, embed_jobs, remarks
+from napari_splice.archive.store import recipes
+from napari_splice.archive.store.cases import find_case, read_files
+from napari_splice.archive.store.collages import write_collage
+from napari_splice.archive.store.database import Connection, Database, add_recipe, state
+from napari_splice.archive.store.inputs import (
+    cases_lacking_collage,
+    read_inputs,
+    this_user,
+    write_inputs,
+    write_lossy,
 )
-from napari_splice.archive.fidelity import write_mark
-from napari_splice.archive.jobs import Embedded, Job, embed_jobs, remarks
-from napari_splice.archive.records import IndexReport
 from napari_splice.batch import Failure, slide_by_slide
-from napari_splice.cluster import Workforce
+from napari_splice.cluster import Workers
 from napari_splice.embedding import Recipe, portable_weights
 from napari_splice.errors import ArchiveError
 from napari_splice.progress import Progress
 
-_DELETED_AT_ONCE = 200
-
 
 def reembed(
-    database: Database, recipe: Recipe, workforce: Workforce, progress: Progress
+    database: Database, recipe: Recipe, workers: Workers, progress: Progress
 ) -> IndexReport:
     """The archive has switched to `recipe` if, and only if, no slide failed."""
     weights = portable_weights(recipe)
     report = IndexReport()
     with database.writing() as connection:
         recipe_id = add_recipe(connection, recipe.to_json(), weights)
-        everything = [Path(path) for (path,) in connection.execute("SELECT path FROM cases")]
+        everything = [Path(file.location) for file in read_files(connection).values()]
 
     def finished() -> int:
         return len(report.added) + len(report.failed)
@@ -47,7 +43,7 @@ def reembed(
     while not report.failed and (jobs := _switch_if_ready(database, recipe_id)):
         total = finished() + len(jobs)
         bar = slide_by_slide(progress, "Re-embedding", finished, total)
-        with closing(embed_jobs(workforce, jobs, recipe, weights, bar)) as outcomes:
+        with closing(embed_jobs(workers, jobs, recipe, weights, bar)) as outcomes:
             for job, outcome in outcomes:
                 if isinstance(outcome, str):
                     report.failed.append(Failure(job.path, outcome))
@@ -71,16 +67,9 @@ def _switch_if_ready(database: Database, recipe_id: int) -> list[Job]:
     """The slides that lack a collage under the new recipe. With none, it takes over."""
     with database.writing() as connection:
         _require_recipe(database, connection, recipe_id)
-        rows = connection.execute(
-            f"SELECT path, identity, {COLUMNS} FROM cases WHERE NOT EXISTS "
-            "(SELECT 1 FROM collages WHERE case_id = cases.id AND recipe_id = ?) ORDER BY id",
-            (recipe_id,),
-        )
-        jobs = [Job(Path(path), identity, Basis(*basis)) for path, identity, *basis in rows]
-        if not jobs and state(connection, "recipe") != recipe_id:
-            set_state(connection, "recipe", recipe_id)
-            connection.execute("DELETE FROM yardstick")
-            count_change(connection, "collages")
+        jobs = [Job(*row) for row in cases_lacking_collage(connection, recipe_id)]
+        if not jobs:
+            recipes.use_recipe(connection, recipe_id)
         return jobs
 
 
@@ -88,21 +77,20 @@ def _stage(database: Database, recipe_id: int, job: Job, embedded: Embedded) -> 
     with database.writing() as connection:
         _require_recipe(database, connection, recipe_id)
         case_id = find_case(connection, job.identity)
-        if case_id is None or not job.basis.gives_same_collage(
-            read_basis(connection, job.identity)
-        ):
+        stored = read_inputs(connection, job.identity)
+        if case_id is None or stored is None or not job.inputs.give_same_collage(stored):
             return  # Removed, or corrected and due for the next round.
         write_collage(connection, case_id, recipe_id, embedded.collage)
         if embedded.lossy:  # A mark is not cleared here, as the old collage may stay in use.
-            write_mark(connection, case_id, embedded.lossy)
-        if embedded.corrections != job.basis.corrections:
+            write_lossy(connection, case_id, embedded.lossy)
+        if embedded.corrections != job.inputs.corrections:
             # The two collages rest on different masks: whichever is in use, index it again.
-            query = "UPDATE cases SET corrections = 'mixed', corrector = ? WHERE id = ?"
-            connection.execute(query, (this_user(), case_id))
+            mixed = stored._replace(corrections="mixed", corrector=this_user())
+            write_inputs(connection, case_id, mixed)
 
 
 def _require_recipe(database: Database, connection: Connection, recipe_id: int) -> None:
-    if not connection.execute("SELECT 1 FROM recipes WHERE id = ?", (recipe_id,)).fetchone():
+    if not recipes.has_recipe(connection, recipe_id):
         raise ArchiveError(f"{database.path} was given another encoder meanwhile.")
 
 
@@ -112,12 +100,6 @@ def _drop_earlier_recipes(database: Database, recipe_id: int) -> None:
         with database.writing() as connection:
             if state(connection, "recipe") != recipe_id:
                 return
-            deleted = connection.execute(
-                "DELETE FROM collages WHERE id IN "
-                "(SELECT id FROM collages WHERE recipe_id != ? LIMIT ?)",
-                (recipe_id, _DELETED_AT_ONCE),
-            ).rowcount
-            if not deleted:
-                connection.execute("DELETE FROM recipes WHERE id != ?", (recipe_id,))
+            if recipes.drop_other_recipes(connection, recipe_id):
                 break
     database.shrink()

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from napari_splice.archive.database import Connection
+from napari_splice.archive.store.database import Connection, state
 from napari_splice.embedding import Patch, pack_tiles, unpack_tiles
 from napari_splice.errors import ArchiveError
-from napari_splice.search import Signature
+from napari_splice.search import BarcodeIndex, Signature
 from napari_splice.slide import Box
 
 _THUMBNAIL_QUALITY = 50
@@ -64,6 +64,37 @@ def write_collage(
         "INSERT INTO tiles VALUES (?, ?, ?)", (key, collage.tile_boxes, collage.tile_vectors)
     )
     connection.execute("INSERT INTO thumbnails VALUES (?, ?)", (key, collage.thumbnails))
+
+
+def delete_collages(connection: Connection, case_id: int) -> None:
+    connection.execute("DELETE FROM collages WHERE case_id = ?", (case_id,))
+
+
+def find_collage(connection: Connection, case_id: int) -> int:
+    """The id of a case's collage under the recipe in use."""
+    query = "SELECT id FROM collages WHERE case_id = ? AND recipe_id = ?"
+    row = connection.execute(query, (case_id, state(connection, "recipe"))).fetchone()
+    if row is None:
+        raise ArchiveError(f"Case {case_id} is not in the archive. It may have been removed.")
+    return row[0]
+
+
+def read_barcodes(
+    connection: Connection,
+) -> tuple[NDArray[np.int64], NDArray[np.int64], BarcodeIndex]:
+    """The id of each case, rising, with that of its collage and its barcodes."""
+    ids, barcodes = [], bytearray()
+    for case_id, collage_id, patches, blob in connection.execute(
+        "SELECT case_id, id, patches, barcodes FROM collages WHERE recipe_id = ? ORDER BY case_id",
+        (state(connection, "recipe"),),
+    ):
+        ids.append((case_id, collage_id, patches))
+        barcodes += blob
+    case_ids, collage_ids, counts = np.array(ids, np.int64).reshape(-1, 3).T.copy()
+    offsets = np.concatenate([[0], counts.cumsum()])
+    width = len(barcodes) // offsets[-1] if ids else 1
+    index = BarcodeIndex(np.frombuffer(barcodes, np.uint8).reshape(-1, width), offsets)
+    return case_ids, collage_ids, index
 
 
 def read_signature(connection: Connection, collage_id: int, *, tiles: bool = False) -> Signature:

@@ -6,20 +6,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from napari_splice.archive.sheets import TITLE_ROWS, Sheet, read_sheets
-from napari_splice.archive.spelling import preferred_spellings, spelling_key, tidy
+from napari_splice.archive.case_table.sheets import TITLE_ROWS, Sheet, read_sheets
+from napari_splice.archive.spelling import (
+    HEADINGS,
+    bare_heading,
+    preferred_spellings,
+    spelling_key,
+    standard_column,
+    tidy,
+)
 from napari_splice.errors import SlideError, TableError
 from napari_splice.slide import check_mpp
 
-# Headings without case, spaces or punctuation. The earliest that a table has is used.
-_HEADINGS = {
-    "slide": "slide filename slidefile file slidename slideid imagename image path",
-    "diagnosis": "diagnosis diagnoses dx",
-    "patient": "patient patientid patientno patientnumber mrn",
-    "site": "site organ",
-    "lab": "lab laboratory",
-    "mpp": "mpp μmpx umpx micronsperpixel",
-}
 _SPREADSHEET_ERRORS = {"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!"}
 _NO_NUMBER = {"", "na", "nan", "none", "null", "unknown"}
 
@@ -72,16 +70,6 @@ def _unify_spellings(rows: list[Row]) -> None:
             values[column] = spelt[values[column]]
 
 
-def standard_column(heading: str) -> str | None:
-    """The standard column that a heading such as “Patient ID” stands for."""
-    bare = _bare(heading)
-    return next((name for name, others in _HEADINGS.items() if bare in others.split()), None)
-
-
-def _bare(heading: str) -> str:
-    return "".join(filter(str.isalnum, heading.casefold()))
-
-
 def _is_header(cells: list[str]) -> bool:
     headings = [cell for cell in cells if cell.strip()]
     return len(headings) > 1 and "slide" in map(standard_column, headings)
@@ -89,8 +77,8 @@ def _is_header(cells: list[str]) -> bool:
 
 def _columns(path: Path, header: list[str]) -> list[str]:
     columns = [tidy(cell) for cell in header]
-    bare = [_bare(cell) for cell in header]
-    for name, others in _HEADINGS.items():
+    bare = [bare_heading(cell) for cell in header]
+    for name, others in HEADINGS.items():
         found = next((other for other in others.split() if other in bare), None)
         columns = [name if b == found else column for b, column in zip(bare, columns, strict=True)]
     keys = [spelling_key(column) for column in columns]
@@ -128,7 +116,7 @@ def _drop_unusable_cells(table: CaseTable, row: Row) -> None:
         if text in _SPREADSHEET_ERRORS:
             del row.values[column]
             table.report(row.place, f"the {column} was not used, as {text} is a formula's error.")
-    if _bare(text := row.values.pop("mpp", "")) not in _NO_NUMBER:
+    if bare_heading(text := row.values.pop("mpp", "")) not in _NO_NUMBER:
         number = re.sub(r"[μu]m( ?/ ?(px|pixel))?$", "", unicodedata.normalize("NFKC", text))
         try:
             row.values["mpp"] = repr(check_mpp(float(number.replace(",", ".")), row.slide))

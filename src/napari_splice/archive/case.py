@@ -1,0 +1,32 @@
+"""An indexed slide and its row of the case table."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+STANDARD_COLUMNS = ("diagnosis", "patient", "site", "lab")
+LOSSY_COLUMN = "indexed from"
+"""Marks a case that was indexed from a compressed copy, so that every list and report shows it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    """One indexed slide and its row of the case table. A value that is not known is None."""
+
+    id: int
+    name: str
+    location: str
+    mpp: float
+    diagnosis: str | None = None
+    patient: str | None = None
+    site: str | None = None
+    lab: str | None = None
+    extra: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def path(self) -> Path:
+        """Where the file was last seen. `Archive.open_case` checks that it is still there."""
+        return Path(self.location)
+
+    def value(self, column: str) -> str | None:
+        """The value in one of `Archive.columns()`."""
+        return getattr(self, column) if column in STANDARD_COLUMNS else self.extra.get(column)

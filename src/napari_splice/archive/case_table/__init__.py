@@ -1,0 +1,1 @@
+"""Reading a lab's case table, and matching its rows to slides."""

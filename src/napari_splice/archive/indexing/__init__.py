@@ -1,0 +1,1 @@
+"""Adding slides to an archive, embedding them again, and finding moved ones."""

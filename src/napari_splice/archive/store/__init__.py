@@ -1,0 +1,1 @@
+"""The SQLite file. All SQL is here, in functions that take an open transaction."""

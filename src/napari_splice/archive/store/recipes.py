@@ -1,0 +1,58 @@
+"""The recipe in use, one that a re-embedding is preparing, and the statistics fitted under it."""
+
+from napari_splice.archive.store.cases import count_cases
+from napari_splice.archive.store.database import Connection, count_change, set_state, state
+from napari_splice.embedding import Recipe
+
+_ALWAYS_REFIT_BELOW = 1000
+_DELETED_AT_ONCE = 200
+
+
+def read_recipe(connection: Connection) -> Recipe:
+    query = "SELECT json FROM recipes WHERE id = ?"
+    return Recipe.from_json(connection.execute(query, (state(connection, "recipe"),)).fetchone()[0])
+
+
+def read_weights(connection: Connection) -> bytes | None:
+    """The weights of an encoder that cannot be fetched."""
+    query = "SELECT weights FROM recipes WHERE id = ?"
+    return connection.execute(query, (state(connection, "recipe"),)).fetchone()[0]
+
+
+def has_recipe(connection: Connection, recipe_id: int) -> bool:
+    return bool(connection.execute("SELECT 1 FROM recipes WHERE id = ?", (recipe_id,)).fetchone())
+
+
+def use_recipe(connection: Connection, recipe_id: int) -> None:
+    if state(connection, "recipe") != recipe_id:
+        set_state(connection, "recipe", recipe_id)
+        connection.execute("DELETE FROM yardstick")
+        count_change(connection, "collages")
+
+
+def drop_other_recipes(connection: Connection, recipe_id: int) -> bool:
+    """Delete some of the other recipes' collages, and at last those recipes. True when done."""
+    deleted = connection.execute(
+        "DELETE FROM collages WHERE id IN (SELECT id FROM collages WHERE recipe_id != ? LIMIT ?)",
+        (recipe_id, _DELETED_AT_ONCE),
+    ).rowcount
+    if not deleted:
+        connection.execute("DELETE FROM recipes WHERE id != ?", (recipe_id,))
+    return not deleted
+
+
+def read_statistics(connection: Connection) -> bytes | None:
+    """The stored `ArchiveStatistics`, unless the archive has outgrown them."""
+    slides = count_cases(connection)
+    allowed = 0 if slides < _ALWAYS_REFIT_BELOW else slides // 10
+    if state(connection, "drift") - state(connection, "fitted") > allowed:
+        return None
+    query = "SELECT data FROM yardstick WHERE recipe_id = ?"
+    row = connection.execute(query, (state(connection, "recipe"),)).fetchone()
+    return None if row is None else row[0]
+
+
+def write_statistics(connection: Connection, data: bytes) -> None:
+    row = state(connection, "recipe"), data
+    connection.execute("INSERT OR REPLACE INTO yardstick VALUES (?, ?)", row)
+    set_state(connection, "fitted", state(connection, "drift"))
