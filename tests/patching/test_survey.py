@@ -63,7 +63,7 @@ def test_glass_changes_neither_the_descriptor_nor_the_patches(tmp_path):
     assert np.linalg.norm(edge - middle) < np.linalg.norm(focus - middle) / 10
     assert select(lattice, PAPER_SETTINGS).fields[0] == 0
     fields = select(lattice).fields
-    assert fields.min() >= 4
+    assert fields[:-1].min() >= 4  # Only a last, added patch may be partly filled.
     assert 19 in fields
 
 
