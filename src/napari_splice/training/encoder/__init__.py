@@ -1,0 +1,1 @@
+"""Training the tile encoder by distillation from a larger one."""
