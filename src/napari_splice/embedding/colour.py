@@ -54,7 +54,9 @@ def fit_colour(pixels: Rgb, white: NDArray[np.float64]) -> ColourMap:
         return ColourMap(white, np.eye(3))
     root = _power(stained.T @ stained / len(stained) + _NOISE, 0.5)
     inverse = np.linalg.inv(root)
-    gains, axes = np.linalg.eigh(inverse @ _power(root @ (_REFERENCE + _NOISE) @ root, 0.5) @ inverse)
+    gains, axes = np.linalg.eigh(
+        inverse @ _power(root @ (_REFERENCE + _NOISE) @ root, 0.5) @ inverse
+    )
     red, green, blue = stained.sum(axis=0) / stained.sum()
     strength = np.interp(green - max(red, blue), _GREEN_EXCESS, (0, 1))
     gains = gains.clip(1 / _LARGEST_GAIN, _LARGEST_GAIN) ** strength

@@ -48,7 +48,7 @@ class Recipe:
                 key: tuple(value) if isinstance(value, list) else value
                 for key, value in stored.pop("network").items()
             }
-            collage = CollageSettings(**stored.pop("collage"))
+            collage = CollageSettings(**{"order": "rows"} | stored.pop("collage"))
             recipe = cls(network=Network(**network), collage=collage, **stored)
             bytes.fromhex(recipe.weights)  # It names files.
         except (AttributeError, KeyError, TypeError, ValueError) as error:
