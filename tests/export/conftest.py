@@ -1,6 +1,6 @@
 import pytest
 
-from napari_splice.patching import select, survey
+from napari_splice.patching import PAPER_SETTINGS, select, survey
 from napari_splice.slide import open_slide
 from tests.archive.fixtures import archive, collection, empty, encoder  # noqa: F401
 from tests.patching.slides import MPP, opened, two_pieces
@@ -15,7 +15,7 @@ def slide(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def collage(slide):
-    return select(survey(slide).lattice)
+    return select(survey(slide).lattice, PAPER_SETTINGS)
 
 
 @pytest.fixture(scope="module")

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from shapely.geometry import mapping, shape
 
 from napari_splice.errors import AnnotationError
-from napari_splice.export import annotation, read_annotation, write_geojson
-from napari_splice.patching import bounding_box, select, survey
+from napari_splice.export import geojson, read_annotation, write_geojson
+from napari_splice.patching import PAPER_SETTINGS, bounding_box, select, survey
 from napari_splice.patching.raster import rasterise
 
 SQUARE = mapping(shapely.box(700, 200, 1100, 600))
@@ -51,7 +51,7 @@ def test_passes_partition_the_fields_and_hold_their_patches(tmp_path, slide, col
 
 
 def test_qupath_counts_from_the_corner_of_the_bounds(tmp_path, with_bounds):
-    collage = select(survey(with_bounds).lattice)
+    collage = select(survey(with_bounds).lattice, PAPER_SETTINGS)
     assert collage.boxes[0][:2] == (384 + 128, 256 + 128)
     classes = exported(tmp_path / "a.geojson", with_bounds, collage)
     assert shape(classes["Collage"][0]["geometry"]).bounds == (128, 128, 256, 256)
@@ -110,7 +110,7 @@ def test_a_file_that_marks_nothing_is_refused_with_the_cause(tmp_path, slide, co
 def test_a_missing_or_huge_file_is_refused(tmp_path, slide, monkeypatch):
     with pytest.raises(AnnotationError, match="Cannot read"):
         read_annotation(tmp_path / "missing.geojson", slide)
-    monkeypatch.setattr(annotation, "MAX_MEGABYTES", 1e-5)
+    monkeypatch.setattr(geojson, "MAX_MEGABYTES", 1e-5)
     with pytest.raises(AnnotationError, match="only the annotations"):
         imported(tmp_path, slide, SQUARE)
 

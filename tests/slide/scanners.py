@@ -4,6 +4,7 @@ import struct
 
 import imagecodecs
 import numpy as np
+import pydicom
 import tifffile
 from PIL import Image
 
@@ -140,4 +141,18 @@ def write_aperio(path, image, facts="AppMag = 20|MPP = 0.4990", factors=(1, 4), 
             tiff.write(shrink(image, factor), tile=(240, 240), **JPEG | options)
             if factor == 1:
                 tiff.write(np.zeros_like(shrink(image, 8)), metadata=None)
+    return path
+
+
+def write_dicom(path, image, series):
+    """One level of one uncompressed tile."""
+    data = pydicom.Dataset()
+    data.SOPClassUID = pydicom.uid.VLWholeSlideMicroscopyImageStorage
+    data.SeriesInstanceUID, data.SOPInstanceUID = f"1.2.{series}", f"1.2.{series}.{len(image)}"
+    data.ImageType = ["ORIGINAL", "PRIMARY", "VOLUME", "NONE"]
+    data.set_pixel_data(image, "RGB", 8, generate_instance_uid=False)
+    data.TotalPixelMatrixRows, data.TotalPixelMatrixColumns = image.shape[:2]
+    data.NumberOfFrames = data.TotalPixelMatrixFocalPlanes = 1
+    data.DimensionOrganizationType = "TILED_FULL"
+    data.save_as(path, enforce_file_format=True)
     return path

@@ -7,8 +7,7 @@ import tifffile
 from PIL import Image
 
 from napari_splice.errors import SlideError, UncalibratedError
-from napari_splice.slide import open_slide, pyramid
-from napari_splice.slide.readers import file
+from napari_splice.slide import file, open_slide, pyramid
 from tests.slide.samples import JPEG, picture, write_pyramid
 
 pytestmark = pytest.mark.usefixtures("fresh_home")

@@ -14,9 +14,9 @@ from PIL import Image
 from napari_splice.demo import write_large_slide
 from napari_splice.errors import SlideError, UncalibratedError
 from napari_splice.slide import open_slide
+from napari_splice.slide.arrays import PyramidStore
+from napari_splice.slide.file import SlideFile
 from napari_splice.slide.pyramid import CACHE
-from napari_splice.slide.readers.file import SlideFile
-from napari_splice.slide.store import PyramidStore
 from tests.slide.samples import JPEG, error, picture, shrink, whole, write_pyramid
 
 IMAGE = picture(1303, 1101)

@@ -3,8 +3,7 @@
 from napari_splice.demo.collection import Demo, build_demo, sample_slide
 from napari_splice.demo.download import fetch_cmu1
 from napari_splice.demo.drawing import PATTERNS
-from napari_splice.demo.large import write_large_slide
-from napari_splice.demo.small import write_slide
+from napari_splice.demo.slides import write_large_slide, write_slide
 
 __all__ = [
     "PATTERNS",

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from napari_splice.demo.drawing import PATTERNS
-from napari_splice.demo.small import write_slide
+from napari_splice.demo.slides import write_slide
 from napari_splice.errors import ArchiveError
 from napari_splice.files import cache_folder, writing
 from napari_splice.progress import Progress, silent

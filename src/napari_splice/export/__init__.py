@@ -1,13 +1,12 @@
 """Results for other tools: QuPath GeoJSON, HDF5 for CLAM and TRIDENT, images, CSV, OME-TIFF."""
 
-from napari_splice.export.annotation import read_annotation
 from napari_splice.export.formats import (
     check_collage_output,
     holds_features,
     write_archive,
     write_collage,
 )
-from napari_splice.export.geojson import PARTS, Part, write_geojson
+from napari_splice.export.geojson import PARTS, Part, read_annotation, write_geojson
 from napari_splice.export.ome_tiff import decompress
 from napari_splice.export.tables import write_matches
 

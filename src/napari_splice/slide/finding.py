@@ -8,25 +8,32 @@ from pathlib import Path
 
 from napari_splice.batch import Failure
 from napari_splice.errors import SlideError, SpliceError
+from napari_splice.slide.file import reaching
 from napari_splice.slide.readers import dicom
-from napari_splice.slide.readers.file import reaching
-from napari_splice.slide.readers.suffixes import SLIDE_SUFFIXES
+from napari_splice.slide.suffixes import SLIDE_SUFFIXES, why_unreadable
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+_HAMAMATSU_PART = re.compile(r"(\([\d,-]+\)|_macro|_map\d*|_z-?\d+\S*)$")
 
 
-def find_slides(paths: Iterable[str | os.PathLike[str]]) -> list[Path]:
+def find_slides(
+    paths: Iterable[str | os.PathLike[str]], left_out: list[Failure] | None = None
+) -> list[Path]:
     """The slides among files and, recursively and in natural order, folders; each once.
 
     A file that is named outright is listed even if it is no slide, so that opening it gives the
     reason. So is a folder that cannot be listed. A path that does not exist is refused.
+    What a folder holds that looks like a slide, and cannot be read, joins `left_out`.
     """
     found: dict[str, Path] = {}
     for path in map(Path, paths):
         with reaching(path):
-            is_folder = stat.S_ISDIR(path.stat().st_mode)
+            is_folder = stat.S_ISDIR(path.stat().st_mode) and not why_unreadable(path)
         for slide in _walk(path, set()) if is_folder else [dicom.slide_path(path)]:
-            found.setdefault(os.path.realpath(slide), slide)
+            if not (is_folder and (reason := _why_left_out(slide))):
+                found.setdefault(os.path.realpath(slide), slide)
+            elif left_out is not None:
+                left_out.append(Failure(slide, reason))
     return list(found.values())
 
 
@@ -35,11 +42,12 @@ def as_paths(paths: Paths) -> list[Path]:
 
 
 def slide_files(paths: Paths, failed: list[Failure]) -> list[Path]:
-    """As `find_slides`, with absolute paths. What is missing or holds no slide joins `failed`."""
+    """As `find_slides`, with absolute paths. What is missing or left out joins `failed`."""
     found: list[Path] = []
     for path in as_paths(paths):
         try:
-            if not (slides := find_slides([path])):
+            failures = len(failed)
+            if not (slides := find_slides([path], failed)) and len(failed) == failures:
                 raise SlideError(f"There are no slides in {path}.")
             found += slides
         except SpliceError as error:
@@ -54,7 +62,8 @@ def neighbour(path: str | os.PathLike[str], step: int) -> Path | None:
         slides, folders = _contents(current.parent)
     except OSError:
         return None
-    slides += [folder for folder in folders if dicom.is_slide_folder(folder)]
+    slides = [slide for slide in slides if not _why_left_out(slide)]
+    slides += filter(dicom.is_slide_folder, folders)
     slides = sorted({*slides, current}, key=_natural)
     position = slides.index(current) + step
     return slides[position] if 0 <= position < len(slides) else None
@@ -75,25 +84,33 @@ def _walk(folder: Path, visited: set[Path]) -> Iterator[Path]:
 
 
 def _contents(folder: Path) -> tuple[list[Path], list[Path]]:
-    """A folder's slides and its subfolders, less hidden files and the parts of other slides."""
+    """A folder's slides, readable or not, and its subfolders; no hidden ones or slides' parts."""
     files: list[Path] = []
     folders: list[Path] = []
     with os.scandir(folder) as entries:
         for entry in entries:
             if not entry.name.startswith("."):
                 (folders if entry.is_dir() else files).append(folder / entry.name)
-    slides = [path for path in files if path.suffix.lower() in SLIDE_SUFFIXES]
-    # MIRAX keeps its data in a folder of the slide's name; VMS in JPEGs that start with it.
-    mirax = {path.stem for path in slides if path.suffix.lower() == ".mrxs"}
-    hamamatsu = tuple(path.stem for path in slides if path.suffix.lower() in (".vms", ".vmu"))
+    # MIRAX keeps its data in a folder of the slide's name; VMS in JPEGs such as NAME(1,0).jpg.
+    mirax = {path.stem for path in files if path.suffix.lower() == ".mrxs"}
+    hamamatsu = {path.stem for path in files if path.suffix.lower() in (".vms", ".vmu")}
     slides = [
         path
-        for path in slides
-        if path.suffix.lower() != ".dcm"
-        and not (path.suffix.lower() == ".jpg" and path.name.startswith(hamamatsu))
+        for path in files
+        if path.suffix.lower() in SLIDE_SUFFIXES
+        and path.suffix.lower() != ".dcm"
+        and not (path.suffix.lower() == ".jpg" and _HAMAMATSU_PART.sub("", path.stem) in hamamatsu)
     ]
-    slides += dicom.slides_among(files)
-    return slides, [path for path in folders if path.name not in mirax]
+    folders = [path for path in folders if path.name not in mirax]
+    unreadable = set(filter(_why_left_out, files + folders))
+    slides += [*dicom.slides_among(files), *unreadable]
+    return slides, [path for path in folders if path not in unreadable]
+
+
+def _why_left_out(path: Path) -> str | None:
+    if path.name.lower() == "slidedat.ini":
+        return f"{path.parent} is part of a MIRAX slide, whose .mrxs file must lie beside it."
+    return why_unreadable(path)
 
 
 def _natural(path: Path) -> tuple[list[int | str], str]:

@@ -7,7 +7,8 @@ from PIL.PngImagePlugin import PngImageFile, PngInfo
 
 from napari_splice.errors import OutputError
 from napari_splice.files import refuse_existing, writing
-from napari_splice.slide import SLIDE_SUFFIXES, Slide
+from napari_splice.slide.slide import Slide
+from napari_splice.slide.suffixes import SLIDE_SUFFIXES
 
 _SOFTWARE = "napari-splice"
 

@@ -12,13 +12,12 @@ from napari_splice.progress import Progress, silent
 from napari_splice.slide import calibration
 from napari_splice.slide.box import Box
 from napari_splice.slide.calibration import Archived, Calibration
-from napari_splice.slide.darkness import glows_in_the_dark
+from napari_splice.slide.fluorescence import looks_fluorescent
 from napari_splice.slide.limits import refuse_huge_read
 from napari_splice.slide.pixels import Pixels
-from napari_splice.slide.pyramid import Pyramid
+from napari_splice.slide.pyramid import Pyramid, read_scaled
 from napari_splice.slide.readers import open_source
-from napari_splice.slide.readers.source import Source
-from napari_splice.slide.scaling import read_scaled
+from napari_splice.slide.source import Source
 
 if TYPE_CHECKING:
     import dask.array as da
@@ -152,7 +151,7 @@ class Slide:
                 f"{self.name} is a fluorescence image: it can be viewed, but tissue detection "
                 "and search work only on brightfield stains such as H&E and IHC."
             )
-        if self._glows:
+        if self._looks_fluorescent:
             raise SlideError(
                 f"{self.name} is mostly black and looks like a fluorescence image: it can be "
                 "viewed, but tissue detection and search work only on brightfield stains such as "
@@ -161,8 +160,8 @@ class Slide:
         return self._require_mpp()
 
     @cached_property
-    def _glows(self) -> bool:
-        return glows_in_the_dark(self.read, self.bounds)
+    def _looks_fluorescent(self) -> bool:
+        return looks_fluorescent(self.read, self.bounds)
 
     def _require_mpp(self) -> float:
         if self.mpp is None:

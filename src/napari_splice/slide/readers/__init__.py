@@ -8,9 +8,10 @@ from importlib import import_module
 from pathlib import Path
 
 from napari_splice.errors import SlideError
+from napari_splice.slide.file import SlideFile, reaching
 from napari_splice.slide.readers import dicom
-from napari_splice.slide.readers.file import SlideFile, reaching
-from napari_splice.slide.readers.source import Source
+from napari_splice.slide.source import Source
+from napari_splice.slide.suffixes import why_unreadable
 
 # In the order in which they are asked. A MIRAX file is also a JPEG, and many vendors' are TIFFs.
 _READERS = ("vaez", "dicom", "vendor", "tiff", "image")
@@ -19,6 +20,8 @@ _READERS = ("vaez", "dicom", "vendor", "tiff", "image")
 def open_source(path: Path) -> Source:
     """Open a file, or the folder of a DICOM slide, with the first reader that knows it."""
     path = path.absolute()
+    if reason := why_unreadable(path):
+        raise SlideError(reason)
     with reaching(path):
         file = SlideFile(dicom.main_file(path))
     try:

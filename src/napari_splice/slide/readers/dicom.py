@@ -1,17 +1,21 @@
 """DICOM slides: which files belong together. OpenSlide decodes them."""
 
 import os
-from collections import defaultdict
-from collections.abc import Iterable
+import shutil
+import tempfile
+import threading
+import weakref
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from cachetools import TTLCache, cached
+
 from napari_splice.errors import SlideError
-from napari_splice.slide.readers.file import SlideFile, Stamp
-from napari_splice.slide.readers.source import DamagedTile, Source
-from napari_splice.slide.readers.suffixes import SLIDE_SUFFIXES
+from napari_splice.slide.file import SlideFile, Stamp
+from napari_splice.slide.source import DamagedTile, Source
+from napari_splice.slide.suffixes import SLIDE_SUFFIXES
 
 _WHOLE_SLIDE_CLASS = b"1.2.840.10008.5.1.4.1.1.77.1.6"
 _SERIES_TAG = 0x0020000E
@@ -22,6 +26,16 @@ class _Header(NamedTuple):
     is_slide: bool
     series: bytes
     has_image_type: bool
+
+
+class _Folder(NamedTuple):
+    series: dict[bytes, list[Path]]
+    others: list[Path]
+    """Files that are named like slides, and are in no series."""
+
+    @property
+    def is_one_slide(self) -> bool:
+        return not self.others and [len(paths) > 1 for paths in self.series.values()] == [True]
 
 
 def read(file: SlideFile) -> Source | None:
@@ -42,8 +56,8 @@ def read(file: SlideFile) -> Source | None:
         )
     from napari_splice.slide.readers.vendor import read_with_openslide
 
-    source = read_with_openslide(file, "dicom")
     parts = _series_of(file.path)
+    source = read_with_openslide(file, "dicom", _set_apart(file, parts))
     source.parts = [Stamp(path) for path in parts]
     if not all(map(_ends_with_its_frames, parts)):  # Uncompressed, padded, or cut short?
         try:
@@ -53,6 +67,18 @@ def read(file: SlideFile) -> Source | None:
             raise file.unreadable("one of its files is cut short") from error
     source.path = slide_path(file.path)
     return source
+
+
+def _set_apart(file: SlideFile, parts: list[Path]) -> Path:
+    """A link to `file` beside only its `parts`, since OpenSlide parses every file in a folder."""
+    with suppress(OSError):  # On Windows, links need a privilege.
+        if len(_listed(file.path.parent).series) > 1:
+            links = Path(tempfile.mkdtemp(prefix="napari-splice-"))
+            weakref.finalize(file, shutil.rmtree, links, ignore_errors=True)
+            for part in parts:
+                (links / part.name).symlink_to(part)
+            return links / file.name
+    return file.path
 
 
 def _ends_with_its_frames(path: Path) -> bool:
@@ -65,17 +91,17 @@ def main_file(path: Path) -> Path:
     """The file to open for `path`: for a DICOM slide always the same one, its largest."""
     if not path.is_dir():
         return _series_of(path)[0]
-    series = _series(_files_in(path))
+    series = list(_listed(path).series.values())
     if len(series) != 1:
         holds = f"{len(series)} DICOM slides" if series else "no DICOM slide"
         raise SlideError(f"{path} is a folder that holds {holds}. Choose a slide file in it.")
-    return series[0][0]
+    return _largest_first(series[0])[0]
 
 
 def slide_path(path: Path) -> Path:
     """The one path by which the slide that `path` is part of is known."""
     with suppress(OSError):
-        if (header := _is_candidate(path) and _header(path)) and header.is_slide:
+        if _series_uid(path):
             folder = path.absolute().parent
             return folder if is_slide_folder(folder) else _series_of(path)[0]
     return path
@@ -84,27 +110,40 @@ def slide_path(path: Path) -> Path:
 def is_slide_folder(folder: Path) -> bool:
     """Whether the files of one DICOM slide have a folder to themselves, which then names it."""
     with suppress(OSError):
-        return slides_among(_files_in(folder)) == [folder]
+        return _listed(folder).is_one_slide
     return False
 
 
 def slides_among(files: list[Path]) -> list[Path]:
     """A path for each DICOM slide among all files of a folder, and each .dcm that is no slide."""
-    series = _series(files)
-    members = {path for paths in series for path in paths}
-    others = [
-        path for path in files if path not in members and path.suffix.lower() in SLIDE_SUFFIXES
-    ]
-    if len(series) == 1 and len(members) > 1 and not others:
+    folder = _grouped(files)
+    if folder.is_one_slide:
         return [files[0].parent]
-    return [paths[0] for paths in series] + [
-        path for path in others if path.suffix.lower() == ".dcm"
-    ]
+    slides = [_largest_first(paths)[0] for paths in folder.series.values()]
+    return slides + [path for path in folder.others if path.suffix.lower() == ".dcm"]
 
 
-def _files_in(folder: Path) -> list[Path]:
+def _listed(folder: Path) -> _Folder:
+    return _list(folder, folder.stat().st_mtime_ns)
+
+
+# Opening each of a folder's slides must not list it anew. A folder's time of change misses a file
+# that grows, and is coarse on some drives, so a listing also expires.
+@cached(TTLCache(16, ttl=30), lock=threading.Lock())
+def _list(folder: Path, changed: int) -> _Folder:
     with os.scandir(folder) as entries:
-        return [folder / e.name for e in entries if e.is_file() and not e.name.startswith(".")]
+        names = [e.name for e in entries if e.is_file() and not e.name.startswith(".")]
+    return _grouped([folder / name for name in names])
+
+
+def _grouped(files: list[Path]) -> _Folder:
+    folder = _Folder({}, [])
+    for path in files:
+        if series := _series_uid(path):
+            folder.series.setdefault(series, []).append(path)
+        elif path.suffix.lower() in SLIDE_SUFFIXES:
+            folder.others.append(path)
+    return folder
 
 
 def _is_candidate(path: Path) -> bool:
@@ -113,21 +152,22 @@ def _is_candidate(path: Path) -> bool:
     return suffix in ("", ".dcm") or suffix[1:].isdigit()
 
 
+def _series_uid(path: Path) -> bytes | None:
+    """None unless this is a file of a DICOM slide."""
+    header = _header(path) if _is_candidate(path) else None
+    return header.series if header and header.is_slide else None
+
+
 def _series_of(path: Path) -> list[Path]:
-    if _is_candidate(path) and (header := _header(path)) and header.is_slide:
-        for paths in _series(_files_in(path.parent)):
-            if path in paths:
-                return paths
+    if series := _series_uid(path):
+        if path not in _listed(path.parent).series.get(series, ()):
+            _list.cache_clear()
+        return _largest_first(_listed(path.parent).series.get(series, [path]))
     return [path]
 
 
-def _series(files: Iterable[Path]) -> list[list[Path]]:
-    """The files of each whole-slide series, largest first."""
-    series = defaultdict(list)
-    for path in filter(_is_candidate, files):
-        if (header := _header(path)) and header.is_slide:
-            series[header.series].append(path)
-    return [sorted(paths, key=lambda p: (-p.stat().st_size, p.name)) for paths in series.values()]
+def _largest_first(paths: list[Path]) -> list[Path]:
+    return sorted(paths, key=lambda path: (-path.stat().st_size, path.name))
 
 
 def _header(path: Path) -> _Header | None:

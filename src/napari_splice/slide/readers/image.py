@@ -10,12 +10,11 @@ from PIL.JpegImagePlugin import JpegImageFile
 from PIL.PngImagePlugin import PngImageFile
 
 from napari_splice.slide.box import Box
+from napari_splice.slide.file import SlideFile
 from napari_splice.slide.limits import refuse_absurd_size, refuse_huge_piece
-from napari_splice.slide.pixels import Pixels
-from napari_splice.slide.readers import samples
-from napari_splice.slide.readers.file import SlideFile
-from napari_splice.slide.readers.source import Source
+from napari_splice.slide.pixels import Pixels, to_bytes, to_rgb, white_level
 from napari_splice.slide.readers.untiled import Decoded, untiled_level
+from napari_splice.slide.source import Source
 
 # By first bytes: Pillow's class (`Image.open` would refuse large images) and the end marker.
 _KINDS: dict[bytes, tuple[type[ImageFile.ImageFile], bytes]] = {
@@ -69,14 +68,14 @@ def _decode(file: SlideFile, kind: type[ImageFile.ImageFile], orientation: int) 
     if orientation in _TURNS:
         image = image.transpose(_TURNS[orientation])
     deep = image.mode.startswith("I")
-    white = samples.white_level(np.asarray(image)) if deep else 255
+    white = white_level(np.asarray(image)) if deep else 255
 
     def crop(box: Box) -> Pixels:
         part = image if box[2:] == image.size else image.crop((*box[:2], box.right, box.bottom))
         if deep:
-            return samples.to_rgb(samples.to_bytes(np.asarray(part)[..., None], white), alpha=False)
+            return to_rgb(to_bytes(np.asarray(part)[..., None], white), alpha=False)
         if part.has_transparency_data:
-            return samples.to_rgb(np.asarray(part.convert("RGBA")), alpha=True)
+            return to_rgb(np.asarray(part.convert("RGBA")), alpha=True)
         return np.asarray(part if part.mode == "RGB" else part.convert("RGB"))
 
     return crop

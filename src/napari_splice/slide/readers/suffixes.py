@@ -1,12 +1,7 @@
-"""The file names that mark a slide in a folder. Opening one goes by its content alone."""
+"""Moved up to napari_splice.slide."""
 
-SLIDE_SUFFIXES = (
-    *(".svs", ".ndpi", ".mrxs", ".scn", ".bif", ".svslide", ".vms", ".vmu", ".czi", ".dcm"),
-    *(".qptiff", ".tif", ".tiff", ".btf", ".tf2", ".tf8", ".png", ".jpg", ".jpeg", ".vaez"),
-)
+# ruff: noqa
+# mypy: ignore-errors
+from napari_splice.slide.suffixes import bare_name
 
-
-def bare_name(name: str) -> str:
-    """A file name without its suffix, of which .ome is a part."""
-    stem = name.rpartition(".")[0] or name
-    return stem[:-4] if stem.lower().endswith(".ome") else stem
+__all__ = ["bare_name"]

@@ -9,14 +9,13 @@ import numpy as np
 from tifffile import COMPRESSION, TIFF, TiffFile, TiffFrame, TiffPage, TiffPageSeries
 
 from napari_splice.errors import SlideError
+from napari_splice.slide.file import SlideFile
 from napari_splice.slide.limits import refuse_absurd_size
-from napari_splice.slide.pixels import Pixels
-from napari_splice.slide.readers import samples
-from napari_splice.slide.readers.file import SlideFile
-from napari_splice.slide.readers.source import Source, downsample_of
+from napari_splice.slide.pixels import Pixels, to_bytes, to_rgb, white_level
 from napari_splice.slide.readers.tiff_colours import TiffColours
 from napari_splice.slide.readers.tiff_metadata import metadata
 from napari_splice.slide.readers.tiff_tiles import TiffTiles
+from napari_splice.slide.source import Source, downsample_of
 
 _SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _PHOTOGRAPHS = ("label", "macro", "overview")  # In the order in which they serve as the label.
@@ -156,4 +155,4 @@ def _read_photograph(file: SlideFile, index: int) -> Pixels:
         image = np.atleast_3d(series.asarray())
         if series.axes[0] in "CS":
             image = np.moveaxis(image, 0, -1)
-    return samples.to_rgb(samples.to_bytes(image, samples.white_level(image)), alpha=False)
+    return to_rgb(to_bytes(image, white_level(image)), alpha=False)

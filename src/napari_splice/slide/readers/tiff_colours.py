@@ -6,11 +6,10 @@ from itertools import cycle
 import numpy as np
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
-from napari_splice.slide.pixels import Pixels
-from napari_splice.slide.readers import samples
-from napari_splice.slide.readers.source import DamagedTile
+from napari_splice.slide.pixels import Pixels, to_bytes, to_rgb, white_level
 from napari_splice.slide.readers.tiff_metadata import Metadata
 from napari_splice.slide.readers.tiff_tiles import Samples, TiffTiles
+from napari_splice.slide.source import DamagedTile
 
 _CHANNEL_COLOURS = (
     (0, 0, 255),
@@ -59,36 +58,34 @@ class TiffColours:
             return self._mix(tile[..., : len(self._colours)].astype(np.float32))
         if self._palette is not None:
             white = 65_535 if self._palette.max() > 255 else 255
-            return samples.to_bytes(self._palette.T, white)[tile[..., 0].astype(np.intp)]
+            return to_bytes(self._palette.T, white)[tile[..., 0].astype(np.intp)]
         if self._bits != 8:
-            tile = samples.to_bytes(tile, self._white)
+            tile = to_bytes(tile, self._white)
         if self._photometric == PHOTOMETRIC.SEPARATED:
             light = 255 - tile.astype(np.float32)
-            return samples.to_bytes(light[..., :3] * light[..., 3:], 255 * 255)
+            return to_bytes(light[..., :3] * light[..., 3:], 255 * 255)
         if self._photometric == PHOTOMETRIC.MINISWHITE:
             tile = np.concatenate([255 - tile[..., :1], tile[..., 1:]], axis=2)
         if tile.shape[2] == 3 and tile.dtype == np.uint8:
             return tile
         premultiplied = self._alpha == EXTRASAMPLE.ASSOCALPHA
-        return samples.to_rgb(
-            tile.astype(np.uint8), alpha=bool(self._alpha), premultiplied=premultiplied
-        )
+        return to_rgb(tile.astype(np.uint8), alpha=bool(self._alpha), premultiplied=premultiplied)
 
     def _mix(self, channels: Samples) -> Pixels:
         """Fluorescence: each channel is stretched over its range and adds its own colour."""
         dark, bright = self._channel_ranges
-        light = samples.to_bytes(channels - dark, bright - dark) @ self._colours
+        light = to_bytes(channels - dark, bright - dark) @ self._colours
         # Where channels share a primary they are dimmed, or everything would glare.
-        return samples.to_bytes(light, 255 * np.maximum(self._colours.sum(axis=0), 255))
+        return to_bytes(light, 255 * np.maximum(self._colours.sum(axis=0), 255))
 
     @cached_property
     def _white(self) -> float | Samples:
         if self._bits < 16:
             return 2.0**self._bits - 1
         if self._alpha is None:
-            return samples.white_level(self._sample)
+            return white_level(self._sample)
         colours = 3 if self._sample.shape[1] > 3 else 1
-        whites = np.full(self._sample.shape[1], samples.white_level(self._sample[:, :colours]))
+        whites = np.full(self._sample.shape[1], white_level(self._sample[:, :colours]))
         whites[colours] = 1 if self._sample.dtype.kind == "f" else np.iinfo(self._sample.dtype).max
         return whites
 
@@ -97,7 +94,7 @@ class TiffColours:
         sample = np.nan_to_num(self._sample[:, : len(self._colours)].astype(np.float32))
         dark, bright = np.percentile(sample, (1, 99.9), axis=0)
         # A channel that is empty where it was sampled must not have its noise blown up.
-        return dark, np.maximum(bright, dark + samples.white_level(self._sample) / 16)
+        return dark, np.maximum(bright, dark + white_level(self._sample) / 16)
 
     @cached_property
     def _sample(self) -> Samples:

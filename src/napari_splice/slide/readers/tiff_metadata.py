@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 from tifffile import RESUNIT, TiffFile, TiffPage, TiffPageSeries
 
-from napari_splice.slide.readers.source import Lossy
+from napari_splice.slide.source import Lossy
 
 Colour = tuple[int, int, int]
 

@@ -10,12 +10,12 @@ import simplejpeg
 from numpy.typing import NDArray
 from tifffile import COMPRESSION, PHOTOMETRIC, PLANARCONFIG, TiffFrame, TiffPage
 
-from napari_splice.slide.box import Box
+from napari_splice.slide.box import Box, Grid
+from napari_splice.slide.file import SlideFile
 from napari_splice.slide.limits import refuse_absurd_size, refuse_huge_piece
 from napari_splice.slide.pixels import Pixels
-from napari_splice.slide.readers.file import SlideFile
-from napari_splice.slide.readers.source import DamagedTile, Grid, StoredLevel
 from napari_splice.slide.readers.untiled import ONE_TILE, Decoded, untiled_level
+from napari_splice.slide.source import DamagedTile, StoredLevel
 
 # An Adobe marker that says "RGB, not YCbCr". Aperio's tiles leave that to the TIFF tags.
 _RGB_MARKER = b"\xff\xee\x00\x0eAdobe\x00\x64\x00\x00\x00\x00\x00"

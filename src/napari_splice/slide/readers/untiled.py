@@ -5,10 +5,10 @@ from collections.abc import Callable
 
 from napari_splice.errors import SlideError
 from napari_splice.progress import Progress, silent
-from napari_splice.slide.box import Box
+from napari_splice.slide.box import Box, Grid
+from napari_splice.slide.file import DISK_CACHE, SlideFile
 from napari_splice.slide.pixels import Pixels
-from napari_splice.slide.readers.file import DISK_CACHE, SlideFile
-from napari_splice.slide.readers.source import Grid, StoredLevel
+from napari_splice.slide.source import StoredLevel
 
 ONE_TILE = 16_000_000
 """An image of up to this many pixels is kept whole in the memory cache."""

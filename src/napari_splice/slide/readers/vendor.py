@@ -4,19 +4,19 @@ import threading
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import openslide
 from PIL import Image
 
 from napari_splice.errors import SlideError
-from napari_splice.slide.box import Box
+from napari_splice.slide.box import Box, Grid
+from napari_splice.slide.file import SlideFile, Stamp, out_of_reach
 from napari_splice.slide.limits import refuse_absurd_size
 from napari_splice.slide.pixels import Pixels
-from napari_splice.slide.readers.file import SlideFile, Stamp, out_of_reach
-from napari_splice.slide.readers.source import (
+from napari_splice.slide.source import (
     DamagedTile,
-    Grid,
     Source,
     StoredLevel,
     downsample_of,
@@ -46,13 +46,14 @@ def read(file: SlideFile) -> Source | None:
         )
     if vendor in (None, "aperio", "generic-tiff"):  # Our own TIFF reader is faster.
         return None
-    return read_with_openslide(file, vendor)
+    return read_with_openslide(file, vendor, file.path)
 
 
-def read_with_openslide(file: SlideFile, vendor: str) -> Source:
+def read_with_openslide(file: SlideFile, vendor: str, path: Path) -> Source:
+    """`path` is the file's, or a link to it."""
     format_name = _FORMATS.get(vendor, vendor.title())
     try:
-        handle = _Handle(file)
+        handle = _Handle(file, path)
     except openslide.OpenSlideError as error:
         raise SlideError(
             f"{file.name} is a damaged or unsupported kind of {format_name} slide ({error}). "
@@ -117,13 +118,13 @@ class _Handle:
     it closes itself when its last reader has finished.
     """
 
-    def __init__(self, file: SlideFile) -> None:
-        self._file = file
+    def __init__(self, file: SlideFile, path: Path) -> None:
+        self._file, self._path = file, path
         self._lock = threading.Lock()
         self._slide: openslide.OpenSlide | None = self._open()
 
     def _open(self) -> openslide.OpenSlide:
-        slide = openslide.OpenSlide(self._file.path)
+        slide = openslide.OpenSlide(self._path)
         slide.set_cache(_CACHE)
         return slide
 

@@ -16,7 +16,7 @@ _WEAKEST_PRIMARY = {50: 50, 90: 110}
 _OVERVIEW_SIDE = 256
 
 
-def glows_in_the_dark(read: Callable[..., Pixels], bounds: Box) -> bool:
+def looks_fluorescent(read: Callable[..., Pixels], bounds: Box) -> bool:
     """Whether much of `bounds` is dark and, unlike a scan with black margins, the rest not pale.
 
     `read` is `Slide.read`. Nine pixels clear most slides, sparing them an overview.

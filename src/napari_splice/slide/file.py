@@ -1,0 +1,171 @@
+"""A slide's file, which may vanish or change while it is open."""
+
+import hashlib
+import stat
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from io import FileIO
+from pathlib import Path
+
+import imagecodecs
+import numpy as np
+
+from napari_splice.cache import DiskCache
+from napari_splice.errors import SlideError
+from napari_splice.slide.pixels import Pixels
+
+DISK_CACHE = DiskCache("levels-1", 4_000_000_000)
+_HASHED_WHOLE = 16_000_000
+_HASHED_AT_ONCE = 2**20
+_SAMPLES, _SAMPLE_BYTES = 64, 32_768
+
+
+@contextmanager
+def reaching(path: Path) -> Iterator[None]:
+    """Turn a failure to get at a path that the user named into a sentence."""
+    try:
+        yield
+    except FileNotFoundError:
+        raise SlideError(f"{path} does not exist. Check the name and the drive.") from None
+    except OSError as error:
+        raise SlideError(f"Cannot open {path}: {error.strerror or error}.") from error
+
+
+def out_of_reach(path: Path, cause: object) -> SlideError:
+    return SlideError(
+        f"{path} can no longer be read ({cause}). "
+        "Check that it has not been moved and that its drive is connected."
+    )
+
+
+class Stamp:
+    """A file's size and time of change when it was opened."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.name = path.name
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise SlideError(f"{path} is not an ordinary file.")
+        self.size, self.changed = status.st_size, status.st_mtime_ns
+
+    def require_unchanged(self) -> None:
+        try:
+            status = self.path.stat()
+        except OSError as error:
+            raise out_of_reach(self.path, error.strerror) from error
+        if (status.st_size, status.st_mtime_ns) != (self.size, self.changed):
+            raise SlideError(f"{self.name} has changed since it was opened. Open it again.")
+
+
+class SlideFile(Stamp):
+    """Bytes of a file, for any thread. After a failure the next read tries a new handle."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self.closed = False
+        self._lock = threading.Lock()
+        self._handle: FileIO | None = FileIO(path)
+
+    def __del__(self) -> None:
+        if hasattr(self, "_handle"):
+            self._drop_handle()
+
+    def read(self, offset: int, count: int) -> bytes:
+        """`count` bytes, or fewer if the file ends before."""
+        count = max(0, min(count, self.size - offset))
+        with self._lock:
+            self.require_open()
+            try:
+                if self._handle is None:
+                    self._handle = FileIO(self.path)
+                self._handle.seek(offset)
+                data = self._handle.read(count)
+                while len(data) < count and (more := self._handle.read(count - len(data))):
+                    data += more
+            except OSError as error:
+                self._drop_handle()
+                raise out_of_reach(self.path, error.strerror or error) from error
+        if len(data) < count:
+            self.require_unchanged()
+            raise out_of_reach(self.path, "it ends early")
+        return data
+
+    @cached_property
+    def digest(self) -> bytes:
+        """A hash of a small file whole, or of a large one's size and evenly spread samples."""
+        digest = hashlib.sha256(self.size.to_bytes(8))
+        if self.size <= _HASHED_WHOLE:
+            digest.update(self.read(0, self.size))
+        else:
+            for sample in range(_SAMPLES):
+                offset = (self.size - _SAMPLE_BYTES) * sample // (_SAMPLES - 1)
+                digest.update(self.read(offset, _SAMPLE_BYTES))
+        return digest.digest()
+
+    @cached_property
+    def whole_digest(self) -> bytes:
+        """A hash of every byte. A large file's is kept in the disk cache."""
+        if self.size <= _HASHED_WHOLE:
+            return self.digest
+        digest = hashlib.sha256()
+        kept = DISK_CACHE.load_bytes(self._key("sha256"))
+        if len(kept) == digest.digest_size:
+            return kept
+        for offset in range(0, self.size, _HASHED_AT_ONCE):
+            digest.update(self.read(offset, _HASHED_AT_ONCE))
+        self.require_unchanged()
+        DISK_CACHE.save_bytes(self._key("sha256"), digest.digest())
+        return digest.digest()
+
+    def has_block(self, name: str) -> bool:
+        return DISK_CACHE.has(self._key(name))
+
+    def load_block(self, name: str, width: int, height: int) -> Pixels | None:
+        """What `save_block` was given, or None if it is absent or damaged."""
+        packed = DISK_CACHE.load_bytes(self._key(name))
+        block = np.empty((height, width, 3), np.uint8)
+        try:
+            size = len(imagecodecs.zstd_decode(packed, out=block.reshape(-1).data))
+        except (RuntimeError, ValueError):
+            return None
+        return block if size == block.nbytes else None
+
+    def save_block(self, name: str, block: Pixels) -> bool:
+        """Keep pixels that were slow to make in the disk cache, and say whether that worked."""
+        packed = imagecodecs.zstd_encode(block.tobytes(), level=-1)
+        return DISK_CACHE.save_bytes(self._key(name), packed)
+
+    def _key(self, name: str) -> object:
+        # Place and time tell apart files, and versions of one, that agree in every sample.
+        return self.digest, str(self.path), self.changed, name
+
+    def require_open(self) -> None:
+        if self.closed:
+            raise SlideError(f"{self.name} has been closed. Open it again.")
+
+    def require_unchanged(self) -> None:
+        self.require_open()
+        super().require_unchanged()
+
+    def unreadable(self, cause: object) -> SlideError:
+        cause = str(cause).rstrip(".")
+        return SlideError(
+            f"{self.name} is damaged or incomplete ({cause}). Copy or export it again."
+        )
+
+    def truncated(self) -> SlideError:
+        return self.unreadable("the file is cut short")
+
+    def close(self) -> None:
+        with self._lock:
+            self.closed = True
+            self._drop_handle()
+
+    def _drop_handle(self) -> None:
+        handle, self._handle = self._handle, None
+        if handle is not None:
+            with suppress(OSError):
+                handle.close()

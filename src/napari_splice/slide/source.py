@@ -1,0 +1,137 @@
+"""What a reader makes of a file."""
+
+import hashlib
+import math
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from napari_splice.progress import Progress
+from napari_splice.slide.box import Box, Grid
+from napari_splice.slide.file import SlideFile, Stamp
+from napari_splice.slide.pixels import Pixels
+
+IDENTITY = "[0-9a-f]{32}"
+"""The pattern of a slide's identity."""
+
+
+class DamagedTile(Exception):
+    """A tile's bytes were read but do not decode."""
+
+
+@dataclass(frozen=True)
+class StoredLevel:
+    """One resolution in a file.
+
+    `tile(column, row, shrink)` is thread-safe and gives at least the pixels of `grid.cell`, made
+    `shrink` times smaller, or None where nothing was scanned. It raises DamagedTile, or SlideError
+    if the file is out of reach. `shrinks` are the factors that the codec offers cheaply.
+    `prepare` does ahead of time any long work that the first `tile` would otherwise do.
+    """
+
+    grid: Grid
+    downsample: tuple[float, float]
+    tile: Callable[[int, int, int], Pixels | None]
+    shrinks: tuple[int, ...] = (1,)
+    prepare: Callable[[Progress], None] | None = None
+
+
+class Lossy(NamedTuple):
+    """How a compressed slide was made: from which slide's identity, and by which weights."""
+
+    source: str
+    ratio: float
+    model: str
+
+    def __str__(self) -> str:
+        return f"Lossy copy, compressed {self.ratio:g}:1"
+
+    def describe(self, size: tuple[int, int]) -> str:
+        """A sentence for a file of another format, which `described` reads back."""
+        return f"{self} by napari-splice from slide {self.source}{_tail(size)}{self.model}"
+
+    @classmethod
+    def described(cls, text: str, size: tuple[int, int]) -> "Lossy | None":
+        """None also for a part of such an image, which is no longer the same slide."""
+        pattern = r"Lossy copy, compressed (\d+(?:\.\d+)?):1 by napari-splice from slide "
+        match = re.fullmatch(f"{pattern}({IDENTITY}){_tail(size)}(\\w+)", text)
+        return cls(match[2], float(match[1]), match[3]) if match else None
+
+
+def _tail(size: tuple[int, int]) -> str:
+    return f" of {size[0]} x {size[1]} px, with model "
+
+
+@dataclass
+class Source:
+    """An open file: its levels, finest first, and what it says of itself.
+
+    `spacing` is a pixel's width and height in µm, plausible or not. `signature` is whatever tells
+    this slide from others beyond a sample of the file's bytes; without one, only all of them do.
+    `parts` are its further files. `damaged` is what it knows to be lost, and `warm_up` does now
+    what the first close look would wait for.
+    """
+
+    file: SlideFile
+    format: str
+    levels: Sequence[StoredLevel]
+    spacing: tuple[float, float] | None = None
+    objective: float | None = None
+    bounds: Box | None = None
+    brightfield: bool = True
+    profile: bytes | None = None
+    label: Callable[[], Pixels] | None = None
+    signature: bytes | None = None
+    parts: Sequence[Stamp] = ()
+    lossy: Lossy | None = None
+    damaged: Sequence[Box] = ()
+    warm_up: Callable[[], object] = lambda: None
+    release: Callable[[], None] | None = None
+    path: Path = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.path = self.file.path
+
+    @property
+    def fingerprint(self) -> str:
+        """Always quick. It is the identity, but for large files that have no signature."""
+        return _hash(self.file.digest + (self.signature or b""))
+
+    @property
+    def identity(self) -> str:
+        if self.lossy:
+            return self.lossy.source
+        return _hash(self.file.whole_digest) if self.signature is None else self.fingerprint
+
+    def require_unchanged(self) -> None:
+        """Raise SlideError unless every file of the slide is still there, as it was."""
+        self.file.require_unchanged()
+        for part in self.parts:
+            part.require_unchanged()
+
+    def close(self) -> None:
+        self.file.close()
+        if self.release is not None:
+            self.release()
+
+
+def _hash(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:32]
+
+
+def downsample_of(
+    level: tuple[int, int], base: tuple[int, int], stated: float | None = None
+) -> tuple[float, float]:
+    """A level's factors across and down, from its size and level 0's, unless the file states one.
+
+    Sizes are rounded, so a level that seems 4.0002 times down is 4 times down.
+    """
+    factors = (stated, stated) if stated else (base[0] / level[0], base[1] / level[1])
+    nominal = 2.0 ** round(math.log2(max(factors)))
+    drift = max(
+        abs(side / nominal - side / factor) for side, factor in zip(base, factors, strict=True)
+    )
+    covered = all(side >= full // nominal for side, full in zip(level, base, strict=True))
+    return (nominal, nominal) if drift <= 1 and covered else factors
