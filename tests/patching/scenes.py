@@ -64,6 +64,17 @@ def with_pen(rgb, rng, colour, strength=1.0, width_um=500):
     return _as_bytes(rgb * (np.array(colour) / 242) ** (strength * ink[..., None])), drawn > 0
 
 
+def with_dry_pen(rgb, rng, colour, degrees):
+    """A stroke on the glass in the top right corner, whose ink lies in streaks along it."""
+    y, x = np.indices(SHAPE) - np.array([60, 465])[:, None, None]
+    sine, cosine = np.sin(np.radians(degrees)), np.cos(np.radians(degrees))
+    along, across = x * cosine + y * sine, y * cosine - x * sine
+    pen = (np.abs(along) < 50) & (np.abs(across) < 11)
+    streaks = np.interp(across, np.arange(-12, 13, 2), rng.uniform(0.05, 0.5, 13))
+    ink = cv2.GaussianBlur(pen * streaks * (1 + rng.normal(0, 0.1, SHAPE)), (0, 0), 0.5)
+    return _as_bytes(rgb * (np.array(colour) / 242) ** ink[..., None]), pen
+
+
 def with_pigment(rgb, tissue, rng, density):
     """A pool and a band of pigment, which is granular as the cells that hold it are."""
     drawn = np.zeros(SHAPE, np.uint8)

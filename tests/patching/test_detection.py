@@ -80,6 +80,44 @@ def test_edges_dust_bubbles_and_unscanned_areas_are_dropped(rng):
     assert not mask[cv2.dilate(tissue.view(np.uint8), np.ones((11, 11))) == 0].any()
 
 
+@pytest.mark.parametrize("stain", [(150, 148, 150), (226, 224, 222)], ids=["silver", "pale IHC"])
+def test_a_core_without_colour_is_tissue(rng, stain):
+    rgb, tissue = scenes.section([texture(colour=stain)], rng)
+    mask = tissue_mask(rgb[310:], MPP)
+    assert mask[tissue[310:]].mean() > 0.97
+    assert mask[~tissue[310:]].mean() < 0.03
+
+
+def test_glass_that_took_some_stain_is_dropped(rng):
+    rgb, tissue = scenes.section([texture(colour=(130, 70, 160))], rng)
+    film = cv2.GaussianBlur(tissue.astype(float), (0, 0), 25) * ~tissue
+    stained = rgb * np.exp(-film[..., None] * (0.15, 0.3, 0.05))
+    mask = tissue_mask(stained.round().astype(np.uint8), MPP)
+    assert mask[tissue].mean() > 0.99
+    assert mask[cv2.dilate(tissue.view(np.uint8), np.ones((7, 7))) == 0].mean() < 0.01
+
+
+@pytest.mark.parametrize("degrees", [0, 20, 45])
+def test_a_dry_streaky_pen_is_dropped(rng, degrees):
+    rgb, tissue = scenes.section([texture()], rng)
+    marked, pen = scenes.with_dry_pen(rgb, rng, PENS["red"], degrees)
+    mask = tissue_mask(marked, MPP)
+    assert mask[pen].mean() < 0.01
+    assert mask[tissue].mean() > 0.99
+
+
+def test_scattered_cells_count_only_on_a_slide_without_a_section(rng):
+    y, x = np.indices(SHAPE)
+    spot = np.hypot(x - 450, y - 60) < 55
+    cells = spot & (rng.random(SHAPE) < 0.04)
+    alone, (beside, _) = glass(), scenes.section([texture()], rng)
+    alone[cells] = beside[cells] = (228, 226, 232)
+    mask = tissue_mask(alone, MPP)
+    assert mask[spot].mean() > 0.75
+    assert mask[~spot].mean() < 0.01
+    assert tissue_mask(beside, MPP)[spot].mean() < 0.05
+
+
 @pytest.mark.parametrize("colour", [242, 255, (232, 226, 205), (244, 235, 240), 190, 0])
 @pytest.mark.parametrize("noise", [0, 1, 2])
 def test_blank_glass_holds_no_tissue(rng, colour, noise):

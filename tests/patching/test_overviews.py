@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 from scipy import ndimage
 
-from napari_splice.patching import survey, tissue_mask
+from napari_splice.patching import select, survey, tissue_mask
 from napari_splice.slide import Box, open_slide
 
 LABELS = {
@@ -106,3 +106,22 @@ def test_fat_is_kept_where_it_fills_the_image(data):
 def test_glass_with_dust_holds_no_tissue(data):
     rgb, mpp = read(data, "pale-ihc-and-coverslip-edge.png")
     assert not tissue_mask(rgb[:, :520], mpp).any()
+
+
+def test_a_sparse_cytospin_has_its_fields_on_the_spot(data):
+    with open_slide(data / "odd-files" / "sparse-cytospin.png", 16.2) as slide:
+        lattice = survey(slide).lattice
+        middle = np.divide(slide.size, 2)
+    centres = np.array(lattice.boxes)[:, :2] + lattice.size / 2
+    from_middle = np.linalg.norm(centres - middle, axis=1) * 16.2
+    assert np.count_nonzero(from_middle < 2000) > 40
+    assert from_middle.max() < 4600  # The residue lies 5.5 mm out.
+
+
+def test_no_field_lies_on_the_stained_glass_between_two_cores(data):
+    with open_slide(data / "odd-files" / "pas-on-stained-glass.png", 8) as slide:
+        lattice = survey(slide).lattice
+        core = np.array([(slide.read(*box)[..., 1] < 150).mean() for box in lattice.boxes])
+    assert len(core) > 18
+    assert core[lattice.cells[:, 0] > 0].min() > 0.1  # The first row lies above the cores.
+    assert core[select(lattice).fields].min() > 0.35

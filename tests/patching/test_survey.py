@@ -109,6 +109,16 @@ def test_a_field_that_is_part_pen_is_left_out(tmp_path):
     assert {column for _, column in cells(tmp_path, image)} == {0, 1, 4, 5}
 
 
+def test_black_unscanned_areas_cost_no_field(tmp_path):
+    image = drawn((1280, 896), (128, 256, 1024, 192), (128, 576, 1024, 192))
+    expected = cells(tmp_path, image)
+    image[:240], image[468:556], image[784:] = 0, 0, 0
+    with opened(tmp_path, image) as slide:
+        found = survey(slide)
+    assert [tuple(cell) for cell in found.lattice.cells.tolist()] == expected
+    assert not found.tissue.spoiled.any()
+
+
 def test_damaged_tiles_are_dropped(tmp_path):
     path = write_pyramid(tmp_path / "a.tif", drawn((512, 512), (0, 0, 512, 512)), factors=(1,))
     damage_tile(path, 5)

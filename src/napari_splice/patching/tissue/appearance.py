@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_splice.patching.raster import Mask, Rgb
+from napari_splice.patching.tissue.morphology import Pieces, grown, opened
 
 Plane = NDArray[Any]
 
@@ -21,6 +22,7 @@ _BENDS = [
         np.diag([1, -2, 1])[::-1],
     )
 ]
+_BLACK = 6
 _DIMMEST_GLASS = 140
 # Grey levels of grain on glass.
 _CALM = 1.2
@@ -43,6 +45,17 @@ def reduced(rgb: Rgb, step: int) -> Plane:
     return cv2.resize(whole, None, fx=1 / step, fy=1 / step, interpolation=cv2.INTER_AREA)
 
 
+def find_unscanned(rgb: Rgb) -> Mask:
+    """What the scanner skipped and filled with black. Unlike black pen, it ends abruptly."""
+    black = opened(cv2.inRange(rgb, (0, 0, 0), (_BLACK,) * 3) > 0, 1)
+    if not black.any():
+        return black
+    areas = Pieces(grown(black, 2))
+    around = areas.mask & ~grown(black, 1)
+    abrupt = areas.area(around & (greatest(cv2.split(rgb)) > 110)) >= 0.7 * areas.area(around)
+    return areas.where(abrupt) & ~around
+
+
 class Appearance:
     """Planes of an overview. Absorption is uint8, from 0 for glass to 255 for opaque."""
 
@@ -53,10 +66,11 @@ class Appearance:
         planes: list[Plane] = list(cv2.split(rgb))
         self.darkest: Plane = least(planes)
         """Each pixel's darkest channel, unsmoothed."""
-        self._grain = _grain(planes[1])
+        self.grain = _grain(planes[1])
+        """How many grey levels a pixel differs from its neighbours, in every direction."""
         smooth: list[Plane] = [cv2.medianBlur(plane, 3) for plane in planes]
-        noisy = not small and _is_noise(planes[1], smooth[1], self._grain)
-        glass, self._glass_grain = _glass(smooth, self._grain, noisy)
+        noisy = not small and _is_noise(planes[1], smooth[1], self.grain)
+        glass, self._glass_grain = _glass(smooth, self.grain, noisy)
         self.glass = glass
         self._exposure = glass[1] / 255
         self.absorbed: list[Plane] = [
@@ -79,7 +93,7 @@ class Appearance:
 
         The levels are those of a scan whose glass is white.
         """
-        return self._grain > max(grey_levels * self._exposure, 2.2 * self._glass_grain)
+        return self.grain > max(grey_levels * self._exposure, 2.2 * self._glass_grain)
 
     def _ink_hue(self) -> Mask:
         red, green, blue = self.absorbed

@@ -74,7 +74,7 @@ def tissue_mask(rgb: Rgb, mpp: float) -> Mask:
 def detect(rgb: Rgb, mpp: float, downsample: float = 1) -> Tissue:
     """The tissue in an overview of `mpp` µm, or `downsample` level-0 pixels, to the pixel."""
     # OpenCV takes a fifth of a second to import, which commands without tissue need not pay.
-    from napari_splice.patching.tissue.appearance import Appearance, reduced
+    from napari_splice.patching.tissue.appearance import Appearance, find_unscanned, reduced
     from napari_splice.patching.tissue.pen import find_pen
     from napari_splice.patching.tissue.section import find_section
 
@@ -82,8 +82,11 @@ def detect(rgb: Rgb, mpp: float, downsample: float = 1) -> Tissue:
     small = side * mpp <= SMALL_IMAGE_UM
     working = WORKING_MPP / 2 if small else WORKING_MPP
     step = max(1, min(round(working / mpp), side // 4))
-    image = Appearance(reduced(rgb, step), max(mpp * step, WORKING_MPP / 2), small=small)
+    rgb = reduced(rgb, step)
+    unscanned = find_unscanned(rgb)
+    rgb[unscanned] = 255
+    image = Appearance(rgb, max(mpp * step, WORKING_MPP / 2), small=small)
     pen = find_pen(image)
-    tissue = find_section(image, pen)
+    tissue = find_section(image, pen) & ~unscanned
     dropped = pen | (image.absorption > 15) & ~tissue
     return Tissue(tissue, dropped, pen, downsample * step, tuple(image.glass))

@@ -39,6 +39,7 @@ def find_pen(image: Appearance) -> Mask:
     finder = _InkFinder(image, visible)
     pen = finder.coloured_ink()
     pen |= finder.flat_ink(beside=pen)
+    pen |= finder.dry_ink(pen)
     if not pen.any():
         return pen
     pen |= finder.thin_ink(pen)
@@ -97,6 +98,14 @@ class _InkFinder:
         dot = unlike_fluid & (pieces.fraction(flattest) > 0.4)
         continues = pieces.fraction(grown(beside, 2)) > 0.1
         return pieces.where(self._outlined(pieces) & (stroke | dot | continues))
+
+    def dry_ink(self, pen: Mask) -> Mask:
+        """What a dry pen leaves on glass: streaks, all along the stroke and with no grain."""
+        image = self.image
+        marks = Pieces(closed((image.absorption > _GLASS) & ~grown(pen, self.radius), 1))
+        streaks = opened(_alignment(image.darkest) > 0.7, image.pixels(100)) & marks.mask
+        long = marks.area() > image.pixels(SHORTEST_STROKE_UM) * image.pixels(NARROWEST_UM)
+        return marks.where(long & (marks.fraction(streaks) > 0.5))
 
     def thin_ink(self, pen: Mask) -> Mask:
         """Where tissue shows through a pen found elsewhere, which then only dims the detail.
@@ -160,6 +169,15 @@ def _detail(image: Appearance) -> Plane:
     ripple = cv2.convertScaleAbs(cv2.sepFilter2D(image.darkest, cv2.CV_16S, _BEND, _BEND))
     typical = cv2.boxFilter(cv2.medianBlur(ripple, 5), cv2.CV_32F, (3, 3))
     return typical / np.maximum(image.absorption, 1)
+
+
+def _alignment(plane: Plane) -> Plane:
+    """1 where all the edges near a pixel run the same way, and near 0 where they run every way."""
+    across, down = (d.astype(np.float32) for d in cv2.spatialGradient(plane))
+    # Every edge counts alike, so that one outline does not outweigh the grain beside it.
+    strength = across**2 + down**2 + 20
+    doubled_angle = (across**2 - down**2) / strength, 2 * across * down / strength
+    return cv2.magnitude(*(cv2.blur(part, (9, 9)) for part in doubled_angle))
 
 
 def _broad(plane: Plane, width: int) -> Plane:

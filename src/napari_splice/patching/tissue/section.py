@@ -45,9 +45,69 @@ def find_section(image: Appearance, pen: Mask) -> Mask:
     body |= opened(closed(body | pale, 1), pixels(_MESH_UM))
 
     certain = stained & (vivid | counterstained & (image.chroma > 6) & beyond_glare)
-    body = _without_debris(image, body & free, opened(certain, 1))
+    certain = opened(certain, 1)
+    grey = _grey_tissue(image, free, certain)
+    body = _without_debris(image, (body | grey) & free, certain, grey)
     body = _with_gaps_filled(image, body, tinted & (image.absorption > 2))
-    return (majority(body, 2) | body & stained) & free
+    body = majority(body, 2) | body & stained
+    if (film := _stained_glass(image, body)).any():
+        body = _without_debris(image, body & ~film, certain & ~film, opened(grey & ~film, 4))
+    return (body | _scattered_cells(image, body, pen)) & free
+
+
+def _stained_glass(image: Appearance, body: Mask) -> Mask:
+    """A film of stain or dirt, far paler and smoother than the section. Fat is pale, but rough."""
+    absorption = image.absorption
+    section = opened(body & (absorption > 2 * _PALE) & image.grain_above(_COARSE), 3)[::2, ::2]
+    if image.small or not section.any():
+        return np.zeros_like(body)
+    pale = absorption < np.percentile(absorption[::2, ::2][section], 75) / 3.5
+    smooth = min(3, np.median(image.grain[::2, ::2][section]) / 4)
+    level = cv2.medianBlur(absorption, 5).astype(np.float32)
+    calm = pale & (level > 2) & (image.grain < np.clip(smooth, 0.15 * level, 0.45 * level))
+    # The section lends its grain to the few pixels beside it.
+    areas = Pieces(pale & grown(body & opened(majority(calm, 3), 2), 4))
+    # A film goes on beyond what was taken for tissue. Cartilage and faint fat end at clear glass.
+    beyond = ~grown(body, 1)
+    open_ended = areas.area(beyond | _border(body)) > 0.1 * areas.area(areas.rim)
+    film = areas.where(open_ended & (areas.area(beyond & (level > 2)) >= 0.6 * areas.area(beyond)))
+    flecked = pale & (image.grain < np.minimum(0.4 * level, 1.5 * smooth))
+    return film | flecked & grown(film, image.pixels(300))
+
+
+def _grey_tissue(image: Appearance, free: Mask, stained: Mask) -> Mask:
+    """Silver stains and pale IHC have no colour to go by, but are solid and grainy throughout."""
+    absorption = image.absorption
+    solid = (absorption > 4) & image.grain_above(_FAINT) & (image.grain > absorption // 12) & free
+    solid = opened(majority(solid, 2), image.pixels(150))
+    # Dirt at a slide's edge is grainy too, but has no clear glass around it, or is faint there.
+    areas = Pieces(grown(solid, 5))
+    around = areas.rim & ~image.grain_above(2) & (absorption < _PALE / 2)
+    on_glass = areas.area(around) > 0.7 * areas.area(areas.rim)
+    on_glass &= (areas.area(solid & _border(solid)) == 0) | (
+        areas.fraction(absorption > _PALE) > 0.25
+    )
+    grainy = areas.area(solid & image.grain_above(2))
+    large = grainy > np.maximum(image.pixels(600) ** 2, 0.6 * areas.area(solid))
+    return solid & areas.where(large & on_glass & (areas.area(stained) < grainy / 3))
+
+
+def _scattered_cells(image: Appearance, body: Mask, pen: Mask) -> Mask:
+    """The spot of a sparse cytospin: a broad crowd of specks, on a slide with no section."""
+    section = np.count_nonzero(body & (image.absorption > _PALE / 2))
+    if image.small or section > 0.05 * body.size:
+        return np.zeros_like(body)
+    ground = cv2.medianBlur(image.darkest, 5)
+    glass = (image.absorption < _PALE) & ~grown(pen, image.pixels(400))
+    # Noise makes as many bright specks as dark ones.
+    dark, bright = (
+        cv2.blur(np.float32(glass & (cv2.subtract(*pair) > 4)), (image.pixels(800) | 1,) * 2)
+        for pair in ((ground, image.darkest), (image.darkest, ground))
+    )
+    density = dark - 2 * bright
+    crowds = Pieces(majority(density > max(0.025, 0.4 * np.percentile(density[::4, ::4], 95)), 6))
+    spot = crowds.where(crowds.area(shrunk(crowds.mask, image.pixels(900))) > 0)
+    return spot & (section < 0.05 * np.count_nonzero(spot))
 
 
 def _pigment(image: Appearance, grey: Mask, stained: Mask) -> Mask:
@@ -70,8 +130,8 @@ def _broad(image: Appearance) -> int:
     return min(image.absorption.shape) // 4 if image.small else image.pixels(BROAD_UM / 2)
 
 
-def _without_debris(image: Appearance, body: Mask, certain: Mask) -> Mask:
-    """The fragments that are broad, or of which enough is certainly stained."""
+def _without_debris(image: Appearance, body: Mask, certain: Mask, grey: Mask) -> Mask:
+    """The fragments that are broad, hold `grey` tissue, or have enough that is surely stained."""
     if np.count_nonzero(certain & image.ink_hue) < 0.3 * np.count_nonzero(certain):
         certain = certain & ~image.ink_hue  # Splashes of ink, unless it is the slide's stain.
     fragments = Pieces(body)
@@ -84,7 +144,8 @@ def _without_debris(image: Appearance, body: Mask, certain: Mask) -> Mask:
     smallest = np.clip(areas[1:].max(initial=0), least, image.pixels(SMALLEST_UM) ** 2)
     enough = areas >= np.maximum(smallest, 0.05 * fragments.area())
     broad = fragments.area(shrunk(body, _broad(image))) > 0
-    return fragments.where(enough | broad)
+    broad &= fragments.area() > min(2 * _broad(image), min(body.shape) / 2) ** 2  # Not a corner.
+    return fragments.where(enough | broad | (fragments.area(grey) > 0))
 
 
 def _with_gaps_filled(image: Appearance, body: Mask, tinted: Mask) -> Mask:
@@ -96,7 +157,11 @@ def _with_gaps_filled(image: Appearance, body: Mask, tinted: Mask) -> Mask:
     gap = image.pixels(70)
     enclosed = closed(body, gap)
     holes = Pieces(~enclosed)
-    border = np.ones_like(body)
-    border[1:-1, 1:-1] = False
     filled = (holes.area() < image.pixels(200) ** 2) | (holes.fraction(tinted) > 0.5)
-    return enclosed | grown(holes.where(filled & (holes.area(border) == 0)), gap)
+    return enclosed | grown(holes.where(filled & (holes.area(_border(body)) == 0)), gap)
+
+
+def _border(mask: Mask) -> Mask:
+    border = np.ones_like(mask)
+    border[1:-1, 1:-1] = False
+    return border
