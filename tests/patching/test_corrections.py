@@ -1,4 +1,5 @@
 import shutil
+from contextlib import suppress
 
 import cv2
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 from napari_splice.errors import AnnotationError, NoTissueError
 from napari_splice.patching import (
     CollageSettings,
+    Corrections,
     clear_corrections,
     corrections_digest,
     save_mask,
@@ -118,3 +120,24 @@ def test_a_newer_or_damaged_file_is_refused_and_left_alone(slide, fresh_home, ca
         with pytest.raises(AnnotationError, match=cause):
             action(slide)
     assert path.read_bytes() == before
+
+
+def test_corrections_travel_as_bytes_and_apply_without_being_stored(tmp_path, fresh_home):
+    region = (np.array(rectangle(700, 200, 400, 400), float),)
+    original = Corrections(np.ones((80, 144), bool), 8.0, region)
+    copy = Corrections.from_bytes(original.to_bytes())
+    with opened(tmp_path, two_pieces()) as slide:
+        found = survey(slide, corrections=copy)
+        assert found.tissue.digest == original.digest
+        assert min(box.x for box in found.lattice.boxes) == 640
+        assert not survey(slide).tissue.corrected
+
+
+def test_damaged_bytes_are_refused_or_harmless():
+    original = Corrections(np.eye(9, dtype=bool), 8.0, (np.eye(3, 2),))
+    data = original.to_bytes()
+    for place in range(0, len(data), 3):
+        flipped = data[:place] + bytes([data[place] ^ 0x55]) + data[place + 1 :]
+        for damaged in (data[:place], flipped):
+            with suppress(AnnotationError):
+                assert Corrections.from_bytes(damaged).digest == original.digest

@@ -158,15 +158,12 @@ def export(
             _report(out, as_json, slides=len(cases))
         return
 
-    recipe = None
-    if archive:
-        with Archive.open(archive) as cases:
-            recipe = cases.recipe
-            if mpp is None:
-                with open_one_slide(slide, None) as opened:
-                    mpp = cases.mpp_of(opened)
-    settings = recipe.collage if recipe else _settings(method=method, percentile=percentile)
     with open_one_slide(slide, mpp) as opened, progress_bar() as progress:
+        recipe = None
+        if archive:
+            with Archive.open(archive) as cases:
+                recipe, opened.calibration = cases.recipe, cases.calibration_of(opened)
+        settings = recipe.collage if recipe else _settings(method=method, percentile=percentile)
         check_collage_output(out, opened, overwrite)
         chosen, patches = _choose(opened, settings, within, progress), []
         if holds_features(out):

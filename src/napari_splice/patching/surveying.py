@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from napari_splice.errors import NoTissueError, SlideError
-from napari_splice.patching.corrections import Corrections, as_region, load_corrections
 from napari_splice.patching.lattice import FIELD_PIXELS, Lattice, grid_shape, lay_lattice
 from napari_splice.patching.raster import Polygon, Rgb, rasterise, resample
 from napari_splice.patching.settings import DEFAULT_SETTINGS, CollageSettings
+from napari_splice.patching.tissue.corrections import Corrections, as_region, load_corrections
 from napari_splice.patching.tissue.detection import Tissue, detect
 from napari_splice.progress import Progress, silent
 from napari_splice.slide import Box, Slide
@@ -38,10 +38,12 @@ def survey(
     progress: Progress = silent,
     *,
     within: Sequence[ArrayLike] | None = None,
+    corrections: Corrections | None = None,
 ) -> Survey:
     """Find the tissue and lay the lattice over it, honouring the user's stored corrections.
 
-    `within` is polygons of level-0 x, y that take the place of the stored region this once.
+    This once, `corrections` take the place of the stored ones, and `within`, polygons of level-0
+    x, y, that of their region.
     An open slide's latest survey is kept and shared, so copy its arrays before changing them.
     """
     mpp = slide.require_analysable()
@@ -52,7 +54,7 @@ def survey(
             f"At {mpp:g} µm/px {slide.name} measures {width:,.0f} × {height:,.0f} mm, which is "
             f"more than {MAX_FIELDS:,} fields of {settings.field_um:g} µm. Check its µm/px."
         )
-    corrections = load_corrections(slide)
+    corrections = corrections or load_corrections(slide)
     if within is not None:
         corrections = replace(corrections, region=as_region(within))
 

@@ -1,14 +1,17 @@
 """A user's painted mask and drawn region, kept in their data folder under the slide's identity."""
 
 import hashlib
+import io
 import threading
 import zipfile
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
 import numpy as np
+from numpy.lib.npyio import NpzFile
 from numpy.typing import ArrayLike
 
 from napari_splice.errors import AnnotationError, refuse_newer
@@ -17,12 +20,15 @@ from napari_splice.patching.raster import Mask, Polygon
 from napari_splice.slide import Slide
 
 VERSION = 1
+_DAMAGE = (OSError, ValueError, KeyError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)
 # Mask and region share a file, and may be saved from two threads.
 _lock = threading.Lock()
 
 
 @dataclass(frozen=True, eq=False)
 class Corrections:
+    """A painted mask, with the level-0 pixels to each of its own, and a drawn region."""
+
     mask: Mask | None = None
     downsample: float = 1.0
     region: Sequence[Polygon] = ()
@@ -35,6 +41,33 @@ class Corrections:
             parts += [np.packbits(self.mask), (*self.mask.shape, self.downsample)]
         hashes = b"".join(hashlib.sha256(np.asarray(part).tobytes()).digest() for part in parts)
         return hashlib.sha256(hashes).hexdigest()[:16] if parts else ""
+
+    def to_bytes(self) -> bytes:
+        """The content of a versioned .npz file."""
+        file = io.BytesIO()
+        np.savez_compressed(
+            file,
+            version=VERSION,
+            mask=np.empty((0, 0), bool) if self.mask is None else self.mask,
+            downsample=self.downsample,
+            corners=np.concatenate([np.empty((0, 2)), *self.region]),
+            corner_counts=np.array([len(polygon) for polygon in self.region], np.int64),
+        )
+        return file.getvalue()
+
+    @classmethod
+    def from_bytes(cls, data: bytes, subject: str = "A record of corrections") -> Self:
+        """The reverse of `to_bytes`. An error starts with `subject`."""
+        try:
+            with NpzFile(io.BytesIO(data), allow_pickle=False) as stored:
+                refuse_newer(stored["version"], VERSION, subject, AnnotationError)
+                mask = stored["mask"]
+                region = np.split(stored["corners"], stored["corner_counts"].cumsum())[:-1]
+                return cls(mask if mask.size else None, float(stored["downsample"]), tuple(region))
+        except _DAMAGE as error:
+            raise AnnotationError(
+                f"{subject} cannot be read. Restore it, or clear the corrections."
+            ) from error
 
 
 def save_mask(slide: Slide, mask: ArrayLike, downsample: float) -> None:
@@ -78,34 +111,18 @@ def as_region(polygons: Sequence[ArrayLike]) -> tuple[Polygon, ...]:
 
 def load_corrections(slide: Slide) -> Corrections:
     path = _path(slide)
+    subject = f"The record of the corrections to {slide.name}, {path},"
     try:
-        with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
-            subject = f"The record of the corrections to {slide.name}, {path},"
-            refuse_newer(stored["version"], VERSION, subject, AnnotationError)
-            mask = stored["mask"]
-            region = np.split(stored["corners"], stored["corner_counts"].cumsum())[:-1]
-            return Corrections(
-                mask if mask.size else None, float(stored["downsample"]), tuple(region)
-            )
+        return Corrections.from_bytes(path.read_bytes(), subject)
     except FileNotFoundError:
         return Corrections()
-    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise AnnotationError(
-            f"The corrections to {slide.name} in {path} cannot be read. "
-            "Restore that file, or clear the corrections."
-        ) from error
+    except OSError as error:
+        raise AnnotationError(f"{subject} cannot be read: {error.strerror}.") from error
 
 
 def _store(slide: Slide, corrections: Corrections) -> None:
     with writing(_path(slide), overwrite=True) as partial:
-        np.savez_compressed(
-            partial,
-            version=VERSION,
-            mask=np.empty((0, 0), bool) if corrections.mask is None else corrections.mask,
-            downsample=corrections.downsample,
-            corners=np.concatenate([np.empty((0, 2)), *corrections.region]),
-            corner_counts=np.array([len(polygon) for polygon in corrections.region], np.int64),
-        )
+        partial.write_bytes(corrections.to_bytes())
 
 
 def _path(slide: Slide) -> Path:
