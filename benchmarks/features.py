@@ -91,36 +91,37 @@ def clicks(dock, path, spot, folder):
     from qtpy.QtWidgets import QApplication
 
     from napari_splice.gui.launch import settle
+    from napari_splice.gui.models.task import running_stages
 
-    workspace = dock.slide.workspace
+    canvas = dock.parts.canvas
 
     def wait(action, done):
         def job():
             action()
             while not done():
                 QApplication.processEvents()
-                workspace.thread().msleep(2)
+                canvas.thread().msleep(2)
 
         taken = seconds(job)
-        settle(workspace)
+        settle(canvas)
         return taken
 
     def idle():
-        return not workspace.busy
+        return not running_stages(canvas.window)
 
     recon, square = dock.reconstruction, ns.Box(spot.x, spot.y - 768, 1024, 1024)
     steps = {
-        "Open": (lambda: workspace.open(path), idle),
+        "Open": (lambda: dock.parts.opener.open([path]), idle),
         "Collage": (dock.collage.model.draw, idle),
         "Find similar": (dock.similar.model.find, idle),
         "Search a region": (lambda: dock.similar.model.find(spot), idle),
-        "Reconstruct": (lambda: recon.comparison.take_region(square), lambda: recon.model.ours),
+        "Reconstruct": (lambda: recon.panes.take_region(square), lambda: recon.model.ours),
         "Latent map": (dock.latent_map.model.draw, idle),
     }
     if path == SMALL:
         out = new(folder, ".vaez")
         steps["Compress"] = (
-            lambda: recon.whole.model.compress(workspace.current.slide, out, 64, None),
+            lambda: recon.whole.model.compress(canvas.current.slide, out, 64, None),
             idle,
         )
     return {name: wait(*step) for name, step in steps.items()}
@@ -149,9 +150,9 @@ def main(folder):
     slides = {path: spot_on(path) for path in (SMALL, large_slide())}
     columns = [way(*slide, folder) for way in (commands, calls) for slide in slides.items()]
     dock = open_window(None, Path(shutil.copy(ARCHIVE, folder)), remember=False)
-    settle(dock.slide.workspace)
+    settle(dock.parts.canvas)
     columns += [clicks(dock, *slide, folder) for slide in slides.items()]
-    dock.slide.workspace.viewer.close()
+    dock.parts.canvas.viewer.close()
     ways = [f"{way}, {size}" for way in ("Command", "API", "Window") for size in ("small", "large")]
     print_table(
         ["Seconds", *ways],

@@ -119,13 +119,15 @@ def browse(run: Run) -> dict[str, float]:
 
 
 def slide_percentile(run: Run) -> dict[str, float]:
+    from napari_splice.gui.canvas.canvas import Canvas
     from napari_splice.gui.launch import settle
 
-    part = run.viewer.window.add_plugin_dock_widget("napari-splice", "Collage")[1]
-    part.field.setValue(400)  # Small enough for 10,000 fields of tissue on this slide.
-    settle(part.workspace)
-    part.workspace.go_to()
-    settle(part.workspace)
+    part = run.viewer.window.add_plugin_dock_widget("napari-splice", "Collage")[1].widget(0)
+    canvas = Canvas.of(run.viewer)
+    part.model.configure(field_um=400)  # Small enough for 10,000 fields of tissue on this slide.
+    settle(canvas)
+    canvas.go_to()
+    settle(canvas)
     part.model.changed.connect(run.note_new_pixels)
     times = []
     for percentile in (10, 20, 40, 50, 35, 25, 15, 30):
@@ -134,7 +136,7 @@ def slide_percentile(run: Run) -> dict[str, float]:
         while run.undrawn or part.model.collage is before:
             run.idle(0.001)
         times.append(time.perf_counter() - start)
-        settle(part.workspace)
+        settle(canvas)
     fields = len(part.model.collage.passes)
     return {"slider": statistics.median(times), "slider_worst": max(times), "fields": fields}
 

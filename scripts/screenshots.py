@@ -16,15 +16,14 @@ def main() -> None:
     from napari_splice import open_slide
     from napari_splice.demo import build_demo
     from napari_splice.gui import launch
-    from napari_splice.gui.side_by_side import SideBySide
 
     demo = build_demo()
     dock = launch.open_demo(open_slide(demo.query), demo.archive)
-    workspace = dock.slide.workspace
+    canvas = dock.parts.canvas
 
     def save(name: str) -> None:
-        launch.settle(workspace)
-        assert workspace.window.grab().save(str(IMAGES / f"{name}.jpg"), quality=90)
+        launch.settle(canvas)
+        assert canvas.window.grab().save(str(IMAGES / f"{name}.jpg"), quality=90)
 
     dock.setCurrentWidget(dock.collage)
     save("collage")
@@ -33,21 +32,21 @@ def main() -> None:
     save("match")
     dock.setCurrentWidget(dock.reconstruction)
     dock.reconstruction.ratio.setValue(128)
-    dock.reconstruction.comparison.take_region(dock.collage.model.collage.boxes[3])
+    dock.reconstruction.panes.take_region(dock.collage.model.collage.boxes[3])
     save("reconstruction")
-    workspace.model(SideBySide).close()
+    dock.parts.panes.close()
     dock.collage.layers.passes.set_visible(False)
     dock.collage.layers.patches.set_visible(False)
-    workspace.go_to()
+    canvas.go_to()
     dock.setCurrentWidget(dock.latent_map)
     mapped = dock.latent_map.model
     mapped.draw()
-    launch.settle(workspace)
+    launch.settle(canvas)
     places = mapped.map.places
     remotest = places[np.linalg.norm(places - np.median(places, 0), axis=1).argmax()]
     mapped.circle(np.flatnonzero(np.linalg.norm(places - remotest, axis=1) < 3))
     save("map")
-    workspace.viewer.close()
+    canvas.viewer.close()
 
 
 if __name__ == "__main__":

@@ -1,38 +1,38 @@
 name: napari-splice
 display_name: napari-splice
-categories: [IO, Visualization]
+categories: [Image Processing, IO, Visualization]
 contributions:
   commands:
     - id: napari-splice.read
       title: Open a slide
-      python_name: napari_splice.gui.reader:get_reader
+      python_name: napari_splice.gui.plugin:get_reader
     - id: napari-splice.synthetic_sample
       title: Open a synthetic slide
-      python_name: napari_splice.gui.reader:synthetic_sample
+      python_name: napari_splice.gui.plugin:synthetic_sample
     - id: napari-splice.dock
       title: Open every part in one dock
       python_name: napari_splice.gui.dock:Dock
     - id: napari-splice.slide
       title: Browse the slide
-      python_name: napari_splice.gui.slide.part:SlidePart
+      python_name: napari_splice.gui.dock:SlideAlone
     - id: napari-splice.collage
       title: Draw the collage
-      python_name: napari_splice.gui.collage.part:CollagePart
+      python_name: napari_splice.gui.dock:CollageAlone
     - id: napari-splice.similar
       title: Find similar cases
-      python_name: napari_splice.gui.similar.part:SimilarPart
+      python_name: napari_splice.gui.dock:SimilarAlone
     - id: napari-splice.reconstruction
       title: See what compression keeps
-      python_name: napari_splice.gui.reconstruction.part:ReconstructionPart
+      python_name: napari_splice.gui.dock:ReconstructionAlone
     - id: napari-splice.archive
       title: Keep the archive
-      python_name: napari_splice.gui.archive.part:ArchivePart
+      python_name: napari_splice.gui.dock:ArchiveAlone
     - id: napari-splice.latent_map
       title: Map patches by likeness
-      python_name: napari_splice.gui.latent_map.part:LatentMapPart
+      python_name: napari_splice.gui.dock:LatentMapAlone
     - id: napari-splice.write
       title: Save for QuPath
-      python_name: napari_splice.gui.writer:write_layers
+      python_name: napari_splice.gui.plugin:write_layers
   writers:
     - command: napari-splice.write
       display_name: QuPath annotations

@@ -14,7 +14,7 @@ from napari_splice.archive import Archive
 from napari_splice.demo import PATTERNS, write_slide
 from napari_splice.embedding import make_recipe
 from napari_splice.gui.launch import LAPTOP
-from napari_splice.gui.task import Task
+from napari_splice.gui.models.task import Task
 from tests.embedding.tiny import tiny_encoder
 from tests.gui.driver import Driver
 

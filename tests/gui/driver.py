@@ -1,13 +1,16 @@
 """Works a real napari window as a user does."""
 
+import warnings
+
 import numpy as np
-from qtpy.QtCore import QEvent, QPoint, QPointF, Qt
-from qtpy.QtGui import QImage, QMouseEvent
+from qtpy.QtCore import QEvent, QMimeData, QPoint, QPointF, Qt, QUrl
+from qtpy.QtGui import QDragEnterEvent, QDropEvent, QImage, QMouseEvent
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication, QLabel
 
+from napari_splice.gui.canvas.canvas import Canvas
+from napari_splice.gui.dock import Parts
 from napari_splice.gui.launch import settle
-from napari_splice.gui.workspace import Workspace
 
 LEFT, NO_BUTTON = Qt.MouseButton.LeftButton, Qt.MouseButton.NoButton
 
@@ -28,14 +31,21 @@ def text_of(widget):
 class Driver:
     def __init__(self, viewer):
         self.viewer = viewer
-        self.workspace = Workspace.of(viewer)
-        self.canvas = self.workspace.qt_viewer.canvas.native
+        self.canvas = Canvas.of(viewer)
+        self.surface = self.canvas.widget
+
+    @property
+    def parts(self):
+        return Parts.of(self.viewer)
+
+    def close_slide(self):
+        self.canvas.close(self.canvas.shown)
 
     def widget(self, name="SPLICE"):
         """Open one of the manifest's widgets."""
         widget = self.viewer.window.add_plugin_dock_widget("napari-splice", name)[1]
         self.settle()
-        return widget
+        return widget if name == "SPLICE" else widget.widget(0)
 
     def part(self, name):
         """Bring one part of the dock to the front."""
@@ -48,14 +58,24 @@ class Driver:
         """Open a file through the manifest's reader."""
         self.viewer.open(str(path), plugin="napari-splice")
         self.settle()
-        return self.workspace.current
+        return self.canvas.shown
+
+    def drag_onto(self, widget, *paths):
+        """Drop files from a file manager."""
+        files = QMimeData()
+        files.setUrls([QUrl.fromLocalFile(str(path)) for path in paths])
+        details = Qt.DropAction.CopyAction, files, LEFT, Qt.KeyboardModifier.NoModifier
+        with warnings.catch_warnings(action="ignore"):  # Only the newest Qt takes a QPointF.
+            QApplication.sendEvent(widget, QDragEnterEvent(QPoint(9, 9), *details))
+        QApplication.sendEvent(widget, QDropEvent(QPointF(9, 9), *details))
+        self.settle()
 
     def settle(self):
         # napari decides which tiles it needs only when it draws.
         for _ in range(2):
-            settle(self.workspace, 240)
-            self.canvas.repaint()
-        settle(self.workspace, 240)
+            settle(self.canvas, 240)
+            self.surface.repaint()
+        settle(self.canvas, 240)
 
     def wait(self, milliseconds):
         QTest.qWait(milliseconds)
@@ -84,14 +104,14 @@ class Driver:
         self.settle()
 
     def press(self, key):
-        QTest.keyClick(self.canvas, key)
+        QTest.keyClick(self.surface, key)
         self.settle()
 
     def on_screen(self, x, y):
         """Where a level-0 point of the current slide is on the canvas, as x, y."""
-        camera, step = self.viewer.scene.camera, self.workspace.current.slide.mpp or 1
+        camera, step = self.viewer.scene.camera, self.canvas.shown.slide.mpp or 1
         world = (np.array([x, y]) - 0.5) * step
-        middle = np.array([self.canvas.width(), self.canvas.height()]) / 2
+        middle = np.array([self.surface.width(), self.surface.height()]) / 2
         return (world - camera.center[:0:-1]) * camera.zoom + middle
 
     def hover(self, x, y):
@@ -107,13 +127,13 @@ class Driver:
     def _mouse(self, kind, point, button, held):
         at = QPointF(*self.on_screen(*point))
         keys = Qt.KeyboardModifier.NoModifier
-        event = QMouseEvent(kind, at, self.canvas.mapToGlobal(at), button, held, keys)
-        QApplication.sendEvent(self.canvas, event)
+        event = QMouseEvent(kind, at, self.surface.mapToGlobal(at), button, held, keys)
+        QApplication.sendEvent(self.surface, event)
         QTest.qWait(30)  # napari throttles mouse moves.
 
     def pixels(self, qt_viewer=None):
         """The main canvas, or another, as an RGB array."""
-        return (qt_viewer or self.workspace.qt_viewer).screenshot(flash=False)[..., :3]
+        return (qt_viewer or self.canvas.qt_viewer).screenshot(flash=False)[..., :3]
 
     def colour_at(self, x, y):
         column, row = self.on_screen(x, y).astype(int)
@@ -121,4 +141,4 @@ class Driver:
 
     def screenshot(self, path):
         self.settle()
-        self.workspace.window.grab().save(str(path))
+        self.canvas.window.grab().save(str(path))

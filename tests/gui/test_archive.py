@@ -1,10 +1,12 @@
 import shutil
 
+from qtpy.QtCore import Qt
+from qtpy.QtTest import QTest
+from qtpy.QtWidgets import QLineEdit
+
 from napari_splice import Archive
 from napari_splice.evaluation import evaluate
-from napari_splice.gui.archive import part as archive_part
-from napari_splice.gui.archive.evaluation import EvaluationWindow
-from napari_splice.gui.archive.model import ArchiveModel
+from napari_splice.gui.parts.archive import part as archive_part
 from tests.gui.driver import text_of
 
 
@@ -15,12 +17,11 @@ def test_building_and_keeping_an_archive(window, lab, tmp_path, monkeypatch):
     part = window.part("archive")
     monkeypatch.setattr(archive_part, "choose_output", lambda *_: path)
     monkeypatch.setattr(archive_part, "confirm", lambda *_: True)
-    part.encoder.choice.setCurrentText(lab.encoder)
+    part.encoder.fill(listed="", own=lab.encoder)
     window.click(part.new)
     assert "mine.splice: 0 slides" in text_of(part)
 
-    window.type(part.form.folder, str(slides))
-    window.type(part.form.table, str(lab.table))
+    window.drag_onto(part.summary, slides, lab.table)
     window.click(part.form.start, settle=False)
     window.click(part.bar.cancel)
     assert "Cancelled" in part.report.toPlainText()
@@ -32,7 +33,11 @@ def test_building_and_keeping_an_archive(window, lab, tmp_path, monkeypatch):
     window.type(part.filter, f"{lab.pattern.upper()}-p1")
     window.wait(200)
     assert rows.rowCount() == 2
-    rows.setData(rows.index(0, 1), "=revised")
+    window.click_row(part.table, 0, 1)
+    QTest.keyClick(part.table, Qt.Key.Key_3)  # Meant to zoom.
+    assert not part.table.findChild(QLineEdit)
+    QTest.keyClick(part.table, Qt.Key.Key_F2)
+    window.type(part.table.findChild(QLineEdit), "=revised")
     window.settle()
     assert rows.data(rows.index(0, 1)) == "=revised"
     assert "=revised" in Archive.open(path).values("diagnosis")
@@ -47,15 +52,11 @@ def test_building_and_keeping_an_archive(window, lab, tmp_path, monkeypatch):
     assert "7 found again" in part.report.toPlainText()
     part.table.doubleClicked.emit(rows.index(0, 0))
     window.settle()
-    assert window.workspace.current.slide.path.parent == moved and window.pixels().std() > 10
+    assert window.canvas.shown.slide.path.parent == moved and window.pixels().std() > 10
 
     part.model.open(lab.table)
     window.settle()
     assert "cases.csv" in text_of(part.opening) and part.model.archive.path == path
-
-    next_time = ArchiveModel(window.workspace)
-    window.settle()
-    assert next_time.archive.path == path
 
 
 def test_a_cell_of_the_confusion_matrix_lists_its_cases(window, lab):
@@ -63,7 +64,7 @@ def test_a_cell_of_the_confusion_matrix_lists_its_cases(window, lab):
     part.model.open(lab.archive)
     window.settle()
     window.click(part.evaluate)
-    shown = window.workspace.model(EvaluationWindow)
+    shown = part.evaluation
     expected = evaluate(Archive.open(lab.archive))
     assert expected.summary in text_of(shown)
 
@@ -74,4 +75,4 @@ def test_a_cell_of_the_confusion_matrix_lists_its_cases(window, lab):
     assert shown.cases.count() == counts[0, said]
     shown.cases.itemActivated.emit(shown.cases.item(0))
     window.settle()
-    assert window.workspace.current.slide.name == shown.cases.item(0).text()
+    assert window.canvas.shown.slide.name == shown.cases.item(0).text()

@@ -9,7 +9,7 @@ from qtpy.QtCore import QPoint, Qt
 
 from napari_splice import open_slide
 from napari_splice.errors import SlideError
-from napari_splice.gui.reader import read_slide
+from napari_splice.gui.plugin import read_slide
 from napari_splice.slide.pyramid import Pyramid
 from tests.gui.driver import pixels_of, text_of
 
@@ -65,7 +65,7 @@ def test_a_real_slide_is_drawn_pixel_for_pixel_and_its_label_only_on_request(win
 
 def test_a_slow_read_neither_blocks_nor_blackens_the_canvas(window, tmp_path, monkeypatch):
     shown = window.drop(write_halves(tmp_path / "flat.tiff"))
-    window.workspace.go_to(shown.slide.bounds._replace(width=300, height=300))
+    window.canvas.go_to(shown.slide.bounds._replace(width=300, height=300))
     window.settle()
     release, region = threading.Event(), Pyramid.region
 
@@ -76,7 +76,7 @@ def test_a_slow_read_neither_blocks_nor_blackens_the_canvas(window, tmp_path, mo
 
     monkeypatch.setattr(Pyramid, "region", slow)
     shown.frame.look_at(window.viewer, (3500, 3500))
-    window.canvas.repaint()
+    window.surface.repaint()
     try:
         assert not shown.layer.loaded
         assert window.colour_at(3500, 3500) == pytest.approx(BLUE, abs=6)
@@ -88,7 +88,7 @@ def test_a_slow_read_neither_blocks_nor_blackens_the_canvas(window, tmp_path, mo
     shown.slide.path.write_bytes(b"")
     shown.frame.look_at(window.viewer, (500, 2500))
     window.settle()
-    assert "flat.tiff" in text_of(window.workspace.notice)
+    assert "flat.tiff" in text_of(window.canvas.notice)
 
 
 def test_calibration_is_asked_for_once_and_remembered(window, tmp_path):
@@ -127,14 +127,14 @@ def test_several_slides_and_stepping_past_a_bad_file(window, lab, tmp_path):
     assert window.colour_at(100, 512) == pytest.approx(RED, abs=3)
 
     window.click(part.next)
-    assert "2.svs" in text_of(window.workspace.notice) and window.workspace.current is halves
+    assert "2.svs" in text_of(window.canvas.notice) and window.canvas.shown is halves
     window.press(Qt.Key.Key_PageDown)
     assert [layer.name for layer in window.viewer.layers] == ["query.tiff", "10.tiff"]
     window.click(part.next)
-    assert "last slide" in text_of(window.workspace.notice)
+    assert "last slide" in text_of(window.canvas.notice)
 
     window.drop(tmp_path / "2.svs")
-    assert "2.svs" in text_of(window.workspace.notice) and len(window.viewer.layers) == 2
+    assert "2.svs" in text_of(window.canvas.notice) and len(window.viewer.layers) == 2
 
     window.viewer.layers.clear()
     window.settle()

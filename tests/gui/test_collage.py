@@ -6,7 +6,7 @@ from PIL import Image
 from qtpy.QtGui import QColor
 
 from napari_splice import open_slide
-from napari_splice.gui.collage import part as collage_part
+from napari_splice.gui.parts.collage import part as collage_part
 from napari_splice.patching import CollageSettings, corrections_digest, pass_colour, select, survey
 from napari_splice.slide import Box
 from tests.gui.driver import pixels_of, text_of
@@ -18,6 +18,7 @@ def middle(box):
 
 def test_layers_lie_exactly_on_the_fields_at_every_zoom(window, lab):
     part = window.part("collage")
+    part.model.configure(order="rows", descriptor="histogram")
     window.drop(lab.query)
     assert [layer.name for layer in window.viewer.layers][1:] == ["Tissue", "Passes", "Collage"]
     collage, passes, patches = part.model.collage, part.layers.passes, part.layers.patches
@@ -34,7 +35,7 @@ def test_layers_lie_exactly_on_the_fields_at_every_zoom(window, lab):
 
     # The corner of the last patch, with a level-0 pixel 15 screen pixels wide.
     box, colour = collage.boxes[-1], QColor(pass_colour(len(collage.fields) - 1)).getRgb()[:3]
-    window.workspace.go_to(Box(box.x - 20, box.y - 20, 40, 40))
+    window.canvas.go_to(Box(box.x - 20, box.y - 20, 40, 40))
     window.wait(200)
     assert window.colour_at(box.x + 0.2, box.y + 0.2) == pytest.approx(colour, abs=2)
     assert window.colour_at(box.x - 0.2, box.y + 0.2) != pytest.approx(colour, abs=2)
@@ -44,7 +45,7 @@ def test_layers_lie_exactly_on_the_fields_at_every_zoom(window, lab):
     assert window.colour_at(box.x, box.y + 10).max() < 60
     assert window.colour_at(box.x + 0.3, box.y + 10) == pytest.approx(colour, abs=2)
 
-    window.workspace.go_to()
+    window.canvas.go_to()
     excluded = next(f for f in range(len(lattice.boxes)) if f not in collage.fields)
     window.hover(*middle(lattice.boxes[excluded]))
     number = collage.passes[excluded] + 1
@@ -55,43 +56,41 @@ def test_sliders_strip_barcodes_and_saving(window, lab, tmp_path, monkeypatch):
     part = window.part("collage")
     shown = window.drop(lab.query)
     before = part.model.collage
-    assert part.strip.count() == len(before.fields) == len(part.strip.pictures)
-    assert pixels_of(part.strip).std() > 10
+    assert part.patches.count() == len(before.fields) == len(part.patches.pictures)
+    assert pixels_of(part.patches).std() > 10
 
     for percentile in (40, 60, 80):
         part.percentile.setValue(percentile)
     window.settle()
     expected = select(survey(shown.slide).lattice, CollageSettings(percentile=80))
     assert part.model.collage.boxes == expected.boxes != before.boxes
-    assert part.layers.patches.layer.nshapes == part.strip.count() == len(expected.fields)
+    assert part.layers.patches.layer.nshapes == part.patches.count() == len(expected.fields)
 
     part.replay.setValue(1)
     assert set(np.unique(part.layers.passes.layer.data)) <= {0, 1}
     assert part.layers.patches.layer.nshapes == 1
 
-    window.click_row(part.strip, 1)
+    window.click_row(part.patches, 1)
     view = shown.frame.visible_box(window.viewer)
     assert middle(view) == pytest.approx(middle(expected.boxes[1]), abs=2) and view.width < 1200
 
-    part.encoder.choice.setCurrentText(lab.encoder)
+    part.encoder.fill(listed="", own=lab.encoder)
     window.click(part.embed)
-    assert {patch.box for patch in part.barcodes.patches} == set(expected.boxes)
-    stripe = part.barcodes.stripes.item(0).icon().pixmap(290, 14).toImage()
+    assert {patch.box for patch in part.model.patches} == set(expected.boxes)
+    stripe = part.barcodes.item(0).icon().pixmap(290, 14).toImage()
     assert len({stripe.pixel(x, 5) for x in range(280)}) > 1
 
     monkeypatch.setattr(collage_part, "choose_output", lambda *_: tmp_path / "patches.csv")
     window.click(part.export)
-    assert (
-        part.barcodes.patches[0].barcode.tobytes().hex() in (tmp_path / "patches.csv").read_text()
-    )
+    assert part.model.patches[0].barcode.tobytes().hex() in (tmp_path / "patches.csv").read_text()
     window.viewer.layers["Collage"].save(str(tmp_path / "collage.geojson"))
     saved = json.loads((tmp_path / "collage.geojson").read_bytes())
     assert len(saved["features"]) == len(expected.fields)
 
-    part.method.setCurrentText("Yottixel mosaic, nine patches")
+    part.settings["method"].native.setCurrentText("Yottixel mosaic, nine patches")
     window.settle()
     assert len(part.model.collage.fields) == min(9, len(before.passes))
-    assert not part.barcodes.patches
+    assert not part.model.patches
 
     window.viewer.layers.remove("Passes")
     window.settle()
@@ -123,7 +122,7 @@ def test_corrections_are_stored_and_change_the_collage(window, lab, monkeypatch)
     corners = [(x, y), (x + width, y), (x + width, y + height), (x, y + height), (x, y + 100)]
     window.drag(*corners)
     # Leaving at once must not lose the drawing.
-    window.workspace.close_current()
+    window.close_slide()
     window.settle()
     assert not window.viewer.layers
     window.drop(lab.query)
@@ -135,6 +134,6 @@ def test_no_calibration_and_no_tissue_each_get_a_sentence(window, tmp_path):
     Image.new("RGB", (1500, 1500), (244, 244, 244)).save(tmp_path / "& glass.png")
     window.drop(tmp_path / "& glass.png")
     assert "does not state its scale" in text_of(part) and not part.draw_button.isEnabled()
-    window.type(part.request.entry.field, "0.5")
+    window.type(part.calibration.field, "0.5")
     assert "No tissue was found on & glass.png" in text_of(part)
     assert "does not state its scale" not in text_of(part) and len(window.viewer.layers) == 1

@@ -9,9 +9,8 @@ from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication
 
 from napari_splice.evaluation.latent_map import mapping
-from napari_splice.gui.archive.model import ArchiveModel
-from napari_splice.gui.frame import centre
-from napari_splice.gui.latent_map import part as map_part
+from napari_splice.gui.canvas.coordinates import centre
+from napari_splice.gui.parts.latent_map import part as map_part
 from tests.gui.driver import LEFT, NO_BUTTON, pixels_of, text_of
 
 
@@ -43,7 +42,7 @@ def test_hover_click_and_lasso_on_a_slide(window, lab, tmp_path, monkeypatch):
     part = window.widget("Latent map")
     assert "Drop a slide" in text_of(part) and not part.draw.isEnabled()
     shown = window.drop(lab.query)
-    part.points.setValue(100)
+    part.settings["points"].value = 100
     window.click(part.draw)
     found, plot = part.model.map, part.plot
     places, picture = plot.on_screen(), pixels_of(plot)
@@ -70,23 +69,23 @@ def test_hover_click_and_lasso_on_a_slide(window, lab, tmp_path, monkeypatch):
     monkeypatch.setattr(map_part, "choose_output", lambda *_: tmp_path / "map.csv")
     window.click(part.save)
     assert len((tmp_path / "map.csv").read_text().splitlines()) == 101
-    window.workspace.close_current()
+    window.close_slide()
     assert part.model.map is None and not plot.isVisible()
 
 
 def test_an_archives_map_leads_to_its_cases_and_follows_them(window, lab, tmp_path):
-    archives = window.workspace.model(ArchiveModel)
+    archives = window.parts.archives
     archives.open(Path(shutil.copy(lab.archive, tmp_path)))
     part = window.part("latent_map")
     window.choose(part.scope, 1)
-    part.features.setCurrentIndex(1)
+    part.settings["features"].value = "encoder"
     window.click(part.draw)
     found, legend = part.model.map, part.preview.legend
     assert any(legend.item(row).text().startswith(f"<b>{lab.pattern}</b>") for row in range(2))
     assert "patch of another patient" in text_of(part)
     assert not part.verticalScrollBar().maximum()
     drag(window, part.plot, part.plot.on_screen()[-1])
-    shown = window.workspace.current
+    shown = window.canvas.shown
     assert shown.slide.name == found.sources[-1].name and part.model.map is found
     view = shown.frame.visible_box(window.viewer)
     assert centre(view) == pytest.approx(centre(found.boxes[-1]), abs=2)

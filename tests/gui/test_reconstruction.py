@@ -4,10 +4,9 @@ from PIL import Image
 
 from napari_splice.compression import RATIOS
 from napari_splice.demo import write_slide
-from napari_splice.gui.reconstruction import comparison
-from napari_splice.gui.reconstruction import part as reconstruction_part
-from napari_splice.gui.reconstruction.comparison import Mode
-from napari_splice.gui.side_by_side import SideBySide
+from napari_splice.gui.parts.reconstruction import panes as reconstruction_panes
+from napari_splice.gui.parts.reconstruction import part as reconstruction_part
+from napari_splice.gui.parts.reconstruction.panes import Mode
 from napari_splice.slide import Box
 from napari_splice.vae.catalogue import trained_path
 from napari_splice.vae.compact import CompactVAE
@@ -18,7 +17,7 @@ from tests.vae.images import tissue
 
 @pytest.fixture(autouse=True)
 def _small_regions(monkeypatch):
-    monkeypatch.setattr(comparison, "USUAL_SIDE", 256)
+    monkeypatch.setattr(reconstruction_panes, "USUAL_SIDE", 256)
 
 
 def shown_in(window, pane, x, y):
@@ -33,7 +32,7 @@ def test_a_view_is_compared_in_every_way(window, tmp_path, monkeypatch):
     Image.fromarray(tissue(900, 900)).save(tmp_path / "slide.png")
     part = window.part("reconstruction")
     window.drop(tmp_path / "slide.png")
-    model, panes = part.model, window.workspace.model(SideBySide)
+    model, panes = part.model, window.parts.panes
     window.click(part.view, settle=False)
     part.bar.cancel.click()
     assert not panes.panes and not part.modes[Mode.SWIPE].isVisible()
@@ -53,7 +52,7 @@ def test_a_view_is_compared_in_every_way(window, tmp_path, monkeypatch):
     errors = ours.error_map()
     row, column = (at + 30 for at in np.unravel_index(errors[30:-30, 30:-30].argmax(), (196, 196)))
     x, y = box.x + column, box.y + row
-    window.workspace.go_to(Box(x - 7, y - 7, 15, 15))
+    window.canvas.go_to(Box(x - 7, y - 7, 15, 15))
     window.settle()
     original = pytest.approx(ours.original[row, column].astype(int), abs=6)
     assert window.colour_at(x + 0.5, y + 0.5) == original
@@ -71,16 +70,16 @@ def test_a_view_is_compared_in_every_way(window, tmp_path, monkeypatch):
     assert np.corrcoef(brightness.ravel(), errors.ravel())[0, 1] > 0.85
 
     monkeypatch.setattr(reconstruction_part, "choose_output", lambda *_: tmp_path / "out.png")
-    window.click(part.more.heading)
+    window.click(part.more.toggleButton())
     window.click(part.save)
     with Image.open(tmp_path / "out.png") as saved:
         assert np.array_equal(saved, ours.pixels)
 
     window.click(part.follow)
-    window.workspace.go_to(Box(650, 80, 60, 60))
+    window.canvas.go_to(Box(650, 80, 60, 60))
     window.wait(300)
     assert model.ours.box.intersection(Box(650, 80, 60, 60)) == (650, 80, 60, 60)
-    window.workspace.go_to(Box(5000, 80, 60, 60))
+    window.canvas.go_to(Box(5000, 80, 60, 60))
     window.wait(300)
     assert "off the slide" in text_of(part)
 
@@ -90,7 +89,7 @@ def test_a_view_is_compared_in_every_way(window, tmp_path, monkeypatch):
 
 def test_drawn_regions_collage_patches_and_other_models(window, tmp_path, monkeypatch):
     save_network(CompactVAE(), trained_path("untrained"))
-    monkeypatch.setattr("napari_splice.gui.reconstruction.model.RATIOS", ())
+    monkeypatch.setattr("napari_splice.gui.models.reconstruction.RATIOS", ())
     collage = window.part("collage")
     window.drop(write_slide(tmp_path / "slide.tiff", "glands", 1, (1400, 700)))
     part = window.part("reconstruction")
@@ -104,16 +103,16 @@ def test_drawn_regions_collage_patches_and_other_models(window, tmp_path, monkey
     assert not part.draw.isChecked()
 
     shipped = part.model.ours.psnr
-    window.click(part.more.heading)
+    window.click(part.more.toggleButton())
     window.choose(part.weights, part.weights.findText("untrained"))
     assert part.model.ours.psnr < shipped - 3
     (tmp_path / "bad.safetensors").write_bytes(b"no weights")
     monkeypatch.setattr(reconstruction_part, "choose_file", lambda *_: tmp_path / "bad.safetensors")
     window.click(part.browse)
     assert "bad.safetensors is damaged" in text_of(part)
-    panes = window.workspace.model(SideBySide)
+    panes = window.parts.panes
     assert not any(layer.visible for layer in panes.panes[0].viewer.layers)
 
-    window.workspace.close_current()
+    window.close_slide()
     window.settle()
     assert (panes.panes, part.model.box) == ([], None)

@@ -6,9 +6,10 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QApplication
 
 from napari_splice import Archive, Box, SpliceError, open_slide
-from napari_splice.gui.controls import pixmap
-from napari_splice.gui.side_by_side import SideBySide
-from napari_splice.gui.similar import part as similar_part
+from napari_splice.demo import write_slide
+from napari_splice.gui.parts.similar import part as similar_part
+from napari_splice.gui.widgets.controls import pixmap
+from napari_splice.patching import save_region
 from tests.gui.driver import pixels_of, text_of
 
 
@@ -53,11 +54,11 @@ def test_the_main_job(window, lab):
     assert pixels_of(card.pairs[0]).std() > 10
 
     window.click(card)
-    sides, pair = window.workspace.model(SideBySide), card.match.pairs[0]
+    sides, pair = window.parts.panes, card.match.pairs[0]
     (pane,) = sides.panes
     assert not window.viewer.layers["Passes"].visible
     assert pane.shown.slide.name == card.match.case.name
-    assert pane.widget.width() == pytest.approx(window.canvas.width(), abs=8)
+    assert pane.widget.width() == pytest.approx(window.surface.width(), abs=8)
     for canvas, path, box in (
         (None, lab.query, pair.query_box),
         (pane.widget, card.match.case.path, pair.match_box),
@@ -72,7 +73,7 @@ def test_the_main_job(window, lab):
 
     match_slide = pane.shown.slide
     window.click(sides.close_button)
-    assert not pane.widget.isVisible() and window.workspace.qt_viewer.dockLayerList.isVisible()
+    assert not pane.widget.isVisible() and window.canvas.qt_viewer.dockLayerList.isVisible()
     assert window.viewer.layers["Passes"].visible
     with pytest.raises(SpliceError, match="closed"):
         match_slide.read(0, 0, 8, 8)
@@ -87,10 +88,48 @@ def test_the_main_job(window, lab):
     assert not {f"{lab.pattern}-0.tiff", f"{lab.pattern}-1.tiff"} & set(names(part))
     assert len(names(part)) == 6 and "left out" in text_of(part).lower()
 
-    part.filters.boxes["site"].setCurrentText("organ 1")
-    part.filters.boxes["site"].activated.emit(0)
+    part.options.form["only site"].value = "organ 1"
     window.settle()
     assert {card.match.case.site for card in part.gallery.cards} == {"organ 1"}
+
+    # The filter is folded away and outlives the slide, so it must stay in sight.
+    window.drop(lab.query)
+    assert not part.options.fold.isExpanded()
+    assert "Only cases whose organ is organ 1 are searched." in text_of(part)
+    window.click(part.options.clear)
+    assert not part.model.query.where and "Only cases" not in text_of(part)
+
+
+def test_a_case_tables_scale_serves_the_heat_map_and_both_panes(window, lab, tmp_path):
+    for name, seed in (("a", 1), ("b", 2)):
+        write_slide(tmp_path / "slides" / f"{name}.tiff", lab.pattern, seed, (2048, 2048))
+    (tmp_path / "cases.csv").write_text("slide,diagnosis,mpp\na.tiff,x,0.25\nb.tiff,x,0.25")
+    with Archive.create(tmp_path / "a.splice", Archive.open(lab.archive).recipe) as archive:
+        archive.add([tmp_path / "slides"], labels=tmp_path / "cases.csv")
+    shown = window.drop(tmp_path / "slides" / "a.tiff")
+    assert shown.slide.mpp == 0.5
+    part = open_search(window, archive.path)
+    assert shown.slide.mpp == 0.25 and tuple(shown.layer.scale) == (0.25, 0.25)
+
+    part.model.find(Box(1000, 1000, 2, 2))
+    window.settle()
+    window.click(part.heat)
+    assert part.model.heat_map.cell == part.model.result.patches[0].tile_boxes[0].width == 512
+
+    window.click(part.gallery.cards[0])
+    (pane,) = window.parts.panes.panes
+    assert tuple(pane.shown.layer.scale) == (0.25, 0.25)
+    assert pane.viewer.scene.camera.zoom == pytest.approx(window.viewer.scene.camera.zoom)
+
+
+def test_a_stored_collage_region_is_outlined_without_the_collage_part(window, lab):
+    with open_slide(lab.query) as slide:
+        save_region(slide, [[(1024, 1024), (3072, 1024), (3072, 2048), (1024, 2048)]])
+    part = open_search(window, lab.archive, lab.query)
+    assert window.colour_at(2000, 1024) == pytest.approx((0, 184, 217), abs=40)
+    window.viewer.layers.remove("Collage region")
+    window.click(part.find_button)
+    assert "Collage region" in window.viewer.layers
 
 
 def test_region_search_heat_map_and_report(window, lab, tmp_path, monkeypatch):
@@ -99,7 +138,7 @@ def test_region_search_heat_map_and_report(window, lab, tmp_path, monkeypatch):
     window.click(part.pick)
     window.drag((1500, 1200), (1800, 1400), (2100, 1700))
     window.settle()
-    assert part.model.question.region == pytest.approx(Box(1500, 1200, 600, 500), abs=12)
+    assert part.model.query.region == pytest.approx(Box(1500, 1200, 600, 500), abs=12)
     assert window.viewer.scene.camera.center == centre and window.viewer.scene.camera.mouse_pan
     assert names(part) and "collage patches" in text_of(part)
 
@@ -110,7 +149,7 @@ def test_region_search_heat_map_and_report(window, lab, tmp_path, monkeypatch):
     plain = window.pixels()
     window.click(part.heat)
     heat = window.viewer.layers["Like tissue"]
-    inside = heat.get_value(window.workspace.current.frame.to_world((1800, 1450)), world=True)
+    inside = heat.get_value(window.canvas.shown.frame.to_world((1800, 1450)), world=True)
     assert inside > np.median(heat.data) and np.abs(window.pixels() - plain.astype(int)).mean() > 2
 
     window.click(part.pick)
@@ -134,8 +173,8 @@ def test_a_pasted_image_is_a_query_and_a_moved_match_says_so(window, lab, tmp_pa
     window.click(part.paste)
     QApplication.clipboard().clear()
     part.patient.setText("somebody")
-    window.type(part.request.entry.field, "0.5")
-    assert part.patient.text() == part.model.question.patient == "somebody"
+    window.type(part.calibration.field, "0.5")
+    assert part.patient.text() == part.model.query.patient == "somebody"
     window.click(part.find_button)
     (card,) = part.gallery.cards
     assert pixels_of(card.pairs[0]).std() > 10
@@ -149,17 +188,17 @@ def test_a_part_on_its_own_agrees_with_the_dock_and_the_archive(window, lab, tmp
     part = open_search(window, path, lab.slides / f"{lab.pattern}-0.tiff")
     alone = window.widget("Find similar")
     window.type(part.patient, "somebody")
-    window.choose(part.filters.boxes["site"], 2)
+    window.choose(part.options.form["only site"].native, 2)
     window.click(alone.find_button)
-    assert (alone.model.question.patient, alone.model.question.where) == (
+    assert (alone.model.query.patient, alone.model.query.where) == (
         "somebody",
         {"site": "organ 1"},
     )
 
     window.click(alone.gallery.cards[0])
-    sides = window.workspace.model(SideBySide)
+    sides = window.parts.panes
     assert sides.panes
-    part.archives.set_value(part.comparison.case, "diagnosis", "revised")
+    part.archives.set_value(part.match_pane.case, "diagnosis", "revised")
     window.settle()
     assert not sides.panes
 
@@ -181,6 +220,6 @@ def test_a_search_never_lands_on_the_next_slide(window, lab):
 
     window.click(part.find_button, settle=False)
     window.viewer.window.remove_dock_widget("all")
-    window.workspace.close_current()
+    window.close_slide()
     window.settle()
     assert window.widget("Find similar").model.result is None

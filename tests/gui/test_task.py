@@ -5,9 +5,9 @@ from qtpy.QtCore import QObject
 from qtpy.QtWidgets import QWidget
 
 from napari_splice.errors import SlideError
-from napari_splice.gui.notice import Notice
-from napari_splice.gui.task import Task
-from napari_splice.gui.task_bar import Forecast
+from napari_splice.gui.models.task import Task
+from napari_splice.gui.widgets.floating import Notice
+from napari_splice.gui.widgets.task_bar import Forecast
 
 
 @pytest.fixture

@@ -19,14 +19,19 @@ from napari_splice.extras import require_extra
 
 
 def view(
-    slide: Annotated[Path | None, typer.Argument(help="A slide or an image file.")] = None,
+    slide: Annotated[
+        Path | None, typer.Argument(help="A slide, an image or a folder of them.")
+    ] = None,
     archive: Annotated[Path | None, typer.Option(help="The archive to search.")] = None,
     mpp: MppOption = None,
 ) -> None:
     """Open napari with the SPLICE dock, and a slide if one is named."""
     from napari_splice.archive import Archive
+    from napari_splice.slide.finding import find_slides
 
     # Bad files are refused here, before a window takes seconds to appear.
+    if slide is not None and slide.is_dir():
+        slide = next(iter(find_slides([slide])), slide)
     opened = open_one_slide(slide, mpp) if slide else None
     if archive is not None:
         Archive.open(archive).close()
@@ -74,7 +79,7 @@ def demo(
         if screenshot is not None:
             launch.save_screenshot(dock, screenshot)
             note(f"Saved the window as {screenshot}.")
-        dock.slide.workspace.viewer.close()
+        dock.parts.canvas.viewer.close()
     elif shutil.which("xvfb-run"):
         flags = {"--real": real, "--json": as_json}
         chosen = [flag for flag, on in flags.items() if on]
@@ -86,7 +91,7 @@ def demo(
 
 def _require_qt() -> None:
     if find_spec("PyQt6") is None:
-        require_extra("PySide6", "all", "The window")
+        require_extra("PySide6", "qt", "The window")
 
 
 def _has_display() -> bool:

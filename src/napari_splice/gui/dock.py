@@ -1,27 +1,111 @@
-"""The one dock that holds every part, in the order of the work."""
+"""Makes a window's models, gives each part those that it needs, and holds the parts in a dock."""
 
 from importlib import import_module
 
 import napari
-from qtpy.QtWidgets import QSizePolicy, QTabWidget
+from napari.layers import Shapes
+from qtpy.QtCore import QObject
+from qtpy.QtWidgets import QSizePolicy, QStackedWidget, QTabWidget
 
-from napari_splice.gui.archive.part import ArchivePart
-from napari_splice.gui.collage.part import CollagePart
-from napari_splice.gui.latent_map.part import LatentMapPart
-from napari_splice.gui.reconstruction.part import ReconstructionPart
-from napari_splice.gui.similar.part import SimilarPart
-from napari_splice.gui.slide.part import SlidePart
+from napari_splice.gui.canvas.canvas import Canvas
+from napari_splice.gui.canvas.opening import SlideOpener
+from napari_splice.gui.canvas.panes import SideBySide
+from napari_splice.gui.canvas.picker import Picker
+from napari_splice.gui.models.archive import ArchiveModel
+from napari_splice.gui.models.collage import CollageModel
+from napari_splice.gui.models.latent_map import MapModel
+from napari_splice.gui.models.reconstruction import CompressionModel, ReconstructionModel
+from napari_splice.gui.models.search import SearchModel
+from napari_splice.gui.models.task import Task
+from napari_splice.gui.parts.archive.part import ArchivePart
+from napari_splice.gui.parts.collage.layers import CollageLayers
+from napari_splice.gui.parts.collage.part import CollagePart
+from napari_splice.gui.parts.collage.tissue import TissueEditor
+from napari_splice.gui.parts.latent_map.layers import MapLayers
+from napari_splice.gui.parts.latent_map.part import LatentMapPart
+from napari_splice.gui.parts.reconstruction.panes import ReconstructionPanes
+from napari_splice.gui.parts.reconstruction.part import ReconstructionPart
+from napari_splice.gui.parts.reconstruction.whole_slide import CopyPane, WholeSlideControls
+from napari_splice.gui.parts.similar.layers import MatchPane, SearchLayers
+from napari_splice.gui.parts.similar.part import SimilarPart
+from napari_splice.gui.parts.slide import SlidePart
+from napari_splice.progress import Progress
+
+
+class Parts(QObject):
+    """One for a window, so that a part in the dock and the same part on its own agree."""
+
+    @classmethod
+    def of(cls, viewer: napari.Viewer) -> "Parts":
+        canvas = Canvas.of(viewer)
+        return canvas.findChild(cls) or cls(canvas)
+
+    def __init__(self, canvas: Canvas) -> None:
+        super().__init__(canvas)
+        self.canvas, current = canvas, canvas.current
+        self.opener, self.panes = SlideOpener(canvas), SideBySide(canvas)
+        self.archives = archives = ArchiveModel(current)
+        self.collage_model = CollageModel(current)
+        self._search = SearchModel(current, archives)
+        self._region, self._compression = ReconstructionModel(current), CompressionModel(self)
+        self._map = MapModel(current, archives)
+        self._picker = Picker(canvas)
+        self._tissue = TissueEditor(canvas, self.collage_model)
+        self._collage_layers = CollageLayers(canvas, self.panes, self.collage_model)
+        self._search_layers = SearchLayers(canvas, self._search)
+        self._match_pane = MatchPane(canvas, self.panes, archives)
+        self._region_panes = ReconstructionPanes(canvas, self.panes, self._region)
+        self._copy_pane = CopyPane(canvas, self.panes, archives, self._compression)
+        self._map_layers = MapLayers(canvas, self._map)
+        self._search.changed.connect(self._tissue.show_region)  # Its layer may have been deleted.
+        self.opener.archive_given.connect(archives.open)
+        canvas.ask_before_closing(archives.working, "Work on the archive is not finished.")
+        unsaved = "The slide being compressed will not be saved."
+        canvas.ask_before_closing(self._compression.task, unsaved)
+        Task(self).start("Preparing", _warm_up)
+
+    def slide(self) -> SlidePart:
+        return SlidePart(self.opener, self.canvas)
+
+    def collage(self) -> CollagePart:
+        shown = self._tissue, self._collage_layers
+        return CollagePart(self.opener, self.canvas.notice, self.collage_model, *shown)
+
+    def similar(self) -> SimilarPart:
+        shown = self._picker, self._search_layers, self._match_pane
+        return SimilarPart(self.opener, self.canvas.notice, self.archives, self._search, *shown)
+
+    def reconstruction(self) -> ReconstructionPart:
+        whole = WholeSlideControls(
+            self.canvas.current, self._region, self._compression, self._copy_pane
+        )
+        shown = self._picker, self._region_panes, whole
+        return ReconstructionPart(
+            self.opener, self.canvas.notice, self._region, self.collage_model, *shown
+        )
+
+    def archive(self) -> ArchivePart:
+        return ArchivePart(self.opener, self.canvas, self.archives)
+
+    def latent_map(self) -> LatentMapPart:
+        return LatentMapPart(self.opener, self.canvas.notice, self._map, self._map_layers)
+
+
+def _warm_up(_: Progress) -> None:
+    """Do on a worker what the window would wait for at its first slide and its first outline."""
+    import_module("napari_splice.slide.arrays")
+    Shapes()
 
 
 class Dock(QTabWidget):
+    """Every part, in the order of the work."""
+
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__()
-        self.slide = SlidePart(napari_viewer)
-        self.collage = CollagePart(napari_viewer)
-        self.similar = SimilarPart(napari_viewer)
-        self.reconstruction = ReconstructionPart(napari_viewer)
-        self.archive = ArchivePart(napari_viewer)
-        self.latent_map = LatentMapPart(napari_viewer)
+        parts = self.parts = Parts.of(napari_viewer)
+        self.slide, self.collage, self.similar = parts.slide(), parts.collage(), parts.similar()
+        self.reconstruction, self.archive = parts.reconstruction(), parts.archive()
+        self.latent_map = parts.latent_map()
         self.addTab(self.slide, "Slide")
         self.addTab(self.collage, "Collage")
         self.addTab(self.similar, "Find similar")
@@ -32,7 +116,19 @@ class Dock(QTabWidget):
         self.tabBar().setStyleSheet("QTabBar::tab { padding: 3px 3px; font-size: 8pt; }")
         self.setUsesScrollButtons(False)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
-        # napari opens a dropped slide on the window's thread, which would wait for dask and zarr.
-        self.slide.workspace.task_for(self).start(
-            "Preparing to read", lambda _: import_module("napari_splice.slide.arrays")
-        )
+
+
+def _alone(name: str) -> type[QStackedWidget]:
+    """The manifest's widget for one part. napari passes its viewer only to a class."""
+
+    class Alone(QStackedWidget):
+        def __init__(self, napari_viewer: napari.Viewer) -> None:
+            super().__init__()
+            self.addWidget(getattr(Parts.of(napari_viewer), name)())
+
+    return Alone
+
+
+SlideAlone, CollageAlone, SimilarAlone = map(_alone, ("slide", "collage", "similar"))
+ReconstructionAlone, ArchiveAlone = map(_alone, ("reconstruction", "archive"))
+LatentMapAlone = _alone("latent_map")

@@ -9,10 +9,9 @@ from qtpy.QtWidgets import QApplication, QMainWindow
 
 from napari_splice.errors import SpliceError
 from napari_splice.files import writing
-from napari_splice.gui.archive.model import ArchiveModel
+from napari_splice.gui.canvas.canvas import Canvas
 from napari_splice.gui.dock import Dock
-from napari_splice.gui.task import Task
-from napari_splice.gui.workspace import Workspace
+from napari_splice.gui.models.task import running_stages
 from napari_splice.slide import Slide
 
 LAPTOP = (1366, 768)
@@ -21,13 +20,13 @@ LAPTOP = (1366, 768)
 def open_window(slide: Slide | None, archive: Path | None, *, remember: bool = True) -> Dock:
     viewer = napari.Viewer(title="napari-splice: for research, not diagnosis")
     _, dock = viewer.window.add_plugin_dock_widget("napari-splice", "SPLICE")
-    workspace = Workspace.of(viewer)
-    _make_room(workspace.window)
+    dock.parts.opener.take_from_napari()
+    _make_room(dock.parts.canvas.window)
     QApplication.processEvents()  # The slide is fitted to the canvas's final size.
     if archive is not None:
-        workspace.model(ArchiveModel).open(archive, remember=remember)
+        dock.parts.archives.open(archive, remember=remember)
     if slide is not None:
-        workspace.add(slide)
+        dock.parts.canvas.add(slide)
     return dock
 
 
@@ -50,24 +49,24 @@ def open_demo(slide: Slide, archive: Path) -> Dock:
     return dock
 
 
-def settle(workspace: Workspace, seconds: float = 300) -> None:
+def settle(canvas: Canvas, seconds: float = 300) -> None:
     """Run the window until no work is left. For scripts, which have no event loop."""
     deadline, calm = time.monotonic() + seconds, 0
     while calm < 10:
-        if time.monotonic() > deadline:
-            stages = [task.stage for task in workspace.findChildren(Task) if task.running]
-            raise SpliceError(f"The window is still busy after {seconds:g} s: {stages}.")
         QApplication.processEvents()
         time.sleep(0.005)
-        calm = 0 if workspace.busy else calm + 1
+        stages = running_stages(canvas.window)
+        calm = 0 if stages else calm + 1
+        if stages and time.monotonic() > deadline:
+            raise SpliceError(f"The window is still busy after {seconds:g} s: {stages}.")
 
 
 def save_screenshot(dock: Dock, path: Path) -> None:
     """Save the window once its work is done."""
-    workspace = dock.slide.workspace
-    settle(workspace)
+    canvas = dock.parts.canvas
+    settle(canvas)
     with writing(path) as partial:
-        workspace.viewer.screenshot(str(partial), canvas_only=False, flash=False)
+        canvas.viewer.screenshot(str(partial), canvas_only=False, flash=False)
 
 
 def run() -> None:

@@ -1,0 +1,1 @@
+"""Slides, overlays, panes and tools on napari's canvas."""

@@ -1,0 +1,144 @@
+"""Layers of ours on top of the shown slide: outlines and tints."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from napari.components import ViewerModel
+from napari.layers import Labels, Layer, Shapes
+from napari.utils.colormaps import CyclicLabelColormap
+from numpy.typing import NDArray
+from qtpy.QtCore import QObject, Signal
+
+from napari_splice.gui.canvas.canvas import Canvas
+from napari_splice.gui.canvas.coordinates import Frame
+from napari_splice.gui.models.task import timer
+from napari_splice.slide import Box
+
+_LINE_ON_SCREEN = 2.5
+_ROOM_FOR_A_NUMBER = 28
+
+
+class Overlay(QObject):
+    """Holds at most one layer, which goes when the slide changes. The user may delete it."""
+
+    changed = Signal()
+    """The layer came, went, or was shown or hidden."""
+    deleted = Signal()
+    """The user has deleted it."""
+
+    def __init__(self, canvas: Canvas) -> None:
+        super().__init__(canvas)
+        self.layer: Any = None
+        self._canvas = canvas
+        canvas.viewer.layers.events.removed.connect(self._forget)
+        canvas.current.changed.connect(self.clear)
+
+    @property
+    def visible(self) -> bool:
+        return self.layer is not None and self.layer.visible
+
+    def set_visible(self, visible: bool) -> None:
+        if self.layer is not None:
+            self.layer.visible = visible
+
+    def show(self, layer: Layer) -> None:
+        """Add `layer` in place of the one before."""
+        self.clear()
+        self.layer = layer
+        self._canvas.add_overlay(layer)
+        layer.events.visible.connect(self._announce)
+        self.changed.emit()
+
+    def clear(self) -> None:
+        if self.layer is not None:
+            layer, self.layer = self.layer, None
+            self._canvas.discard(layer)
+            self.changed.emit()
+
+    def _forget(self, event: Any) -> None:
+        if event.value is self.layer:
+            self.layer = None
+            self.deleted.emit()
+            self.changed.emit()
+
+    def _announce(self) -> None:
+        self.changed.emit()
+
+
+class Tint(Overlay):
+    """An overlay that changes the tissue's colours, and so must give way to a comparison."""
+
+    def hide_others(self) -> None:
+        """Their colours would mix with this one's."""
+        for tint in self._canvas.findChildren(Tint):
+            if tint is not self:
+                tint.set_visible(False)
+
+
+def tinted_labels(data: NDArray[Any], colours: Sequence[str], **arguments: Any) -> Labels:
+    """A layer that is clear at 0, and has `colours` in turn from 1."""
+    # Cyclic, because napari spends seconds compiling a direct colormap.
+    colormap = CyclicLabelColormap(colors=["transparent", *colours])
+    return Labels(data, opacity=0.35, colormap=colormap, **arguments)
+
+
+def line_width(viewer: ViewerModel) -> float:
+    """The width in world units of a line that is easy to see at the present zoom."""
+    return _LINE_ON_SCREEN / viewer.scene.camera.zoom
+
+
+def outline_layer(frame: Frame, name: str) -> Shapes:
+    return Shapes(ndim=2, name=name, opacity=1, units=frame.units)
+
+
+def set_boxes(layer: Shapes, frame: Frame, boxes: list[Box], colour: str, width: float) -> None:
+    """Make `layer` hold unfilled rectangles exactly on `boxes`."""
+    # Each step would otherwise redraw the layer and measure the whole scene again.
+    with layer.events.blocker_all():
+        layer.data = []
+        if boxes:
+            rectangles = [frame.rectangle(box) for box in boxes]
+            layer.add_rectangles(
+                rectangles, face_color="transparent", edge_color=colour, edge_width=width
+            )
+    layer.editable = False
+    layer.refresh(thumbnail=False)
+
+
+class Outline(Overlay):
+    """Rectangles on the current slide, whose lines keep their width on screen at every zoom."""
+
+    def __init__(self, canvas: Canvas, name: str, colour: str) -> None:
+        super().__init__(canvas)
+        self._name, self._colour = name, colour
+        self._zoomed = timer(self, 120, self._fit_lines)
+        canvas.viewer.scene.camera.events.zoom.connect(self._on_zoom)
+
+    def draw(self, boxes: list[Box], numbered: bool = False) -> None:
+        if (shown := self._canvas.shown) is None:
+            return
+        if self.layer is None:
+            layer = outline_layer(shown.frame, self._name)
+            layer.text = {"string": [], "anchor": "upper_left", "color": self._colour, "size": 9}
+            self.show(layer)
+        set_boxes(self.layer, shown.frame, boxes, self._colour, line_width(self._canvas.viewer))
+        if numbered and boxes:
+            self.layer.text.translation = self._number_offset()
+            self.layer.text.string = [str(number) for number in range(1, len(boxes) + 1)]
+
+    def _number_offset(self) -> NDArray[np.float64]:
+        """A number stands above its box, or inside it where there is room."""
+        zoom = self._canvas.viewer.scene.camera.zoom
+        roomy = np.ptp(self.layer.data[0], axis=0).min() * zoom > _ROOM_FOR_A_NUMBER
+        return np.array((18, 4) if roomy else (-1, 0)) / zoom
+
+    def _on_zoom(self) -> None:
+        if self.layer is not None:
+            self._zoomed.start()
+
+    def _fit_lines(self) -> None:
+        if self.layer is not None and self.layer.nshapes:
+            self.layer.edge_width = line_width(self._canvas.viewer)
+            self.layer.text.translation = self._number_offset()
+            self.layer.refresh()

@@ -1,0 +1,128 @@
+"""An open slide with the layer that shows it, and the layers that the user has drawn on it."""
+
+import math
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from napari.layers import Image, Labels, Layer, Points, Shapes
+from napari.qt import QtViewer
+from numpy.typing import NDArray
+from qtpy.QtCore import QObject, Signal
+
+from napari_splice.gui.canvas import private
+from napari_splice.gui.canvas.coordinates import Frame
+from napari_splice.gui.canvas.streaming import Stream
+from napari_splice.gui.models.task import Task
+from napari_splice.gui.widgets.controls import WARNING_STYLE, Text, literal
+from napari_splice.gui.widgets.floating import Floating, Notice
+from napari_splice.slide import Slide
+from napari_splice.words import counted
+
+_GRID_ELEMENTS = 100_000
+_BADGE_WIDTH = 230
+
+
+class ShownSlide(QObject):
+    """Owns the slide: closing this frees its handles and cache."""
+
+    prepared = Signal()
+
+    def __init__(self, view: QtViewer, layer: Image, notice: Notice, parent: QObject) -> None:
+        super().__init__(parent)
+        self.layer = layer
+        self.slide: Slide = layer.metadata["slide"]
+        self.frame = Frame(self.slide.mpp)
+        self.stream = Stream(view, layer, self)
+        self.preparing = Task(self)
+        self.view: tuple[tuple[float, ...], float] | None = None  # Camera centre and zoom.
+        self._notice = notice
+        self._drawings: WeakKeyDictionary[Layer, bool] = WeakKeyDictionary()  # Were they visible?
+        notice.follow(self.preparing)
+        # It is the layer list's tooltip, which would render a file name as HTML.
+        layer.get_source_str = lambda: literal(str(self.slide.path))
+        self.unreadable = False
+        self._damaged = 0
+        self.stream.sliced.connect(self._count_damage)
+        self.stream.task.changed.connect(self._pass_on_error)
+        self.badge: Floating | None = None
+        self._warming = Task(self)
+        if self.slide.lossy:
+            words = Text(str(self.slide.lossy), WARNING_STYLE)
+            self.badge = Floating(
+                private.canvas_widget(view), words, top=False, widest=_BADGE_WIDTH
+            )
+            layer.events.visible.connect(self._show_badge)
+            self._show_badge()
+            self._warming.start("Loading the model", lambda _: self.slide.warm_up())
+
+    def claim(self, layer: Layer) -> bool:
+        """Take `layer` if it is an annotation or a copy of the slide, in the slide's frame."""
+        kind = isinstance(layer, Labels | Points | Shapes) or "slide" in layer.metadata
+        if not kind or layer.ndim != 2:
+            return False
+        if (self.frame.mpp is None) == (str(layer.units[0]) == "pixel"):
+            self._drawings[layer] = layer.visible
+        return layer in self._drawings
+
+    def show_drawings(self, shown: bool) -> None:
+        """They are hidden while another slide is current, on which they would mislead."""
+        for layer, was_visible in list(self._drawings.items()):
+            self._drawings[layer], layer.visible = layer.visible, shown and was_visible
+
+    def rescale(self) -> None:
+        """Follow the slide's new µm/px, keeping the user's layers on the same tissue."""
+        before, self.frame = self.frame, Frame(self.slide.mpp)
+        factor = self.frame.step / before.step
+        self.layer.scale = self.frame.placement()["scale"]
+        for layer in self._drawings:
+            layer.scale, layer.translate = layer.scale * factor, layer.translate * factor
+
+    def fit_grid(self, grid: NDArray[Any], cell: float) -> tuple[NDArray[Any], dict[str, Any]]:
+        """Layer data and arguments for a grid of `cell` level-0 px, cut off where the slide ends.
+
+        napari cannot clip a flat layer, so a coarse grid's cells are split before it is cropped.
+        """
+        parts = max(1, math.isqrt(_GRID_ELEMENTS // grid.size))
+        width, height = (max(1, round(side * parts / cell)) for side in self.slide.size)
+        fine = grid.repeat(parts, axis=0).repeat(parts, axis=1)
+        return fine[:height, :width], self.frame.placement(cell / parts)
+
+    def reveal(self) -> None:
+        """Make the layer visible, once a slide without a pyramid has been given one."""
+        if self.slide.prepared:
+            if not self.layer.visible:
+                self.layer.visible = True
+        elif not self.preparing.running:
+            self.preparing.start(
+                f"Building zoom levels for {self.slide.name}",
+                self.slide.prepare,
+                lambda _: self.prepared.emit(),
+            )
+
+    def close(self) -> None:
+        self.preparing.reset()
+        self._warming.reset()
+        if self.badge is not None:
+            self.layer.events.visible.disconnect(self._show_badge)
+            self.badge.hide()
+            self.badge.deleteLater()
+        self.stream.close()
+        self.slide.close()
+        self.deleteLater()
+
+    def _show_badge(self) -> None:
+        assert self.badge is not None
+        self.badge.setVisible(self.layer.visible)
+
+    def _pass_on_error(self) -> None:
+        if self.stream.task.error:
+            self.unreadable = True
+            self._notice.say(self.stream.task.error)
+
+    def _count_damage(self) -> None:
+        if (count := len(self.slide.damaged)) > self._damaged:
+            self._damaged = count
+            tiles = counted(count, "tile")
+            self._notice.say(
+                f"{tiles} of {self.slide.name} cannot be read: marked, and never analysed."
+            )

@@ -1,1 +1,0 @@
-"""The Collage part: the tissue, the exclusion passes and the patches that stand for a slide."""

@@ -1,0 +1,95 @@
+"""The options of a search, folded away, and a line that always shows those in force."""
+
+from magicgui.widgets import SpinBox, Widget
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QCompleter, QWidget
+
+from napari_splice.archive import Query
+from napari_splice.gui.models.archive import ArchiveModel, heading
+from napari_splice.gui.models.search import SearchModel
+from napari_splice.gui.widgets.controls import (
+    WARNING_STYLE,
+    Fold,
+    Text,
+    button,
+    column,
+    literal,
+    row,
+)
+from napari_splice.gui.widgets.forms import Form, choice_field, text_field
+
+_RANKINGS = {"Refined": "refined", "Barcodes only (the paper's)": "barcode"}
+_MOST_LISTED = 100  # Longer lists of values are typed, not picked.
+_LONGEST_CAPTION = 16
+
+
+class SearchOptions(QWidget):
+    def __init__(self, archives: ArchiveModel, search: SearchModel) -> None:
+        super().__init__()
+        self._archives, self._search = archives, search
+        self.form = Form()
+        self.fold = Fold("Filters and options")
+        self.in_force = Text(style=WARNING_STYLE)
+        self.clear = button("Clear", self._clear, "Search all the cases, in the usual way")
+        self._line = row(self.in_force, self.clear, grow=self.in_force)
+        column(self.fold, self._line, on=self)
+        archives.changed.connect(self._rebuild)
+        search.changed.connect(self._follow)
+        self._rebuild()
+
+    def apply(self) -> None:
+        chosen = self.form.values()
+        where = {name: chosen.pop(f"only {name}").strip() for name in self._filtered}
+        self._search.refine(where={c: value for c, value in where.items() if value}, **chosen)
+
+    def _clear(self) -> None:
+        self._search.refine(where={}, ranking=Query.ranking, column=Query.column)
+
+    def _rebuild(self) -> None:
+        values, query = self._archives.values, self._search.query
+        self._filtered = [name for name in values if values[name] or name in query.where]
+        voted = dict.fromkeys([Query.column, query.column, *self._filtered])
+        self.form.deleteLater()
+        self.form = Form(
+            column=choice_field("Vote on", {heading(c): c for c in voted if c != "patient"}),
+            **{f"only {name}": self._filter(name) for name in self._filtered},
+            ranking=choice_field("Ranking", _RANKINGS),
+            top=SpinBox(label="Cases shown", min=1, max=50),
+        )
+        self.form.edited.connect(self.apply)
+        self.fold.addWidget(self.form)
+        self._shown: Query | None = None
+        self._follow()
+
+    def _filter(self, name: str) -> Widget:
+        values = self._archives.values[name]
+        caption = literal(f"Only {heading(name).lower()[:_LONGEST_CAPTION]}")
+        if len(values) <= _MOST_LISTED:
+            listed = filter(None, [*values, self._search.query.where.get(name)])
+            return choice_field(caption, {"(any)": ""} | {value: value for value in listed})
+        field = text_field(caption, "(any)")
+        completer = QCompleter(values, field.native)
+        completer.setCaseSensitivity(Qt.CaseSensitivity.CaseInsensitive)
+        completer.setFilterMode(Qt.MatchFlag.MatchContains)
+        field.native.setCompleter(completer)
+        return field
+
+    def _follow(self) -> None:
+        if (query := self._search.query) == self._shown:  # The user may be typing.
+            return
+        self._shown = query
+        where = {f"only {name}": query.where.get(name, "") for name in self._filtered}
+        self.form.fill(column=query.column, ranking=query.ranking, top=query.top, **where)
+        self.in_force.setText(_describe(query))
+        self._line.setVisible(bool(self.in_force.text()))
+
+
+def _describe(query: Query) -> str:
+    """What differs from a plain search, in a way that can change the answer."""
+    wanted = " and ".join(f"{heading(c).lower()} is {value}" for c, value in query.where.items())
+    sentences = {
+        f"Only cases whose {wanted} are searched.": wanted,
+        f"The vote is on {heading(query.column).lower()}.": query.column != Query.column,
+        "Cases are ranked by barcodes only.": query.ranking != Query.ranking,
+    }
+    return " ".join(sentence for sentence, due in sentences.items() if due)

@@ -1,0 +1,52 @@
+"""Questions that need a dialog."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QFileDialog, QMessageBox, QWidget
+
+from napari_splice.slide import SLIDE_SUFFIXES
+
+
+def choose_file(parent: QWidget, title: str, kinds: str) -> Path | None:
+    name, _ = QFileDialog.getOpenFileName(parent, title, "", f"{kinds};;All files (*)")
+    return Path(name) if name else None
+
+
+def choose_slide(parent: QWidget, title: str = "Open a slide") -> Path | None:
+    patterns = " ".join(f"*{suffix}" for suffix in sorted(SLIDE_SUFFIXES))
+    return choose_file(parent, title, f"Slides ({patterns})")
+
+
+def choose_archive(parent: QWidget) -> Path | None:
+    return choose_file(parent, "Open an archive", "Archives (*.splice)")
+
+
+def choose_folder(parent: QWidget, title: str) -> Path | None:
+    name = QFileDialog.getExistingDirectory(parent, title)
+    return Path(name) if name else None
+
+
+def choose_output(parent: QWidget, title: str, stem: str, kinds: Mapping[str, str]) -> Path | None:
+    """Where to save, as one of `kinds` (name: suffix). An existing file was agreed to."""
+    filters = {f"{name} (*{suffix})": suffix for name, suffix in kinds.items()}
+    name, chosen = QFileDialog.getSaveFileName(parent, title, stem, ";;".join(filters))
+    if not name:
+        return None
+    path = Path(name)
+    if path.suffix.lower() in filter(None, kinds.values()) or not filters.get(chosen):
+        return path
+    # Some systems' dialogs add no suffix, so they have not asked about this name.
+    path = Path(name + filters[chosen])
+    return path if not path.exists() or confirm(parent, f"Replace {path.name}?") else None
+
+
+def confirm(parent: QWidget, question: str) -> bool:
+    answers = QMessageBox.StandardButton
+    box = QMessageBox(
+        QMessageBox.Icon.Question, "SPLICE", question, answers.Yes | answers.No, parent
+    )
+    box.setTextFormat(Qt.TextFormat.PlainText)
+    box.setDefaultButton(answers.No)
+    return box.exec() == answers.Yes
