@@ -9,8 +9,16 @@ from qtpy.QtCore import QObject, Signal
 from napari_splice.embedding import Patch, Recipe, embed_collage, make_recipe
 from napari_splice.gui.models.current import CurrentSlide
 from napari_splice.gui.models.task import Task
-from napari_splice.patching import Collage, CollageSettings, Polygon, Survey, select, survey
-from napari_splice.patching.corrections import Corrections, load_corrections
+from napari_splice.patching import (
+    Collage,
+    CollageSettings,
+    Corrections,
+    Polygon,
+    Survey,
+    load_corrections,
+    select,
+    survey,
+)
 from napari_splice.progress import Progress
 
 
