@@ -6,13 +6,15 @@ import numpy as np
 import openslide
 import pytest
 from PIL import Image, ImageColor
+from typer.testing import CliRunner
 
 from napari_splice.archive import Archive
+from napari_splice.cli import app
 from napari_splice.embedding import Recipe, embed_collage, make_recipe
 from napari_splice.errors import ArchiveError, OutputError
-from napari_splice.export import write_archive, write_collage, write_matches
+from napari_splice.export import write_archive, write_collage, write_for_trident, write_matches
 from napari_splice.patching import pass_colour, select, survey
-from napari_splice.slide import open_slide
+from napari_splice.slide import Box, open_slide
 from tests.archive.slides import write_image, write_table
 from tests.embedding.tiny import tiny_encoder
 from tests.patching.slides import MPP, two_pieces
@@ -40,6 +42,35 @@ def test_clam_and_trident_read_the_patches_through_openslide(tmp_path, with_boun
             patch = reader.read_region(corner, attrs["patch_level"], (attrs["patch_size"],) * 2)
             difference = np.asarray(patch.convert("RGB"), int) - with_bounds.read(*box)
             assert np.abs(difference).mean() < 1
+
+
+@pytest.mark.parametrize(("mpp", "side", "magnification"), [(0.2527, 256, 20), (4, 32, 2.5)])
+def test_trident_finds_tiles_of_tissue_at_their_own_scale(
+    tmp_path, slide, mpp, side, magnification
+):
+    with open_slide(shutil.copy(slide.path, tmp_path / "a.b.ome.tif"), mpp) as named:
+        collage = select(survey(named).lattice)
+        write_for_trident(tmp_path / "job", named, collage)
+    with h5py.File(tmp_path / "job" / "patches" / "a.b_patches.h5") as file:
+        attrs, numbers = dict(file["coords"].attrs), file["patch"][:]
+        tiles = [Box(*row) for row in np.hstack([file["coords"], file["sizes"]]).tolist()]
+        assert file["shares"][:].sum() == pytest.approx(collage.shares.sum())
+    assert (attrs["patch_size"], attrs["target_magnification"]) == (side, magnification)
+    assert attrs["level0_magnification"] / magnification * side * mpp == pytest.approx(128)
+    assert len(tiles) > len(collage.boxes)
+    assert all(
+        t.intersection(collage.boxes[n - 1]) == t for t, n in zip(tiles, numbers, strict=True)
+    )
+    assert collage.lattice.tissue.coverage(tiles).min() >= 0.25
+
+
+def test_an_archive_goes_to_trident_by_command(tmp_path, archive):
+    line = ["export", "--archive", str(archive.path), "--trident", "--out", str(tmp_path / "v1.0")]
+    assert CliRunner().invoke(app, line).exit_code == 0
+    for case in archive.cases():
+        with h5py.File(tmp_path / "v1.0" / "patches" / f"{case.path.stem}_patches.h5") as file:
+            tiles = [tile for patch in archive.patches(case) for tile in patch.tile_boxes]
+            assert file["coords"][:].tolist() == [[tile.x, tile.y] for tile in tiles]
 
 
 def test_features_and_barcodes_stay_with_their_patches(tmp_path, slide, collage, encoder):

@@ -131,6 +131,9 @@ def export(
     method: MethodOption = None,
     percentile: PercentileOption = None,
     within: WithinOption = None,
+    trident: Annotated[
+        bool, typer.Option("--trident", help="Save the tiles in a folder, as TRIDENT expects them.")
+    ] = False,
     overwrite: OverwriteOption = False,
     mpp: MppOption = None,
     as_json: JsonOption = False,
@@ -146,6 +149,7 @@ def export(
         holds_features,
         write_archive,
         write_collage,
+        write_for_trident,
     )
 
     if archive and (encoder or method or percentile is not None):
@@ -154,7 +158,7 @@ def export(
         if archive is None or within or mpp is not None:
             raise typer.BadParameter("Name a slide, or only an --archive to export all of it.")
         with Archive.open(archive) as cases, progress_bar() as progress:
-            write_archive(out, cases, overwrite=overwrite, progress=progress)
+            write_archive(out, cases, trident=trident, overwrite=overwrite, progress=progress)
             _report(out, as_json, slides=len(cases))
         return
 
@@ -164,12 +168,18 @@ def export(
             with Archive.open(archive) as cases:
                 recipe, opened.calibration = cases.recipe, cases.calibration_of(opened)
         settings = recipe.collage if recipe else _settings(method=method, percentile=percentile)
-        check_collage_output(out, opened, overwrite)
-        chosen, patches = _choose(opened, settings, within, progress), []
-        if holds_features(out):
-            recipe = recipe or make_recipe(encoder or DEFAULT_ENCODER, settings, progress)
-            patches = list(embed_collage(opened, chosen, recipe, progress))
-        write_collage(out, opened, chosen, patches, recipe, overwrite=overwrite, progress=progress)
+        if trident:
+            chosen = _choose(opened, settings, within, progress)
+            write_for_trident(out, opened, chosen, overwrite=overwrite)
+        else:
+            check_collage_output(out, opened, overwrite)
+            chosen, patches = _choose(opened, settings, within, progress), []
+            if holds_features(out):
+                recipe = recipe or make_recipe(encoder or DEFAULT_ENCODER, settings, progress)
+                patches = list(embed_collage(opened, chosen, recipe, progress))
+            write_collage(
+                out, opened, chosen, patches, recipe, overwrite=overwrite, progress=progress
+            )
     _report(out, as_json, slides=1)
 
 

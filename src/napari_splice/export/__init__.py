@@ -5,20 +5,20 @@ from napari_splice.export.formats import (
     holds_features,
     write_archive,
     write_collage,
+    write_for_trident,
 )
-from napari_splice.export.geojson import PARTS, Part, read_annotation, write_geojson
+from napari_splice.export.geojson import read_annotation, write_geojson
 from napari_splice.export.ome_tiff import decompress
 from napari_splice.export.tables import write_matches
 
 __all__ = [
-    "PARTS",
-    "Part",
     "check_collage_output",
     "decompress",
     "holds_features",
     "read_annotation",
     "write_archive",
     "write_collage",
+    "write_for_trident",
     "write_geojson",
     "write_matches",
 ]

@@ -8,13 +8,13 @@ from napari_splice.archive import Archive, Case
 from napari_splice.embedding import Patch, Recipe
 from napari_splice.errors import ArchiveError, OutputError
 from napari_splice.export.geojson import write_geojson
-from napari_splice.export.hdf5 import require_hdf5, write_hdf5
+from napari_splice.export.hdf5 import trident_path, write_patches, write_tiles
 from napari_splice.export.listing import Listing
 from napari_splice.export.pictures import write_patch_images, write_picture
 from napari_splice.export.tables import CASE_NUMBER, PATCH_COLUMNS, patch_rows, write_table
 from napari_splice.patching import Collage
 from napari_splice.progress import Progress, silent
-from napari_splice.slide import Slide
+from napari_splice.slide import Slide, bare_name
 from napari_splice.slide.outputs import refuse_output
 
 _FORMATS = {
@@ -38,8 +38,6 @@ def check_collage_output(path: Path, slide: Slide, overwrite: bool) -> None:
     kind = _format(path)
     # A folder may hold other slides' patches; its files are checked one by one.
     refuse_output(path, overwrite or (kind == "folder" and path.is_dir()), slide)
-    if kind == "hdf5":
-        require_hdf5()
 
 
 def write_collage(
@@ -63,7 +61,7 @@ def write_collage(
         case "geojson":
             write_geojson(path, slide, collage, overwrite=overwrite)
         case "hdf5":
-            write_hdf5(path, listing, overwrite)
+            write_patches(path, listing, overwrite)
         case "csv":
             columns = (*PATCH_COLUMNS, "barcode") if patches else PATCH_COLUMNS
             write_table(path, columns, patch_rows(listing), overwrite)
@@ -73,11 +71,28 @@ def write_collage(
             write_patch_images(path, slide, collage, overwrite, progress)
 
 
-def write_archive(
-    path: Path, archive: Archive, *, overwrite: bool = False, progress: Progress = silent
+def write_for_trident(
+    folder: Path, slide: Slide, collage: Collage, *, overwrite: bool = False
 ) -> None:
-    """Write every case's stored patches: one .csv, or a folder with an HDF5 file for each."""
-    kind = _format(path)
+    """Write the collage's tiles into `folder`, which TRIDENT then takes as its `coords_dir`."""
+    path = trident_path(folder, bare_name(slide.name))
+    refuse_output(path, overwrite)
+    write_tiles(path, Listing.of_collage(slide, collage, (), None), overwrite)
+
+
+def write_archive(
+    path: Path,
+    archive: Archive,
+    *,
+    trident: bool = False,
+    overwrite: bool = False,
+    progress: Progress = silent,
+) -> None:
+    """Write every case's stored patches: one .csv, or a folder with an HDF5 file for each.
+
+    With `trident`, the folder gets what `write_for_trident` writes of each.
+    """
+    kind = "folder" if trident else _format(path)
     if kind not in ("csv", "folder"):
         raise OutputError(
             f"An archive cannot be written as {path.name}. Name a .csv file for its barcodes, or "
@@ -103,20 +118,23 @@ def write_archive(
         )
         write_table(path, [*PATCH_COLUMNS, "barcode", CASE_NUMBER, *labels], rows, overwrite)
         return
-    paths = _hdf5_paths(path, cases)
+    paths = {
+        case_id: trident_path(path, name) if trident else path / f"{name}.h5"
+        for case_id, name in _file_names(cases).items()
+    }
     for file in paths.values():
         refuse_output(file, overwrite)
     for case, listing in listings():
-        write_hdf5(paths[case.id], listing, overwrite)
+        (write_tiles if trident else write_patches)(paths[case.id], listing, overwrite)
 
 
-def _hdf5_paths(folder: Path, cases: Sequence[Case]) -> dict[int, Path]:
-    """CLAM looks for a slide's name with .h5; slides that share a name get their case number."""
-    stems = {case.id: Path(case.name).stem for case in cases}
-    uses = Counter(stem.casefold() for stem in stems.values())
+def _file_names(cases: Sequence[Case]) -> dict[int, str]:
+    """Slides that share a name get their case number, so that neither is taken for the other."""
+    names = {case.id: bare_name(case.name) for case in cases}
+    uses = Counter(name.casefold() for name in names.values())
     return {
-        case_id: folder / (f"{stem}.h5" if uses[stem.casefold()] == 1 else f"{stem} ({case_id}).h5")
-        for case_id, stem in stems.items()
+        case_id: name if uses[name.casefold()] == 1 else f"{name} ({case_id})"
+        for case_id, name in names.items()
     }
 
 

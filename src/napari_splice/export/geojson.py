@@ -19,8 +19,7 @@ from napari_splice.patching import Collage, Polygon, Tissue, bounding_box, pass_
 from napari_splice.slide import Box, Slide
 from napari_splice.slide.outputs import refuse_output
 
-Part = Literal["tissue", "passes", "collage"]
-PARTS: tuple[Part, ...] = get_args(Part)
+ObjectClass = Literal["tissue", "passes", "collage"]
 
 _Object = tuple[shapely.Geometry, dict[str, Any]]
 MAX_MEGABYTES = 200
@@ -32,7 +31,7 @@ def write_geojson(
     path: Path,
     slide: Slide,
     collage: Collage,
-    parts: Collection[Part] = PARTS,
+    classes: Collection[ObjectClass] = get_args(ObjectClass),
     *,
     overwrite: bool = False,
 ) -> None:
@@ -40,7 +39,7 @@ def write_geojson(
     refuse_output(path, overwrite, slide)
     bounds = _rectangle(slide.bounds)
     features = []
-    for outline, properties in _objects(collage, parts):
+    for outline, properties in _objects(collage, classes):
         # Clipping can leave lines and points, and QuPath reads no collection of mixed geometry.
         pieces = [p for p in shapely.get_parts(outline.intersection(bounds)) if p.area]
         if pieces:
@@ -56,12 +55,12 @@ def write_geojson(
         partial.write_text(json.dumps({"type": "FeatureCollection", "features": features}), "ascii")
 
 
-def _objects(collage: Collage, parts: Collection[Part]) -> Iterator[_Object]:
+def _objects(collage: Collage, classes: Collection[ObjectClass]) -> Iterator[_Object]:
     lattice = collage.lattice
-    if "tissue" in parts:
+    if "tissue" in classes:
         classification = {"name": "Tissue", "color": (0, 160, 80)}
         yield _outline(lattice.tissue), {"name": "Tissue", "classification": classification}
-    if "passes" in parts:
+    if "passes" in classes:
         fields = np.array([_rectangle(box) for box in lattice.boxes])
         for index in range(len(collage.fields)):
             members = fields[collage.passes == index]
@@ -72,7 +71,7 @@ def _objects(collage: Collage, parts: Collection[Part]) -> Iterator[_Object]:
                 "measurements": {"Pass": index + 1, "Fields": len(members)},
             }
             yield shapely.union_all(members).simplify(0), properties
-    if "collage" in parts:
+    if "collage" in classes:
         for index, box in enumerate(collage.boxes):
             properties = {
                 "name": f"Patch {index + 1}",

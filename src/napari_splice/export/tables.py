@@ -34,7 +34,7 @@ def write_table(
 
 def patch_rows(listing: Listing) -> Iterator[list[object]]:
     """The cells of `PATCH_COLUMNS`, then the barcode in hexadecimal if there is one."""
-    for number, box, share, embedded in listing.entries:
+    for number, box, share, embedded, _ in listing.entries:
         barcode = [embedded.barcode.tobytes().hex()] if embedded else []
         yield [listing.slide, number, *box, listing.mpp, share, *barcode]
 
