@@ -17,7 +17,7 @@ from scipy.interpolate import PchipInterpolator
 
 import napari_splice as ns
 from napari_splice.compression import PEERS, RATIOS
-from napari_splice.compression.peers import decode_peer, encode_avif, encode_jpeg2000
+from napari_splice.compression.standard_codecs import decode_peer, encode_avif, encode_jpeg2000
 from napari_splice.files import cache_folder, writing
 from napari_splice.vae import load_codec, psnr, ssim
 
@@ -40,12 +40,13 @@ def read_region(name):
 
 
 def speed():
-    from napari_splice.vae.paper import PaperVAE
-    from napari_splice.vae.paper_codec import PaperCodec
+    from napari_splice.vae.networks import TrainablePaperVAE
 
     rgb = read_region("Skin, 20×")
     budget = rgb.size // 128
-    ours, paper = load_codec(), PaperCodec(PaperVAE(), "00" * 32)  # Untrained, it is as quick.
+    untrained = cache_folder("benchmarks") / "paper.safetensors"  # As quick as a trained one.
+    TrainablePaperVAE().save(untrained)
+    ours, paper = load_codec(), load_codec(untrained)
     ours.decode(ours.encode(rgb, budget))
     jobs = {
         "Shipped VAE": lambda: ours.decode(ours.encode(rgb, budget)),

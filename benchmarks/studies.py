@@ -15,13 +15,14 @@ from measure import DATA, print_table
 from PIL import Image
 from skimage.measure import shannon_entropy
 
+from napari_splice.neural import best_device
+from napari_splice.neural.torch_layers import to_pixels
 from napari_splice.slide import find_slides
 from napari_splice.training import TrainingSettings
-from napari_splice.training.lessons import PaperLesson
 from napari_splice.training.sampling import Samples, sample_slides
+from napari_splice.training.tasks import PaperTask
 from napari_splice.vae import psnr
-from napari_splice.vae.paper import PaperVAE
-from napari_splice.vae.tensors import best_device, to_pixels
+from napari_splice.vae.networks import TrainablePaperVAE
 
 SIDE = 32  # As in the paper's comparison with CIFAR-10.
 BUNDLED = [
@@ -35,7 +36,7 @@ BUNDLED = [
 
 
 def tissue(count):
-    sampling = PaperLesson.sampling._replace(side=SIDE, total=count * 5 // 4)
+    sampling = PaperTask.sampling._replace(side=SIDE, total=count * 5 // 4)
     return sample_slides([DATA / "training"], sampling, 0)[:2]
 
 
@@ -78,23 +79,23 @@ def study(parts, size, *, latent_size=16, batch_size=128, normalised=True, seed=
     """Every run sees as many patches, without early stopping."""
     torch.manual_seed(seed)
     device = best_device()
-    network = PaperVAE(latent_size, channels=size.channels, side=SIDE).to(device)
+    network = TrainablePaperVAE(latent_size, channels=size.channels, side=SIDE).to(device)
     settings = TrainingSettings(batch_size=batch_size, learning_rate=size.learning_rate, seed=seed)
-    lesson = PaperLesson(network, Samples(*parts, ""), settings)
-    lesson.initialise()
+    task = PaperTask(network, Samples(*parts, ""), settings)
+    task.initialise()
     if not normalised:  # Pixels from 0 to 1.
         network.mean[:], network.deviation[:] = 0, 255
-    optimiser = lesson.optimiser()
+    optimiser = task.optimiser()
     for step in range(size.epochs * size.patches // batch_size):
         optimiser.zero_grad()
-        network(lesson.draw(step, 0, None).to(device)).backward()
-        torch.nn.utils.clip_grad_norm_(network.parameters(), lesson.clip)
+        network(task.draw(step, 0, None).to(device)).backward()
+        torch.nn.utils.clip_grad_norm_(network.parameters(), task.clip)
         optimiser.step()
     network.eval()
     with torch.no_grad():
-        batches = lesson.validation.to(device).split(256)
+        batches = task.validation.to(device).split(256)
         loss = np.average([network(b).item() for b in batches], weights=list(map(len, batches)))
-        kept = np.concatenate([to_pixels(lesson.reconstruct(batch)) for batch in batches])
+        kept = np.concatenate([to_pixels(task.reconstruct(batch)) for batch in batches])
     fidelity = psnr(np.vstack(parts[1]), np.vstack(kept))
     entropy = np.mean([shannon_entropy(patch) for patch in parts[1]])
     return f"{entropy:.2f}", f"{loss:.3f}" if normalised else "another scale", f"{fidelity:.1f} dB"

@@ -18,12 +18,11 @@ from napari_splice.cluster import Workforce
 from napari_splice.compression import compress_slides
 from napari_splice.compression.twins import find_twin, open_twin
 from napari_splice.errors import ModelError, OutputError, SettingError, SlideError
+from napari_splice.neural import write_weights
 from napari_splice.progress import Cancelled
 from napari_splice.slide.vaez import container, decoding
 from napari_splice.vae import SHIPPED_WEIGHTS, catalogue, psnr
-from napari_splice.vae.paper import PaperVAE
-from napari_splice.vae.pieces import PieceCodec
-from napari_splice.vae.weights import save_network
+from napari_splice.vae.codec.pieces import PieceCodec
 from tests.compression.slides import GLASS, SPECK, pixels, with_a_flipped_bit, write_slide
 from tests.embedding.tiny import tiny_encoder
 from tests.vae.images import tissue
@@ -76,11 +75,11 @@ def test_the_zarr_library_reads_it_and_glass_costs_almost_nothing(compressed):
     assert lengths[:, 2:].sum() < 200
 
 
-def test_it_opens_by_its_own_weights_and_without_torch_until_a_close_look(compressed, source):
+def test_it_opens_by_its_own_weights_and_without_torch(compressed, source):
     script = (
-        "import sys, napari_splice as ns; from napari_splice.vae import catalogue;"
+        "import sys; sys.modules['torch'] = None;"
+        "import napari_splice as ns; from napari_splice.vae import catalogue;"
         "catalogue.SHIPPED_WEIGHTS = None; slide = ns.open_slide(sys.argv[1]);"
-        "slide.read(0, 0, *slide.size, downsample=16); assert 'torch' not in sys.modules;"
         "print(slide.mpp, slide.identity, slide.has_label, slide.read(600, 0, 8, 8).sum())"
     )
     said = subprocess.check_output([sys.executable, "-c", script, compressed.path], text=True)
@@ -163,7 +162,7 @@ def test_cancelling_or_a_full_disk_leaves_nothing(tmp_path, monkeypatch, stage):
 
 def test_what_would_lose_data_is_refused(compressed, source, tmp_path):
     other = write_slide(tmp_path / "other.tiff", tissue(64, 64))
-    save_network(PaperVAE(channels=2), catalogue.trained_path("paper"))
+    write_weights(catalogue.trained_path("paper"), "paper", {}, {})
     new = tmp_path / "new.vaez"
     for error, words, arguments, options in (
         (OutputError, "never replaced", (other, compressed.path), {"overwrite": True}),

@@ -9,10 +9,9 @@ from napari_splice.gui.parts.reconstruction import part as reconstruction_part
 from napari_splice.gui.parts.reconstruction.panes import Mode
 from napari_splice.slide import Box
 from napari_splice.vae.catalogue import trained_path
-from napari_splice.vae.compact import CompactVAE
-from napari_splice.vae.weights import save_network
 from tests.gui.driver import text_of
 from tests.vae.images import tissue
+from tests.vae.models import write_other_model
 
 
 @pytest.fixture(autouse=True)
@@ -88,8 +87,8 @@ def test_a_view_is_compared_in_every_way(window, tmp_path, monkeypatch):
 
 
 def test_drawn_regions_collage_patches_and_other_models(window, tmp_path, monkeypatch):
-    save_network(CompactVAE(), trained_path("untrained"))
     monkeypatch.setattr("napari_splice.gui.models.reconstruction.RATIOS", ())
+    write_other_model(trained_path("untrained"))
     collage = window.part("collage")
     window.drop(write_slide(tmp_path / "slide.tiff", "glands", 1, (1400, 700)))
     part = window.part("reconstruction")

@@ -16,6 +16,7 @@ from pathlib import Path
 import numpy as np
 import tifffile
 import torch
+from napari_splice.vae.weights import save_network
 
 import napari_splice as ns
 from napari_splice.demo import write_slide
@@ -23,7 +24,6 @@ from napari_splice.demo.drawing import draw_section
 from napari_splice.patching import save_mask, save_region, survey
 from napari_splice.vae import load_codec
 from napari_splice.vae.paper import PaperVAE
-from napari_splice.vae.weights import save_network
 
 LAB = Path("/tmp/lab")  # The archive stores its slides' paths.
 CASES = """\

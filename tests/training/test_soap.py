@@ -1,6 +1,8 @@
-import torch
+import pytest
 
-from napari_splice.training.soap import Soap
+torch = pytest.importorskip("torch")
+
+from napari_splice.training.soap import Soap  # noqa: E402
 
 
 def remaining_error(kind):

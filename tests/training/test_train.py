@@ -3,7 +3,6 @@ import json
 from dataclasses import replace
 
 import pytest
-import torch
 from PIL import Image
 from typer.testing import CliRunner
 
@@ -12,11 +11,15 @@ from napari_splice.cli import app
 from napari_splice.errors import OutputError, SettingError, TrainingError
 from napari_splice.progress import Cancelled
 from napari_splice.training import TrainingSettings, train
-from napari_splice.training.folder import RunFolder
-from napari_splice.training.lessons import CompactLesson, PaperLesson
-from napari_splice.vae import load_codec, paper, trained_models
-from napari_splice.vae.weights import load_network
+from napari_splice.vae import load_codec, trained_models
 from tests.vae.images import tissue
+
+torch = pytest.importorskip("torch")
+pytest.importorskip("lightning")
+
+from napari_splice.training.folder import RunFolder  # noqa: E402
+from napari_splice.training.tasks import CompactTask, PaperTask  # noqa: E402
+from napari_splice.vae.networks import load_trainable  # noqa: E402
 
 pytestmark = pytest.mark.usefixtures("fresh_home")
 BRIEF = TrainingSettings(start="shipped", steps=4, batch_size=2, learning_rate=0.01)
@@ -24,8 +27,8 @@ BRIEF = TrainingSettings(start="shipped", steps=4, batch_size=2, learning_rate=0
 
 @pytest.fixture(autouse=True)
 def _small_crops(monkeypatch):
-    monkeypatch.setattr(CompactLesson, "_SIDE", 80)
-    monkeypatch.setattr(CompactLesson, "_FINISHING_SIDE", 96)
+    monkeypatch.setattr(CompactTask, "_SIDE", 80)
+    monkeypatch.setattr(CompactTask, "_FINISHING_SIDE", 96)
 
 
 def validation_losses(folder):
@@ -96,31 +99,24 @@ def test_a_diverging_training_keeps_its_last_good_checkpoint(slides, tmp_path):
 
 
 def test_the_papers_vae_stops_early_and_keeps_its_best(slides, tmp_path, monkeypatch):
-    # A small network with scripted validation losses: a true ResNet would take minutes.
-    monkeypatch.setattr(paper, "_stages", _small_stages)
-    scripted, biases, loss = iter([9, 5, 3, 4, 4, 3.5, 4, 4, 1]), [], PaperLesson.loss
+    scripted, biases, loss = iter([9, 5, 3, 4, 4, 3.5, 4, 4, 1]), [], PaperTask.loss
 
     def scripted_loss(self, images, step):
         if self.network.training:
             return loss(self, images, step)
-        biases.append(self.network.decoder[-1].bias.clone())
+        biases.append(self.network.get_submodule("decoder.3").bias.clone())
         return None, torch.tensor(next(scripted))
 
-    monkeypatch.setattr(PaperLesson, "loss", scripted_loss)
-    settings = TrainingSettings("resnet18", latent_size=8, batch_size=2, patches=3)
+    monkeypatch.setattr(PaperTask, "loss", scripted_loss)
+    settings = TrainingSettings("resnet18", latent_size=8, channels=2, batch_size=2, patches=3)
     trained = train([slides], tmp_path / "paper", settings)
     assert (trained.steps, trained.loss) == (7, 3)
-    network = load_network(trained.path.read_bytes(), "")[0]
-    assert torch.equal(network.decoder[-1].bias, biases[2])
+    network = load_trainable("paper")
+    assert torch.equal(network.get_submodule("decoder.3").bias, biases[2])
     assert network.mean.min() > 50 and network.deviation.min() > 5
     assert ns.reconstruct(tissue(), model="paper").ratio == pytest.approx(384, rel=0.01)
     with pytest.raises(SettingError, match="beyond 381:1"):
         ns.reconstruct(tissue(), model="paper", ratio=512)
-
-
-def _small_stages(inputs, depth, widths, scales):
-    mix = torch.nn.Conv2d(inputs, widths[-1], 1, stride=8 if scales[-1] < 1 else 1)
-    return torch.nn.Sequential(mix, torch.nn.Upsample(64 if scales[-1] > 1 else 8))
 
 
 def test_too_few_patches_are_refused(slides, tmp_path):

@@ -3,23 +3,21 @@ from contextlib import suppress
 
 import numpy as np
 import pytest
-import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from napari_splice.errors import ModelError, StreamError
-from napari_splice.vae import SHIPPED_WEIGHTS, compact_codec, load_codec, psnr, stream
-from napari_splice.vae.compact import CompactVAE
-from napari_splice.vae.compact_codec import CompactCodec
-from napari_splice.vae.correction import (
+from napari_splice.vae import SHIPPED_WEIGHTS, load_codec, psnr
+from napari_splice.vae.codec import compact, stream
+from napari_splice.vae.codec.correction import (
     NO_CORRECTION,
     corrected,
     normal_equations,
     solve_correction,
 )
-from napari_splice.vae.layers import ToPixels
-from napari_splice.vae.limits import HALO
+from napari_splice.vae.compact import HALO
 from tests.vae.images import tissue
+from tests.vae.models import write_other_model
 
 
 @pytest.fixture(scope="module")
@@ -58,7 +56,7 @@ def test_a_halo_leaves_no_seam(codec, quality):
 def test_pieces_coded_apart_are_as_good_at_their_join(codec, monkeypatch):
     rgb, join = tissue(256, 384), np.s_[:, 188:196]
     whole = codec.decode(codec.encode(rgb, 4000))
-    monkeypatch.setattr(compact_codec, "_PIECE", (8, 12))
+    monkeypatch.setattr(compact, "_PIECE", (8, 12))
     joined = codec.decode(codec.encode(rgb, 4000))
     assert not np.array_equal(joined, whole)
     at_join = [psnr(rgb[join].copy(), image[join].copy()) for image in (joined, whole)]
@@ -81,21 +79,18 @@ def test_threads_share_one_codec(codec):
         data = codec.encode(tissue(128, 128), budget)
         return data, codec.decode(data).tobytes()
 
-    before = torch.get_num_threads()
     budgets = [200, 400, 800, 1600]
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(both_ways, budgets)) == list(map(both_ways, budgets))
-    both_ways(200)
-    assert torch.get_num_threads() == before
 
 
-def test_damaged_newer_and_foreign_streams_are_refused(codec, monkeypatch):
+def test_damaged_newer_and_foreign_streams_are_refused(codec, monkeypatch, tmp_path):
     data = codec.encode(tissue(64, 64), 200)
     for damaged in (b"", data[:-1], data[:30] + bytes([data[30] ^ 1]) + data[31:]):
         with pytest.raises(StreamError, match="damaged"):
             codec.decode(damaged)
     with pytest.raises(ModelError, match="another model"):
-        CompactCodec(CompactVAE(), "ab" * 32).decode(data)
+        load_codec(write_other_model(tmp_path / "other")).decode(data)
     monkeypatch.setattr(stream, "_VERSION", 0)
     with pytest.raises(StreamError, match="newer"):
         codec.decode(data)
@@ -107,11 +102,6 @@ def test_pooled_latents_do_not_depend_on_the_batch(codec):
     assert pooled.shape == (3, 384)
     np.testing.assert_allclose(codec.latent_vectors(tiles[1:2])[0], pooled[1], atol=1e-3)
     assert np.abs(pooled[0] - pooled[1]).max() > 0.1
-
-
-def test_the_last_layer_is_a_transposed_convolution():
-    layer, features = ToPixels(5), torch.randn(2, 5, 4, 7)
-    torch.testing.assert_close(layer(features), torch.nn.ConvTranspose2d.forward(layer, features))
 
 
 @given(st.integers(1, 700), st.integers(1, 40), st.integers(-3000, 3000), st.binary(max_size=120))

@@ -1,7 +1,6 @@
 """Compressing a region or a whole slide with a VAE, and the usual codecs to compare it with."""
 
 from napari_splice.compression.folders import CompressionReport, compress_slides
-from napari_splice.compression.peers import PEERS
 from napari_splice.compression.region import (
     DEFAULT_RATIO,
     FIGURES,
@@ -12,6 +11,7 @@ from napari_splice.compression.region import (
     middle_part,
     reconstruct,
 )
+from napari_splice.compression.standard_codecs import PEERS
 from napari_splice.compression.whole_slide import Compressed, compress
 
 __all__ = [

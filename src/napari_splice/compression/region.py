@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_splice.compression.peers import PEERS, decode_peer
+from napari_splice.compression.standard_codecs import PEERS, decode_peer
 from napari_splice.errors import SettingError, SlideError
 from napari_splice.progress import Progress, silent
 from napari_splice.slide import Box, Slide, open_slide
 from napari_splice.vae import Pixels, error_map, load_codec, psnr, ssim
-from napari_splice.vae.stream import LARGEST_PIXELS, LARGEST_SIDE
+from napari_splice.vae.codec.stream import LARGEST_PIXELS, LARGEST_SIDE
 
 RATIOS = (32, 64, 128, 256, 512)
 DEFAULT_RATIO = 64

@@ -11,10 +11,10 @@ from napari_splice.slide.readers.source import Grid
 from napari_splice.slide.vaez.glass import encode_glass
 from napari_splice.slide.vaez.header import CODED, GLASS, STEP, VAE_LEVELS
 from napari_splice.vae import Pixels
-from napari_splice.vae.correction import normal_equations
-from napari_splice.vae.exact_prior import Latents
-from napari_splice.vae.limits import HALO, STRIDE
-from napari_splice.vae.pieces import PieceCodec, Window
+from napari_splice.vae.codec.correction import normal_equations
+from napari_splice.vae.codec.pieces import PieceCodec, Window
+from napari_splice.vae.codec.prior import Latents
+from napari_splice.vae.compact import HALO, STRIDE
 
 _JPEG_QUALITY = 85
 

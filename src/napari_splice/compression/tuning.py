@@ -10,8 +10,8 @@ from napari_splice.progress import Progress
 from napari_splice.slide.parallel import in_order
 from napari_splice.slide.vaez.header import Tuning
 from napari_splice.vae.budget import fill_budget
-from napari_splice.vae.correction import NO_CORRECTION, solve_correction
-from napari_splice.vae.limits import GROWTH, QUALITIES, QUALITY_STEPS
+from napari_splice.vae.codec.correction import NO_CORRECTION, solve_correction
+from napari_splice.vae.compact import GROWTH, QUALITIES, QUALITY_STEPS
 
 _SAMPLE = 96
 _GLANCE = 8

@@ -11,13 +11,15 @@ from typing import TYPE_CHECKING
 from napari_splice.compression.region import DEFAULT_RATIO, require_ratio
 from napari_splice.errors import ModelError, OutputError, SlideError
 from napari_splice.files import refuse_existing, remove_leftovers, writing
+from napari_splice.neural import read_weights
 from napari_splice.progress import Progress, silent
 from napari_splice.slide import Box, Slide, open_slide
 from napari_splice.slide.parallel import in_order
 from napari_splice.slide.readers.source import Lossy
 from napari_splice.slide.vaez.container import creating
 from napari_splice.slide.vaez.header import SUFFIX, VAE_LEVELS, Header, level_grids
-from napari_splice.vae.catalogue import codec_of, model_header, read_model
+from napari_splice.vae.catalogue import model_header, read_model
+from napari_splice.vae.codec.pieces import PieceCodec
 from napari_splice.words import counted, in_bytes
 
 if TYPE_CHECKING:
@@ -133,12 +135,11 @@ def write_compressed(
     from napari_splice.compression.tiles import TileCoder
     from napari_splice.compression.tissue_area import TissueArea
     from napari_splice.compression.tuning import tune, tune_reduced
-    from napari_splice.vae.compact_codec import CompactCodec
 
-    codec = codec_of(weights, "The model")
-    assert isinstance(codec, CompactCodec)
+    model = read_weights(weights, "The model")
+    codec, digest = PieceCodec(model), model.header.digest
     grids = level_grids(slide.size)
-    coders = [TileCoder(slide, codec.pieces, level, grid) for level, grid in enumerate(grids)]
+    coders = [TileCoder(slide, codec, level, grid) for level, grid in enumerate(grids)]
     with writing(out, overwrite=overwrite) as partial:
         with creating(partial) as writer:
             writer.write_weights(weights)
@@ -153,7 +154,7 @@ def write_compressed(
                 with closing(tiles):
                     lengths.append(writer.write_level(level, grid, tiles))
             mpp, objective = slide.calibration.to_keep()
-            facts = slide.size, mpp, objective, slide.bounds, slide.identity, ratio, codec.digest
+            facts = slide.size, mpp, objective, slide.bounds, slide.identity, ratio, digest
             writer.write_header(Header(*facts, tunings, sorted(slide.damaged)))
         areas = tissue.pixels(coders[0].cells)
         cells = [cell for cell, area in zip(coders[0].cells, areas, strict=True) if area]

@@ -56,6 +56,6 @@ def _device() -> str:
             ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
         except OSError:
             return "cpu"
-    from napari_splice.vae.tensors import best_device
+    from napari_splice.neural import best_device
 
-    return best_device().type
+    return best_device()

@@ -76,7 +76,7 @@ def _on_device(network: Network, forward: Forward, device: str, file: Path) -> E
 
 def _vae(network: Network, file: Path) -> Encoder:
     from napari_splice.vae import load_codec
-    from napari_splice.vae.compact_codec import CompactCodec
+    from napari_splice.vae.codec.compact import CompactCodec
 
     codec = load_codec(file)
     if not isinstance(codec, CompactCodec):

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from napari_splice.errors import TrainingError
 from napari_splice.files import writing
-from napari_splice.vae.tensors import to_pixels
+from napari_splice.neural.torch_layers import to_pixels
 
 _VERSION = 1
 

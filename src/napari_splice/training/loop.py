@@ -19,9 +19,8 @@ from torch.utils.data import DataLoader, Dataset
 from napari_splice.errors import TrainingError
 from napari_splice.progress import Progress
 from napari_splice.training.folder import Checkpoint, Round, RunFolder
-from napari_splice.training.lessons import Lesson
 from napari_splice.training.settings import TrainingSettings
-from napari_splice.vae.weights import save_network
+from napari_splice.training.tasks import TrainingTask
 
 _DIVERGED = 10
 """A validation loss this many times that at the start is past recovery."""
@@ -31,7 +30,7 @@ _SAMPLES = 8
 
 @dataclass
 class Job:
-    lesson: Lesson
+    task: TrainingTask
     settings: TrainingSettings
     folder: RunFolder
     checkpoint: Checkpoint
@@ -48,8 +47,8 @@ class Job:
 
     @property
     def finished(self) -> bool:
-        patience = self.lesson.patience or math.inf
-        return self.step >= self.lesson.steps or self.stale_rounds >= patience
+        patience = self.task.patience or math.inf
+        return self.step >= self.task.steps or self.stale_rounds >= patience
 
 
 _Batch = tuple[int, int, Tensor]
@@ -58,10 +57,10 @@ _Batch = tuple[int, int, Tensor]
 
 class _Batches(Dataset[_Batch]):
     def __init__(self, job: Job, rank: int) -> None:
-        self._lesson = copy.copy(job.lesson)
-        del self._lesson.network  # It may be on a GPU, and this goes to other processes.
+        self._task = copy.copy(job.task)
+        del self._task.network  # It may be on a GPU, and this goes to other processes.
         self._seed, self._rank = job.settings.seed, rank
-        self._steps = range(job.step, job.lesson.steps)
+        self._steps = range(job.step, job.task.steps)
 
     def __len__(self) -> int:
         return len(self._steps)
@@ -69,13 +68,13 @@ class _Batches(Dataset[_Batch]):
     def __getitem__(self, index: int) -> _Batch:
         step = self._steps[index]
         random = np.random.default_rng([self._seed, self._rank, step])
-        return step, int(random.integers(2**62)), self._lesson.draw(step, self._rank, random)
+        return step, int(random.integers(2**62)), self._task.draw(step, self._rank, random)
 
 
 class _Training(lightning.LightningModule):
     def __init__(self, job: Job, progress: Progress) -> None:
         super().__init__()
-        self.network = job.lesson.network.train()
+        self.network = job.task.network.train()
         self._job, self._progress = job, progress
         self._losses: list[float] = []
 
@@ -85,7 +84,7 @@ class _Training(lightning.LightningModule):
         return DataLoader(_Batches(self._job, self.global_rank), None, num_workers=workers)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        self._optimiser = self._job.lesson.optimiser()
+        self._optimiser = self._job.task.optimiser()
         if self._job.checkpoint.optimiser:
             self._optimiser.load_state_dict(self._job.checkpoint.optimiser)
         return self._optimiser
@@ -96,31 +95,31 @@ class _Training(lightning.LightningModule):
 
     def training_step(self, batch: _Batch) -> Tensor:
         step, seed, images = batch
-        lesson = self._job.lesson
-        self._progress("Training", step, lesson.steps)
+        task = self._job.task
+        self._progress("Training", step, task.steps)
         torch.manual_seed(seed)
-        self._optimiser.param_groups[0]["lr"] = lesson.learning_rate(step)
-        objective, loss = lesson.loss(images, step)
+        self._optimiser.param_groups[0]["lr"] = task.learning_rate(step)
+        objective, loss = task.loss(images, step)
         self._losses.append(loss.item())
         if not math.isfinite(self._losses[-1]):
             raise self._divergence(step)
         return objective
 
     def on_train_batch_end(self, outputs: Any, batch: _Batch, batch_idx: int) -> None:
-        done, lesson = batch[0] + 1, self._job.lesson
-        if done % lesson.round_steps == 0 or done == lesson.steps:
+        done, task = batch[0] + 1, self._job.task
+        if done % task.round_steps == 0 or done == task.steps:
             self._end_round(done)
 
     @torch.no_grad()
     def _end_round(self, step: int) -> None:
-        job, lesson = self._job, self._job.lesson
+        job, task = self._job, self._job.task
         rounds = job.checkpoint.rounds
         self.network.eval()
         torch.manual_seed(job.settings.seed)
-        batches = lesson.validation.to(self.device).split(_VALIDATION_BATCH)
-        total = sum(lesson.loss(images, 0)[1].item() * len(images) for images in batches)
+        batches = task.validation.to(self.device).split(_VALIDATION_BATCH)
+        total = sum(task.loss(images, 0)[1].item() * len(images) for images in batches)
         # All processes must come to the same decision.
-        validation = self.trainer.strategy.broadcast(total / len(lesson.validation))
+        validation = self.trainer.strategy.broadcast(total / len(task.validation))
         if rounds and not validation < _DIVERGED * rounds[0].validation:
             raise self._divergence(step)
         rounds.append(Round(step, statistics.fmean(self._losses) if step else None, validation))
@@ -131,14 +130,14 @@ class _Training(lightning.LightningModule):
         self.trainer.should_stop = job.finished
 
     def _write_folder(self) -> None:
-        job, lesson, folder = self._job, self._job.lesson, self._job.folder
+        job, task, folder = self._job, self._job.task, self._job.folder
         network, optimiser = self.network.state_dict(), self._optimiser.state_dict()
-        if job.step and (lesson.patience is None or job.stale_rounds == 0):
-            save_network(self.network, folder.model)
+        if job.step and (task.patience is None or job.stale_rounds == 0):
+            self.network.save(folder.model)
         folder.save(job.checkpoint._replace(network=network, optimiser=optimiser))
         folder.draw_losses(job.checkpoint.rounds)
-        images = lesson.validation[:: -(-len(lesson.validation) // _SAMPLES)].to(self.device)
-        folder.draw_samples(images, lesson.reconstruct(images))
+        images = task.validation[:: -(-len(task.validation) // _SAMPLES)].to(self.device)
+        folder.draw_samples(images, task.reconstruct(images))
 
     def _divergence(self, step: int) -> TrainingError:
         return TrainingError(
@@ -165,7 +164,7 @@ def fit(job: Job, progress: Progress) -> None:
                 devices=settings.devices,
                 strategy=strategy,
                 max_epochs=1,
-                gradient_clip_val=job.lesson.clip,
+                gradient_clip_val=job.task.clip,
                 use_distributed_sampler=False,
                 barebones=True,
             ).fit(_Training(job, progress))

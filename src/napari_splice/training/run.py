@@ -13,10 +13,10 @@ from napari_splice.progress import Progress, silent
 from napari_splice.training.sampling import sample_slides
 from napari_splice.training.settings import TrainingSettings
 from napari_splice.vae import find_model
-from napari_splice.vae.catalogue import read_model, trained_path
+from napari_splice.vae.catalogue import trained_path
 
 if TYPE_CHECKING:
-    from napari_splice.vae.weights import Network
+    from napari_splice.vae.networks import TrainableVAE
 
 _MAY_CHANGE_ON_RESUMING = ("steps", "learning_rate", "accelerator", "devices")
 _USUAL = TrainingSettings()
@@ -40,23 +40,22 @@ def train(
     progress: Progress = silent,
 ) -> Trained:
     """Train a VAE on slides and folders of slides, or go on with the training in `out`."""
-    for module in ("lightning", "matplotlib"):
-        require_extra(module, "train", "Training")
+    require_extra("lightning", "train", "Training")
     from napari_splice.training.folder import Checkpoint, RunFolder
-    from napari_splice.training.lessons import CompactLesson, PaperLesson
     from napari_splice.training.loop import Job, fit
     from napari_splice.training.processes import fit_in_processes
-    from napari_splice.vae.compact import CompactVAE
+    from napari_splice.training.tasks import CompactTask, PaperTask
+    from napari_splice.vae.networks import TrainableCompactVAE
 
     folder = RunFolder(Path(out).resolve())
     checkpoint = folder.load()
     if checkpoint is None:
         _refuse_taken(folder.path)
     network = _first_network(settings)
-    kind = CompactLesson if isinstance(network, CompactVAE) else PaperLesson
+    kind = CompactTask if isinstance(network, TrainableCompactVAE) else PaperTask
     sampling = kind.sampling._replace(total=settings.patches or kind.sampling.total)
     samples = sample_slides(map(Path, slides), sampling, settings.seed, progress)
-    lesson = kind(network, samples, settings)  # type: ignore[arg-type]
+    task = kind(network, samples, settings)  # type: ignore[arg-type]
     origin = {
         name: str(value)
         for name, value in {**asdict(settings), "slides": samples.slides}.items()
@@ -65,7 +64,7 @@ def train(
     if checkpoint is None:
         checkpoint = Checkpoint(origin, [], {}, {})
         if settings.start is None:
-            lesson.initialise()
+            task.initialise()
     elif changed := [name for name in origin if origin[name] != checkpoint.origin.get(name)]:
         raise TrainingError(
             f"The training in {folder.path} differs in its {', '.join(changed).replace('_', ' ')}. "
@@ -73,14 +72,14 @@ def train(
         )
     else:
         network.load_state_dict(checkpoint.network)
-    job = Job(lesson, settings, folder, checkpoint)
+    job = Job(task, settings, folder, checkpoint)
     resumed_from = job.step
     if not job.finished:
         (fit_in_processes if settings.devices > 1 else fit)(job, progress)
     with writing(trained_path(folder.path.name), overwrite=True) as partial:
         shutil.copyfile(folder.model, partial)
     rounds = (folder.load() or checkpoint).rounds
-    loss = min(row.validation for row in rounds[1:]) if lesson.patience else rounds[-1].validation
+    loss = min(row.validation for row in rounds[1:]) if task.patience else rounds[-1].validation
     return Trained(folder.path.name, folder.model, rounds[-1].step, resumed_from, loss)
 
 
@@ -95,17 +94,15 @@ def _refuse_taken(folder: Path) -> None:
         )
 
 
-def _first_network(settings: TrainingSettings) -> "Network":
+def _first_network(settings: TrainingSettings) -> "TrainableVAE":
     import torch
 
-    from napari_splice.vae.compact import CompactVAE
-    from napari_splice.vae.paper import PaperVAE
-    from napari_splice.vae.weights import load_network
+    from napari_splice.vae.networks import TrainableCompactVAE, TrainablePaperVAE, load_trainable
 
     if settings.start is not None:
-        return load_network(read_model(settings.start), settings.start)[0]
+        return load_trainable(settings.start)
     torch.manual_seed(settings.seed)
     if settings.architecture == "compact":
-        return CompactVAE(settings.width)
+        return TrainableCompactVAE(settings.width)
     depth = 18 if settings.architecture == "resnet18" else 50
-    return PaperVAE(settings.latent_size, depth, settings.channels)
+    return TrainablePaperVAE(settings.latent_size, depth, settings.channels)

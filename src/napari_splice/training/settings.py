@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from napari_splice.errors import TrainingError
-from napari_splice.vae.limits import LARGEST
+from napari_splice.vae.compact import WIDEST
 
 ARCHITECTURES = ("compact", "resnet18", "resnet50")
 
@@ -34,9 +34,9 @@ class TrainingSettings:
         if self.architecture not in ARCHITECTURES:
             raise TrainingError(f"The architecture must be one of {', '.join(ARCHITECTURES)}.")
         limits = {
-            "width": (1, LARGEST["width"]),
-            "latent_size": (1, LARGEST["latent_size"]),
-            "channels": (1, LARGEST["channels"]),
+            "width": (1, WIDEST),
+            "latent_size": (1, 4096),
+            "channels": (1, 64),
             "steps": (1, 10**9),
             "batch_size": (2, 4096),
             "learning_rate": (1e-9, math.inf),

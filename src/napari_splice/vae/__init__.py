@@ -1,4 +1,4 @@
-"""The two VAEs, entropy coding and fidelity. Arrays only; torch loads with the first codec."""
+"""The two VAEs, entropy coding and fidelity. Only `networks` imports torch."""
 
 from napari_splice.vae.catalogue import (
     SHIPPED_WEIGHTS,

@@ -4,15 +4,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import BinaryIO
 
 from napari_splice.errors import ModelError
 from napari_splice.files import data_folder
-from napari_splice.vae.header import Header, read_header
-
-if TYPE_CHECKING:
-    from napari_splice.vae.compact_codec import CompactCodec
-    from napari_splice.vae.paper_codec import PaperCodec
+from napari_splice.neural.weights import Weights, WeightsHeader, read_header, read_weights
+from napari_splice.vae.codec.compact import CompactCodec
+from napari_splice.vae.codec.paper import PaperCodec
 
 SHIPPED_WEIGHTS = Path(__file__).with_name("shipped.safetensors")
 
@@ -37,8 +35,8 @@ def find_model(model: str | Path | None) -> Path:
     return path
 
 
-def model_header(model: str | Path | None = None) -> Header:
-    """What a model is, without loading it or torch."""
+def model_header(model: str | Path | None = None) -> WeightsHeader:
+    """What a model is, without loading it."""
     with _opened(find_model(model)) as file:
         return read_header(file, file.name)
 
@@ -58,25 +56,18 @@ def _opened(path: Path) -> Iterator[BinaryIO]:
         raise ModelError(f"Cannot read the model {path}: {error.strerror or error}.") from error
 
 
-def load_codec(model: str | Path | None = None) -> "CompactCodec | PaperCodec":
+def load_codec(model: str | Path | None = None) -> CompactCodec | PaperCodec:
     """The codec of a model, as `find_model` names it. Cached, and safe to share among threads."""
     path = find_model(model)
     return _load(path.resolve(), path.stat().st_mtime_ns)
 
 
 @lru_cache(maxsize=3)
-def _load(path: Path, modified: int) -> "CompactCodec | PaperCodec":
-    return codec_of(read_model(path), str(path))
+def _load(path: Path, modified: int) -> CompactCodec | PaperCodec:
+    return codec_of(read_weights(read_model(path), str(path)))
 
 
-def codec_of(weights: bytes, name: str) -> "CompactCodec | PaperCodec":
-    """The codec in the bytes of a weights file, which errors call `name`."""
-    from napari_splice.vae.compact_codec import CompactCodec
-    from napari_splice.vae.paper import PaperVAE
-    from napari_splice.vae.paper_codec import PaperCodec
-    from napari_splice.vae.weights import load_network
-
-    network, digest = load_network(weights, name)
-    if isinstance(network, PaperVAE):
-        return PaperCodec(network, digest)
-    return CompactCodec(network, digest)
+def codec_of(weights: Weights) -> CompactCodec | PaperCodec:
+    if weights.header.kind not in ("compact", "paper"):
+        raise ModelError(f"{weights.name} is no VAE. Choose another model.")
+    return (CompactCodec if weights.header.kind == "compact" else PaperCodec)(weights)

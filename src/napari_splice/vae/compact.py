@@ -1,123 +1,146 @@
 """The VAE that ships: small, fully convolutional, with quantised latents at every 16th pixel."""
 
-from collections.abc import Iterable
 from typing import Any
 
-import torch
-from torch import Tensor, nn
-from torch.nn import functional
+from napari_splice.neural import Layers, Tensor
 
-from napari_splice.vae.layers import ToPixels, pointwise
-from napari_splice.vae.prior import LATENTS, Prior
-from napari_splice.vae.quality import ANCHORS, ByQuality, nominal_step
+STRIDE = 16
+"""Pixels along the side of a latent's cell."""
+HALO = 3
+"""Latents further away than this change a pixel by less than a grey level."""
+WIDEST = 8  # A wider prior might not add up exactly in the coder.
+MID_GREY = 180.0
+GREY_LEVELS = 85.0
 
-_MID_GREY = 180.0
-_GREY_LEVELS = 85.0
-# Each halving would double the strongest channel; this keeps activations near one.
-_DAMPING = 0.7
+ANCHORS = 6
+"""Qualities, evenly from 0 (the coarsest trained for) to 1, that have learned vectors."""
+QUALITY_STEPS = 1024
+"""A stream stores quality as a whole number of these parts of the trained range."""
+QUALITIES = range(-2 * QUALITY_STEPS, 3 * QUALITY_STEPS // 2 + 1)
+GROWTH = 3.5 / QUALITY_STEPS
+"""About how much the logarithm of the bytes rises with each quality."""
+
+Phases = tuple[tuple[int, int], ...]
+"""Places (row, column) in every 2×2 cell of latents."""
+_QUARTERS: tuple[Phases, ...] = (((0, 0),), ((1, 1),), ((0, 1),), ((1, 0),))
+_HALVES: tuple[Phases, ...] = (((0, 0), (1, 1)), ((0, 1), (1, 0)))
+# Strong channels go first: they tell how busy a place is, which makes the faint ones cheap.
+GROUPS = ((8, _QUARTERS), (24, _HALVES), (48, _HALVES[::-1]), (112, _HALVES))
+LATENTS = sum(channels for channels, _ in GROUPS)
+LEAST_SCALE = 0.04
+# The coder rounds towards zero by this much over the scale, where bits saved outweigh the error.
+THRIFT = 0.03
+MOST_THRIFT = 0.45
+
+# For the stages at 1/4, 1/8 and 1/16: channels, hidden channels, kernel side and stride.
+_STAGES = ((24, 24, 8, 4), (80, 80, 4, 2), (LATENTS, 128, 2, 2))
+_ANALYSIS_BLOCKS = (0, 2, 1)
+_SYNTHESIS_BLOCKS = (1, 4, 2)
 
 
-class Block(nn.Module):
-    """A residual block with a bounded gate, which starts as the identity."""
+def anchor_shares(quality: Any, anchors: Any) -> Any:
+    """(N,) qualities to (N, ANCHORS). `anchors` is `arange(ANCHORS)` of the same library."""
+    return (1 - abs(quality.clip(0, 1)[:, None] * (ANCHORS - 1) - anchors)).clip(0)
 
-    def __init__(self, channels: int, hidden: int, *, by_quality: bool) -> None:
-        super().__init__()
-        self.expand = pointwise(channels, 2 * hidden, bias=False)
-        self.spread = nn.Conv2d(2 * hidden, 2 * hidden, 3, padding=1, groups=2 * hidden)
-        self.emphasis = ByQuality(hidden, 1.0) if by_quality else None
-        self.contract = pointwise(hidden, channels, bias=False)
-        with torch.no_grad():
-            self.expand.weight *= 2
-            self.spread.weight[:, :, 1, 1] += 0.7
-            self.contract.weight.zero_()
 
-    def forward(self, features: Tensor, quality: Tensor | None = None) -> Tensor:
-        hidden = self.spread(self.expand(features))
-        hidden = functional.glu(hidden.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
+class Block:
+    """A residual block with a bounded gate."""
+
+    def __init__(self, layers: Layers, name: str, channels: int, hidden: int, by_quality: bool):
+        self.expand = layers.conv(f"{name}.expand", channels, 2 * hidden, bias=False)
+        self.spread = layers.conv(f"{name}.spread", 2 * hidden, 2 * hidden, 3, groups=2 * hidden)
+        self.emphasis = layers.mixture(f"{name}.emphasis", ANCHORS, hidden) if by_quality else None
+        self.contract = layers.conv(f"{name}.contract", hidden, channels, bias=False)
+        self._gated = layers.gated(self.expand, self.spread)
+
+    def __call__(self, features: Tensor, shares: Tensor = None) -> Tensor:
+        hidden = self._gated(features)
         if self.emphasis is not None:
-            hidden = hidden * self.emphasis(quality)
+            hidden = hidden * self.emphasis(shares)
         return features + self.contract(hidden)
 
 
-class Stage(nn.ModuleList):
-    def forward(self, features: Tensor, quality: Tensor | None = None) -> Tensor:
-        for block in self:
-            features = block(features, quality)
-        return features
+class PriorStep:
+    """The layers that predict some channels at some places, then add them to the context."""
+
+    def __init__(self, layers: Layers, name: str, width: int, channels: int, phases: Phases):
+        self.phases = phases
+        self.spread = layers.conv(f"{name}.spread", width, width, 3, groups=width, bias=False)
+        self.expand = layers.conv(f"{name}.expand", width, width)
+        self.contract = layers.conv(f"{name}.contract", width, width)
+        self.predict = layers.conv(f"{name}.predict", width, 2 * channels)
+        self.absorb = layers.conv(f"{name}.absorb", 2 * channels, width, bias=False)
 
 
-class CompactVAE(nn.Module):
-    """A linear transform in three stages (to 1/4, 1/8 and 1/16), corrected by residual blocks.
+class Prior:
+    """The layers of a logistic distribution for each latent, given all that are coded before it.
 
-    Images are (N, 3, H, W) in grey levels, with sides that are multiples of 16.
-    `width` multiplies the hidden channels; the shipped weights have 1.
+    `networks.compact` runs them with gradients, and `codec.prior` in exact arithmetic.
     """
 
-    def __init__(self, width: int = 1) -> None:
-        super().__init__()
-        self.width = width
-        channels = (24, 80, LATENTS)
-
-        def blocks(stage: int, count: int, by_quality: bool) -> Stage:
-            hidden = (24, 80, 128)[stage] * width
-            return Stage(
-                Block(channels[stage], hidden, by_quality=by_quality) for _ in range(count)
-            )
-
-        self.down = nn.ModuleList(
+    def __init__(self, layers: Layers, width: int) -> None:
+        self.start = layers.mixture("prior.start", ANCHORS, width)
+        self.log_scale = layers.mixture("prior.log_scale", ANCHORS, LATENTS)
+        self.groups = [
             [
-                nn.Conv2d(3, channels[0], 8, 4, 2, bias=False),
-                nn.Conv2d(channels[0], channels[1], 4, 2, 1, bias=False),
-                nn.Conv2d(channels[1], channels[2], 2, 2, bias=False),
+                PriorStep(layers, f"prior.groups.{group}.{step}", width, channels, phases)
+                for step, phases in enumerate(steps)
             ]
-        )
-        self.analysis = nn.ModuleList(blocks(s, n, False) for s, n in enumerate((0, 2, 1)))
-        self.adapt = Block(LATENTS, 128 * width, by_quality=True)
-        steps = nominal_step(torch.linspace(0, 1, ANCHORS))[:, None]
-        self.log_gain = ByQuality(LATENTS, torch.log(_GREY_LEVELS / _DAMPING**2 / steps))
-        self.prior = Prior(80 * width)
-        self.synthesis = nn.ModuleList(blocks(s, n, True) for s, n in enumerate((1, 4, 2)))
-        self.up = nn.ModuleList(
-            [
-                ToPixels(channels[0]),
-                nn.ConvTranspose2d(channels[1], channels[0], 4, 2, 1, bias=False),
-                nn.ConvTranspose2d(channels[2], channels[1], 2, 2, bias=False),
+            for group, (channels, steps) in enumerate(GROUPS)
+        ]
+
+
+class CompactVAE:
+    """A linear transform in three stages (to 1/4, 1/8 and 1/16), corrected by residual blocks.
+
+    Images are in grey levels, with sides that are multiples of 16. `shares` are a quality's
+    `anchor_shares`. `width` multiplies the hidden channels; the shipped weights have 1.
+    """
+
+    def __init__(self, layers: Layers, width: int = 1) -> None:
+        if not 1 <= width <= WIDEST:
+            raise ValueError("the width is out of range")
+
+        def blocks(name: str, counts: tuple[int, ...], by_quality: bool) -> list[list[Block]]:
+            return [
+                [
+                    Block(layers, f"{name}.{stage}.{block}", channels, hidden * width, by_quality)
+                    for block in range(counts[stage])
+                ]
+                for stage, (channels, hidden, _, _) in enumerate(_STAGES)
             ]
-        )
-        self.to(memory_format=torch.channels_last)
+
+        # A checkpoint's optimiser knows the layers by this order.
+        before = 3, *(channels for channels, *_ in _STAGES)
+        self.down = [
+            layers.conv(f"down.{n}", before[n], after, side, step, (side - step) // 2, bias=False)
+            for n, (after, _, side, step) in enumerate(_STAGES)
+        ]
+        self.analysis = blocks("analysis", _ANALYSIS_BLOCKS, by_quality=False)
+        self.adaptation = Block(layers, "adapt", LATENTS, 128 * width, by_quality=True)
+        self.log_gain = layers.mixture("log_gain", ANCHORS, LATENTS)
+        self.prior = Prior(layers, 80 * width)
+        self.synthesis = blocks("synthesis", _SYNTHESIS_BLOCKS, by_quality=True)
+        self.up = [
+            layers.transposed_conv(f"up.{n}", after, before[n], side, step)
+            for n, (after, _, side, step) in enumerate(_STAGES)
+        ]
 
     def analyse(self, images: Tensor) -> Tensor:
         """The part of the encoder that is the same for every quality; `adapt` is the rest."""
-        features = (images - _MID_GREY) / _GREY_LEVELS
+        features = (images - MID_GREY) / GREY_LEVELS
         for down, blocks in zip(self.down, self.analysis, strict=True):
-            features = blocks(down(features))
+            features = down(features)
+            for block in blocks:
+                features = block(features)
         return features
 
-    def synthesise(self, latents: Tensor, quality: Tensor) -> Tensor:
+    def adapt(self, features: Tensor, shares: Tensor) -> Tensor:
+        return self.adaptation(features, shares)
+
+    def synthesise(self, latents: Tensor, shares: Tensor) -> Tensor:
         for up, blocks in zip(self.up[::-1], self.synthesis[::-1], strict=True):
-            latents = up(blocks(latents, quality))
-        return latents * _GREY_LEVELS + _MID_GREY
-
-    def forward(self, images: Tensor, quality: Tensor, *, as_coded: bool) -> tuple[Tensor, Tensor]:
-        """The reconstructions, and the bits that each would take; see `Prior.forward`."""
-        with torch.set_grad_enabled(torch.is_grad_enabled() and not as_coded):
-            latents = self.adapt(self.analyse(images), quality)
-            gain = self.log_gain(quality).exp()
-        latents, bits = self.prior(latents, gain, quality, as_coded)
-        return self.synthesise(latents, quality), bits
-
-    @torch.no_grad()
-    def start_from_pca(self, images: Tensor) -> None:
-        """Make an untrained network a fair codec: each stage keeps its principal components."""
-        features = (images - _MID_GREY) / _GREY_LEVELS
-        stages: Iterable[Any] = zip(self.down, self.up, (1, _DAMPING, _DAMPING), strict=True)
-        for down, up, damping in stages:
-            side, margin = down.stride[0], down.padding[0]
-            cells = functional.pixel_unshuffle(features, side).movedim(1, 0).flatten(1).double()
-            axes = torch.linalg.eigh(cells @ cells.T).eigenvectors.flip(1).T[: down.out_channels]
-            kernels = functional.pad(axes.reshape(len(axes), -1, side, side), [margin] * 4)
-            down.weight.copy_(kernels * damping)
-            up.weight.copy_(kernels / damping)
-            features = down(features)
-        spread = features.std((0, 2, 3)) * self.log_gain.anchors.exp()
-        self.prior.log_scale.anchors.copy_((0.4 * spread).clamp(min=0.01).log())
+            for block in blocks:
+                latents = block(latents, shares)
+            latents = up(latents)
+        return latents * GREY_LEVELS + MID_GREY

@@ -27,7 +27,6 @@ from napari_splice.evaluation.latent_map.points import (
     archive_tiles,
     slide_tiles,
 )
-from napari_splice.extras import require_extra
 from napari_splice.palette import COLOURS, GREY
 from napari_splice.progress import Progress, silent
 from napari_splice.slide import Box, Slide, open_slide
@@ -148,7 +147,6 @@ def latent_map(
     _require_settings(features, model, points, seed)
     if slide is None and archive is None:
         raise SettingError("A map needs a slide, an archive, or both.")
-    require_extra("umap", "map", "The latent map")
     if slide is not None:
         mpp = (
             archive and archive.mpp_of(slide)

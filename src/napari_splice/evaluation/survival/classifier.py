@@ -1,13 +1,13 @@
 """A classifier of slides in the manner of CLAM (Lu et al. 2021): gated attention over tiles."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
 from torch import Tensor, nn
-
-from napari_splice.vae.threads import one_thread
 
 Bag = NDArray[np.floating]
 """The (tiles, features) vectors of one slide."""
@@ -17,6 +17,15 @@ _DROPOUT = 0.25
 _EPOCHS = 12
 _BATCH = 16
 _TILES_A_STEP = 64
+_openmp = ThreadpoolController().select(user_api="openmp")
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """The operations are so small that more threads only spin. Other threads are not affected."""
+    torch.get_num_threads()  # Torch sets up each thread on first use, which would undo the limit.
+    with _openmp.limit(limits=1):
+        yield
 
 
 class _GatedAttention(nn.Module):
@@ -39,7 +48,7 @@ class _GatedAttention(nn.Module):
 class Classifier:
     """Seeded. Labels are numbered from 0, and a rare one weighs as much as a common one."""
 
-    @one_thread()
+    @_one_thread()
     def __init__(
         self, bags: Sequence[Bag], truth: NDArray[np.intp], labels: int, pulse: Callable[[], None]
     ) -> None:
@@ -64,7 +73,7 @@ class Classifier:
                     optimiser.step()
         self._network.eval()
 
-    @one_thread()
+    @_one_thread()
     @torch.inference_mode()
     def probabilities(self, bags: Sequence[Bag]) -> NDArray[np.float32]:
         """(bags, labels)."""

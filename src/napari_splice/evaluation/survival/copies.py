@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_splice.compression import PEERS
-from napari_splice.compression.peers import decode_peer
+from napari_splice.compression.standard_codecs import decode_peer
 from napari_splice.embedding import Patch, Recipe
 from napari_splice.embedding.encoder import resized
 from napari_splice.embedding.patches import embed_image
@@ -18,7 +18,7 @@ from napari_splice.search import Signature
 from napari_splice.slide import Slide
 from napari_splice.slide.array_cache import ArrayCache
 from napari_splice.vae import Pixels, load_codec, model_header, psnr
-from napari_splice.vae.stream import HEADER_BYTES
+from napari_splice.vae.codec.stream import HEADER_BYTES
 
 VAE = "vae"
 CACHE = ArrayCache("copies-1", 10_000_000_000)

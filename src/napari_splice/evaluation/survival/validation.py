@@ -17,9 +17,10 @@ from napari_splice.evaluation.survival.copies import CACHE, VAE, Copier, Copy, T
 from napari_splice.evaluation.survival.judging import FOLDS, Judge, Judgement
 from napari_splice.evaluation.tables import Table
 from napari_splice.evaluation.votes import panel_of
+from napari_splice.extras import require_extra
 from napari_splice.progress import Progress, silent
 from napari_splice.vae import model_header
-from napari_splice.vae.limits import PAPER_PATCH
+from napari_splice.vae.paper import PATCH
 
 USUAL_PEERS = ("jpeg2000", "avif")
 
@@ -120,6 +121,7 @@ def validate(
 
     Every codec is allowed raw / ratio bytes, headers aside. Reads the slides.
     """
+    require_extra("torch", "train", "Validation trains classifiers, and so")
     treatments = _treatments(ratios, peers, model)
     column, snapshot = archive.column(label), archive.snapshot()
     panel = panel_of(snapshot.cases, column)
@@ -167,7 +169,7 @@ def _treatments(
         raise SettingError(f"There is no codec {min(unknown)!r}. Choose among {', '.join(PEERS)}.")
     header = model_header(model)
     if header.kind == "paper":  # Its latents, in float32, allow one ratio only.
-        ratios = [PAPER_PATCH**2 * 3 / (4 * header.shape["latent_size"])]
+        ratios = [PATCH**2 * 3 / (4 * header.shape["latent_size"])]
     elif not ratios:
         raise SettingError("Give at least one ratio.")
     else:

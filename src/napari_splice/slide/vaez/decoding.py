@@ -3,25 +3,24 @@
 import threading
 from contextlib import AbstractContextManager
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import simplejpeg
 from numpy.typing import NDArray
 
+from napari_splice.cache import MemoryCache
 from napari_splice.errors import ModelError, SlideError, StreamError
+from napari_splice.neural import read_weights
 from napari_splice.slide.box import Box
-from napari_splice.slide.memory_cache import MemoryCache
 from napari_splice.slide.pixels import Pixels
 from napari_splice.slide.readers.source import DamagedTile, Grid
 from napari_splice.slide.vaez.container import Reader
 from napari_splice.slide.vaez.glass import COLOUR_BYTES, decode_glass
 from napari_splice.slide.vaez.header import GLASS, TILE, VAE_LEVELS
-from napari_splice.vae.catalogue import codec_of
-from napari_splice.vae.limits import HALO, STRIDE
-
-if TYPE_CHECKING:
-    from napari_splice.vae.pieces import PieceCodec
+from napari_splice.vae.codec.correction import CORRECTION_BYTES, corrected
+from napari_splice.vae.codec.pieces import PieceCodec
+from napari_splice.vae.compact import HALO, STRIDE
 
 # Each tile needs the rim of its eight neighbours' latents.
 _LATENTS = MemoryCache(80_000_000)
@@ -34,14 +33,14 @@ def row_by_row() -> AbstractContextManager[None]:
 
 
 class Decoder:
-    """Thread-safe. Torch is loaded for the first tile that needs the network."""
+    """Thread-safe. The network is loaded for the first tile that needs it."""
 
     def __init__(self, reader: Reader) -> None:
         self._reader = reader
         self._lock = threading.Lock()
         self._codec: PieceCodec | None = None
 
-    def load(self) -> "PieceCodec":
+    def load(self) -> PieceCodec:
         with self._lock:
             if self._codec is None:
                 self._codec = self._own_codec()
@@ -59,27 +58,20 @@ class Decoder:
             return _decode_jpeg(coded, cell)
         return self._synthesise(level, column, row)
 
-    def _own_codec(self) -> "PieceCodec":
-        from napari_splice.vae.compact_codec import CompactCodec
-        from napari_splice.vae.correction import CORRECTION_BYTES
-
+    def _own_codec(self) -> PieceCodec:
         file, header = self._reader.file, self._reader.header
         try:
-            codec = codec_of(self._reader.weights(), f"The model inside {file.name}")
+            weights = read_weights(self._reader.weights(), f"The model inside {file.name}")
+            codec = PieceCodec(weights)
         except ModelError as error:
             raise SlideError(str(error)) from error
         lengths = [len(tuning.correction) for tuning in header.tunings]
         expected = [CORRECTION_BYTES] * min(VAE_LEVELS, len(self._reader.grids))
-        if not isinstance(codec, CompactCodec) or (codec.digest, lengths) != (
-            header.model,
-            expected,
-        ):
+        if (weights.header.digest, lengths) != (header.model, expected):
             raise file.unreadable("its model does not fit its header")
-        return codec.pieces
+        return codec
 
     def _synthesise(self, level: int, column: int, row: int) -> Pixels:
-        from napari_splice.vae.correction import corrected
-
         codec, (quality, correction) = self.load(), self._reader.header.tunings[level]
         grid = _latent_grid(self._reader.grids[level])
         cell = grid.cell(column, row)
@@ -124,7 +116,7 @@ def _latent_grid(grid: Grid) -> Grid:
 
 
 @lru_cache(maxsize=256)
-def _flat_latent(codec: "PieceCodec", colour: bytes, quality: int) -> NDArray[np.float32]:
+def _flat_latent(codec: PieceCodec, colour: bytes, quality: int) -> NDArray[np.float32]:
     return codec.flat_latent(colour, quality).copy()
 
 

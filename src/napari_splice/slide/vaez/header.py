@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from napari_splice.slide.box import Box
 from napari_splice.slide.readers.source import IDENTITY, Grid
-from napari_splice.vae.limits import QUALITIES
+from napari_splice.vae.compact import QUALITIES
 
 SUFFIX = ".vaez"
 KEY = "vaez"

@@ -10,24 +10,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_splice.errors import StreamError
+from napari_splice.neural import Weights
 from napari_splice.progress import Progress, silent
+from napari_splice.threads import in_order
 from napari_splice.vae.budget import fill_budget
-from napari_splice.vae.compact import CompactVAE
-from napari_splice.vae.correction import (
+from napari_splice.vae.codec.correction import (
     CORRECTION_BYTES,
     NO_CORRECTION,
     corrected,
     normal_equations,
     solve_correction,
 )
-from napari_splice.vae.exact_prior import Latents, Packed
+from napari_splice.vae.codec.pieces import PieceCodec, Window, pad_to_multiple
+from napari_splice.vae.codec.prior import Latents, Packed
+from napari_splice.vae.codec.stream import DAMAGED, HEADER_BYTES, Stream, read_stream, write_stream
+from napari_splice.vae.compact import GROWTH, HALO, LATENTS, QUALITIES, QUALITY_STEPS, STRIDE
 from napari_splice.vae.fidelity import Pixels
-from napari_splice.vae.limits import GROWTH, HALO, QUALITIES, QUALITY_STEPS, STRIDE
-from napari_splice.vae.pieces import PieceCodec, Window
-from napari_splice.vae.prior import LATENTS
-from napari_splice.vae.stream import DAMAGED, HEADER_BYTES, Stream, read_stream, write_stream
-from napari_splice.vae.tensors import pad_to_multiple
-from napari_splice.vae.threads import WORKERS, pool
 
 _Result = TypeVar("_Result")
 
@@ -53,9 +51,9 @@ class _Piece(NamedTuple):
 class CompactCodec:
     any_ratio = True
 
-    def __init__(self, network: CompactVAE, digest: str) -> None:
-        self.digest = digest
-        self.pieces = PieceCodec(network)
+    def __init__(self, weights: Weights) -> None:
+        self.digest = weights.header.digest
+        self.pieces = PieceCodec(weights)
 
     def encode(self, rgb: Pixels, budget: int, progress: Progress = silent) -> bytes:
         """Code an (H, W, 3) image in at most `budget` bytes, or in the fewest if it cannot be."""
@@ -153,7 +151,9 @@ class CompactCodec:
             decoded = self.pieces.synthesise(latents[band], quality)
             return normal_equations(decoded[inner], rgb[_in_pixels((band,))][inner])
 
-        return solve_correction(np.sum(list(pool.map(equations, bands)), axis=0))
+        return solve_correction(
+            np.sum(list(in_order(equations, bands, "Compressing", silent)), axis=0)
+        )
 
 
 def _pieces(latents: Latents) -> list[_Piece]:
@@ -170,12 +170,8 @@ def _pieces(latents: Latents) -> list[_Piece]:
 def _each_piece(
     work: Callable[[int, _Piece], _Result], latents: Latents, stage: str, progress: Progress
 ) -> list[_Result]:
-    pieces, results = _pieces(latents), list[_Result]()
-    # A few at a time, so that cancelling is quick.
-    for done in range(0, len(pieces), 2 * WORKERS):
-        progress(stage, done, len(pieces))
-        results += pool.map(work, itertools.count(done), pieces[done : done + 2 * WORKERS])
-    return results
+    pieces = list(enumerate(_pieces(latents)))
+    return list(in_order(lambda numbered: work(*numbered), pieces, stage, progress))
 
 
 def _split(coded: bytes, count: int) -> list[bytes]:

@@ -4,8 +4,8 @@ import struct
 import zlib
 from typing import NamedTuple
 
-from napari_splice.errors import ModelError, StreamError
-from napari_splice.vae.limits import QUALITIES
+from napari_splice.errors import ModelError, StreamError, refuse_newer
+from napari_splice.vae.compact import QUALITIES
 
 DAMAGED = "The compressed image is damaged or cut short."
 _VERSION = 1
@@ -33,8 +33,7 @@ def read_stream(data: bytes, digest: str) -> Stream:
     if len(data) < HEADER_BYTES or zlib.crc32(body).to_bytes(4, "little") != data[-4:]:
         raise StreamError(DAMAGED)
     version, tag, height, width, quality = _FIELDS.unpack_from(body)
-    if version > _VERSION:
-        raise StreamError("The compressed image is from a newer napari-splice. Update to read it.")
+    refuse_newer(version, _VERSION, "The compressed image", StreamError)
     if not 0 < height * width <= LARGEST_PIXELS:
         raise StreamError(f"The compressed image claims a size of {width} × {height} px.")
     if quality not in QUALITIES:

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_splice.errors import StreamError
-from napari_splice.vae import exact
-from napari_splice.vae.prior import LEAST_SCALE
-from napari_splice.vae.stream import DAMAGED
+from napari_splice.vae.codec.stream import DAMAGED
+from napari_splice.vae.compact import LEAST_SCALE
 
+Floats = NDArray[np.float64]
 Rungs = NDArray[np.uint8]
 Symbols = NDArray[np.int32]
 
@@ -22,11 +22,20 @@ _RUNGS_A_NAT = 8
 _LOWEST_LOG_SCALE = -5.5
 _PRECISION = 2**24  # The coder's own, so that it takes the counts as they are.
 
-SHARPNESS = 1 / (LEAST_SCALE + exact.exp(_LOWEST_LOG_SCALE + np.arange(_RUNGS) / _RUNGS_A_NAT))
+
+def exact_exp(values: Floats) -> Floats:
+    """(1 + x / n) ** n by squaring, which unlike a maths library's is the same on any machine."""
+    result = 1 + values / 2**24
+    for _ in range(24):
+        result = result * result
+    return result
+
+
+SHARPNESS = 1 / (LEAST_SCALE + exact_exp(_LOWEST_LOG_SCALE + np.arange(_RUNGS) / _RUNGS_A_NAT))
 """One over the logistic scale of each rung."""
 
 
-def nearest_rungs(log_scales: exact.Floats) -> Rungs:
+def nearest_rungs(log_scales: Floats) -> Rungs:
     rungs = np.rint((log_scales - _LOWEST_LOG_SCALE) * _RUNGS_A_NAT)
     return rungs.clip(0, _RUNGS - 1).astype(np.uint8)
 
@@ -34,7 +43,7 @@ def nearest_rungs(log_scales: exact.Floats) -> Rungs:
 @cache
 def _models() -> list[Any]:
     edges = np.arange(-LARGEST_SYMBOL, LARGEST_SYMBOL + 2) - 0.5
-    below = 1 / (1 + exact.exp((-edges * SHARPNESS[:, None]).clip(-40, 40)))
+    below = 1 / (1 + exact_exp((-edges * SHARPNESS[:, None]).clip(-40, 40)))
     # The coder adds one to every count, so that any symbol can be written.
     spare = _PRECISION - (2 * LARGEST_SYMBOL + 1)
     counts = np.floor(np.diff(below) * spare)

@@ -8,20 +8,19 @@ import torch
 from torch import Tensor
 
 from napari_splice.errors import TrainingError
+from napari_splice.neural.torch_layers import to_tensor
 from napari_splice.training.augment import Crops
 from napari_splice.training.sampling import Samples, Sampling
 from napari_splice.training.settings import TrainingSettings
 from napari_splice.training.soap import Soap
 from napari_splice.vae import Pixels
-from napari_splice.vae.compact import CompactVAE
-from napari_splice.vae.limits import PAPER_PATCH, STRIDE
-from napari_splice.vae.paper import PaperVAE
-from napari_splice.vae.quality import error_per_bit
-from napari_splice.vae.tensors import to_tensor
-from napari_splice.vae.weights import Network
+from napari_splice.vae.compact import STRIDE
+from napari_splice.vae.networks import TrainableCompactVAE, TrainablePaperVAE, TrainableVAE
+from napari_splice.vae.networks.compact import error_per_bit
+from napari_splice.vae.paper import PATCH
 
 
-class Lesson(ABC):
+class TrainingTask(ABC):
     """A batch depends only on the seed, the step and the process, so a resumed run is the same."""
 
     sampling: ClassVar[Sampling]
@@ -29,7 +28,7 @@ class Lesson(ABC):
     patience: ClassVar[int | None]
     """Rounds without a better validation loss after which training stops, keeping the best."""
 
-    network: Network
+    network: TrainableVAE
     steps: int
     round_steps: int
     validation: Tensor
@@ -63,19 +62,21 @@ def _require(enough: bool, found: int, needed: str) -> None:
         )
 
 
-class CompactLesson(Lesson):
+class CompactTask(TrainingTask):
     """Rate plus distortion, with every batch spread over all qualities."""
 
     sampling = Sampling(side=512, white=0.92, total=1000, whole=6_000_000, held_out=25)
     clip = 1.0
     patience = None
-    network: CompactVAE
+    network: TrainableCompactVAE
 
     _SIDE = 144
     _FINISHING_SIDE = 208
     _FINISHING_SHARE = 0.06
 
-    def __init__(self, network: CompactVAE, samples: Samples, settings: TrainingSettings) -> None:
+    def __init__(
+        self, network: TrainableCompactVAE, samples: Samples, settings: TrainingSettings
+    ) -> None:
         training, validation = (
             [field for field in fields if min(field.shape[:2]) >= self._FINISHING_SIDE]
             for fields in samples[:2]
@@ -133,15 +134,17 @@ def _middle(field: Pixels, side: int) -> Pixels:
     return field[top : top + side, left : left + side]
 
 
-class PaperLesson(Lesson):
+class PaperTask(TrainingTask):
     """As Nasr et al. train. A round is an epoch."""
 
-    sampling = Sampling(side=PAPER_PATCH, white=0.82, total=25_000, whole=0, held_out=5)
+    sampling = Sampling(side=PATCH, white=0.82, total=25_000, whole=0, held_out=5)
     clip = 0.5
     patience = 5
-    network: PaperVAE
+    network: TrainablePaperVAE
 
-    def __init__(self, network: PaperVAE, samples: Samples, settings: TrainingSettings) -> None:
+    def __init__(
+        self, network: TrainablePaperVAE, samples: Samples, settings: TrainingSettings
+    ) -> None:
         self._shape = settings.devices, settings.batch_size or 128
         batch = self._shape[0] * self._shape[1]
         found = len(samples.training)
@@ -171,7 +174,7 @@ class PaperLesson(Lesson):
         return loss, loss
 
     def reconstruct(self, images: Tensor) -> Tensor:
-        return self.network.decode(self.network.encode(images)[0])
+        return self.network.reconstruct(images)
 
     def optimiser(self) -> torch.optim.Optimizer:
         return torch.optim.Adam(self.network.parameters(), self._rate)

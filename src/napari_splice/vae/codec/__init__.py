@@ -1,0 +1,1 @@
+"""Images to bytes and back, on arrays and ONNX Runtime."""
