@@ -34,10 +34,8 @@ class TorchLayers(nn.Module):
         bias: bool = True,
     ) -> Layer:
         padding = side // 2 if padding is None else padding
-        # Dilating a 1×1 kernel changes no result, but makes torch choose oneDNN, twice as quick.
-        dilation = 2 if side == 1 else 1
-        layer = nn.Conv2d(inputs, outputs, side, stride, padding, dilation, groups, bias)
-        return self._add(name, layer)
+        kind = _Pointwise if (side, padding, groups) == (1, 0, 1) else nn.Conv2d
+        return self._add(name, kind(inputs, outputs, side, stride, padding, 1, groups, bias))
 
     def transposed_conv(self, name: str, inputs: int, outputs: int, side: int, scale: int) -> Layer:
         kind = _ToPixels if (outputs, side, scale) == (3, 8, 4) else nn.ConvTranspose2d
@@ -107,6 +105,14 @@ class _Mixture(nn.Module):
 
     def forward(self, shares: Tensor) -> Tensor:
         return (shares @ self.anchors)[:, :, None, None]
+
+
+class _Pointwise(nn.Conv2d):
+    def forward(self, images: Tensor) -> Tensor:
+        # With a stride and under 16 channels, oneDNN's own gradient corrupts memory.
+        images = images[:, :, :: self.stride[0], :: self.stride[1]]
+        # Dilating changes no result, but makes torch choose oneDNN, at twice the speed.
+        return functional.conv2d(images, self.weight, self.bias, dilation=2)
 
 
 class _ToPixels(nn.ConvTranspose2d):

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 from torch import Tensor
 
-from napari_splice.errors import TrainingError
+from napari_splice.errors import TrainingError, refuse_newer
 from napari_splice.files import writing
 from napari_splice.neural.torch_layers import to_pixels
 
@@ -52,8 +52,7 @@ class RunFolder:
             return None
         try:
             stored = torch.load(self.checkpoint, "cpu", weights_only=True)
-            if stored.pop("version") > _VERSION:
-                raise TrainingError(f"{self.checkpoint} is from a newer napari-splice. Update it.")
+            refuse_newer(stored.pop("version"), _VERSION, self.checkpoint, TrainingError)
             return Checkpoint(**{**stored, "rounds": [Round(*row) for row in stored["rounds"]]})
         except (pickle.PickleError, OSError, EOFError, RuntimeError, LookupError, TypeError) as e:
             raise TrainingError(

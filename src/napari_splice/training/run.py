@@ -40,7 +40,8 @@ def train(
     progress: Progress = silent,
 ) -> Trained:
     """Train a VAE on slides and folders of slides, or go on with the training in `out`."""
-    require_extra("lightning", "train", "Training")
+    for module in ("lightning", "matplotlib"):
+        require_extra(module, "train", "Training")
     from napari_splice.training.folder import Checkpoint, RunFolder
     from napari_splice.training.loop import Job, fit
     from napari_splice.training.processes import fit_in_processes
