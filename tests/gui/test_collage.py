@@ -7,7 +7,15 @@ from qtpy.QtGui import QColor
 
 from napari_splice import open_slide
 from napari_splice.gui.parts.collage import part as collage_part
-from napari_splice.patching import CollageSettings, corrections_digest, pass_colour, select, survey
+from napari_splice.gui.widgets.controls import Fold
+from napari_splice.patching import (
+    PAPER_SETTINGS,
+    CollageSettings,
+    corrections_digest,
+    pass_colour,
+    select,
+    survey,
+)
 from napari_splice.slide import Box
 from tests.gui.driver import pixels_of, text_of
 
@@ -18,8 +26,11 @@ def middle(box):
 
 def test_layers_lie_exactly_on_the_fields_at_every_zoom(window, lab):
     part = window.part("collage")
-    part.model.configure(order="rows", descriptor="histogram")
     window.drop(lab.query)
+    window.click(part.findChild(Fold).toggleButton())
+    part.paper.click()
+    window.settle()
+    assert part.model.settings == PAPER_SETTINGS and "not the standard" in text_of(part)
     assert [layer.name for layer in window.viewer.layers][1:] == ["Tissue", "Passes", "Collage"]
     collage, passes, patches = part.model.collage, part.layers.passes, part.layers.patches
     lattice = collage.lattice

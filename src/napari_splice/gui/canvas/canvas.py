@@ -300,7 +300,7 @@ class Canvas(QObject):
 
     def _shut_down(self) -> None:
         self.current.leaving.emit()
-        for task in self.window.findChildren(Task):
+        for task in self.findChildren(Task):
             task.abandon()
         for shown in self.slides:
             shown.slide.close()

@@ -23,6 +23,7 @@ from napari_splice.progress import Progress
 
 
 class CollageModel(QObject):
+    configured = Signal()
     surveyed = Signal()
     region_read = Signal()
     changed = Signal()
@@ -59,6 +60,7 @@ class CollageModel(QObject):
     def configure(self, **changes: Any) -> None:
         """Change settings, which stay for the next slide, and follow them."""
         before, self.settings = self.settings, replace(self.settings, **changes)
+        self.configured.emit()
         if self.settings.field_um != before.field_um:
             self.draw()
         elif self.survey is not None:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
-from qtpy.QtCore import QObject, Qt, QTimer, Signal
+from qtpy.QtCore import QCoreApplication, QObject, Qt, QTimer, Signal
 
 from napari_splice.errors import SpliceError
 from napari_splice.progress import Cancelled, Progress
@@ -48,6 +48,7 @@ class Task(QObject):
         self._next: Callable[[], object] | None = None
         self._posted.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
         parent.destroyed.connect(self.abandon)
+        QCoreApplication.instance().aboutToQuit.connect(self.abandon)
 
     @property
     def running(self) -> bool:

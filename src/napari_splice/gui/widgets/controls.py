@@ -1,17 +1,19 @@
 """Text, buttons, lists and their layout."""
 
 import html
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 from qtpy.QtCore import QSignalBlocker, Qt
-from qtpy.QtGui import QIcon, QImage, QPixmap
+from qtpy.QtGui import QColor, QImage, QPalette, QPixmap
 from qtpy.QtWidgets import (
     QBoxLayout,
     QComboBox,
+    QCompleter,
     QHBoxLayout,
     QLabel,
+    QLineEdit,
     QPushButton,
     QSizePolicy,
     QSpinBox,
@@ -98,6 +100,14 @@ def show_number(control: QSpinBox | QLabeledSlider, number: int) -> None:
             control.setValue(number)
 
 
+def complete(field: QLineEdit, values: Sequence[str]) -> None:
+    """Offer those of `values` that contain what is typed."""
+    completer = QCompleter(values, field)
+    completer.setCaseSensitivity(Qt.CaseSensitivity.CaseInsensitive)
+    completer.setFilterMode(Qt.MatchFlag.MatchContains)
+    field.setCompleter(completer)
+
+
 def narrow_list() -> QComboBox:
     """A list whose long entries do not widen the dock."""
     control = QComboBox()
@@ -132,9 +142,12 @@ class Fold(QCollapsible):
 
     def __init__(self, title: str, *items: QWidget) -> None:
         super().__init__(title)
-        # superqt draws its arrows once, in a colour that does not follow napari's theme.
-        self.setCollapsedIcon(QIcon("theme_dark:/right_arrow.svg"))
-        self.setExpandedIcon(QIcon("theme_dark:/down_arrow.svg"))
+        # superqt draws its arrows once, so they get a grey that suits both themes.
+        palette = self.toggleButton().palette()
+        palette.setColor(QPalette.ColorRole.WindowText, QColor("grey"))
+        self.toggleButton().setPalette(palette)
+        self.setCollapsedIcon("▶")
+        self.setExpandedIcon("▼")
         self.toggleButton().setStyleSheet("text-align: left; background: transparent;")
         self.setDuration(0)
         _tight(self.layout())

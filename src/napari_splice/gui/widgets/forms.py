@@ -24,7 +24,8 @@ class Form(QWidget):
     def __init__(self, **fields: Widget) -> None:
         super().__init__()
         self._fields: dict[str, Any] = fields
-        self._container = Container(widgets=list(fields.values()))
+        self._container = Container()
+        self._container.extend(fields.values())
         self._container.margins = (0, 0, 0, 0)
         self._container.native.layout().setSpacing(4)
         column(self._container.native, on=self)

@@ -14,15 +14,7 @@ from napari_splice.gui.parts.archive.adding import TABLE_SUFFIXES, AddingForm, c
 from napari_splice.gui.parts.archive.evaluation import EvaluationWindow
 from napari_splice.gui.parts.archive.table import CaseTable
 from napari_splice.gui.parts.part import Part
-from napari_splice.gui.widgets.controls import (
-    Bold,
-    Fold,
-    Text,
-    button,
-    column,
-    row,
-    toggle,
-)
+from napari_splice.gui.widgets.controls import Bold, Fold, Text, button, column, row, toggle
 from napari_splice.gui.widgets.dialogs import choose_archive, choose_folder, choose_output, confirm
 from napari_splice.gui.widgets.forms import EncoderForm
 from napari_splice.gui.widgets.task_bar import TaskBar

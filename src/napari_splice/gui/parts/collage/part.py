@@ -1,16 +1,12 @@
 """The Collage part's controls."""
 
+from dataclasses import asdict
 from functools import partial
 
 from magicgui.widgets import SpinBox
 from qtpy.QtCore import QModelIndex, QSignalBlocker
 from qtpy.QtGui import QShowEvent
-from qtpy.QtWidgets import (
-    QCheckBox,
-    QFormLayout,
-    QPushButton,
-    QWidget,
-)
+from qtpy.QtWidgets import QCheckBox, QFormLayout, QPushButton, QWidget
 from superqt import QLabeledSlider
 
 from napari_splice.export import write_collage
@@ -21,16 +17,12 @@ from napari_splice.gui.parts.collage.layers import CollageLayers
 from napari_splice.gui.parts.collage.patches import Barcodes, PatchList
 from napari_splice.gui.parts.collage.tissue import TissueEditor, Tool
 from napari_splice.gui.parts.part import Part
-from napari_splice.gui.widgets.controls import Bold, Fold, Text, button, row, toggle
+from napari_splice.gui.widgets.controls import SMALL_STYLE, Bold, Fold, Text, button, row, toggle
 from napari_splice.gui.widgets.dialogs import choose_file, choose_output, confirm
 from napari_splice.gui.widgets.floating import Notice
-from napari_splice.gui.widgets.forms import (
-    CalibrationEntry,
-    EncoderForm,
-    Form,
-    choice_field,
-)
+from napari_splice.gui.widgets.forms import CalibrationEntry, EncoderForm, Form, choice_field
 from napari_splice.gui.widgets.task_bar import TaskBar
+from napari_splice.patching import PAPER_SETTINGS, CollageSettings
 from napari_splice.progress import Progress
 from napari_splice.slide import open_slide
 from napari_splice.words import counted
@@ -47,6 +39,7 @@ _DESCRIPTORS = {
     "Of the whole field (the paper)": "histogram",
     "Mean and spread (its code)": "moments",
 }
+_UNUSUAL = "These are not the standard settings. A search follows those of its archive."
 _EXPORTS = {
     "QuPath annotations": ".geojson",
     "CLAM or TRIDENT": ".h5",
@@ -88,9 +81,6 @@ class CollagePart(Part):
         self.percentile.setRange(5, 95)
         self.percentile.setToolTip("How much of the pool each pass excludes. Higher: fewer patches")
         self.percentile.valueChanged.connect(self._set_percentile)
-        self.replay.setEdgeLabelMode(
-            self.replay.EdgeLabelMode.LabelIsValue | self.replay.EdgeLabelMode.LabelIsRange
-        )
         self.replay.setToolTip("Step through the passes")
         self.replay.valueChanged.connect(self.model.replay)
         self.patches = PatchList(self._current, model)
@@ -111,6 +101,9 @@ class CollagePart(Part):
             descriptor=choice_field("Colour", _DESCRIPTORS),
             field_um=SpinBox(label="Field, µm", min=64, max=1024, step=64),
         )
+        self.standard = button("Standard", lambda: model.configure(**asdict(CollageSettings())))
+        self.paper = button("As in the paper", lambda: model.configure(**asdict(PAPER_SETTINGS)))
+        self.unusual = Text(style=SMALL_STYLE)
         self.settings.edited.connect(self._configure)
         self.lay_out_for_slide(
             "to see which few patches stand for it",
@@ -120,6 +113,7 @@ class CollagePart(Part):
             self.draw_button,
             row("Show", *self.shown),
             self.legend,
+            self.unusual,
             _sliders(Percentile=self.percentile, Replay=self.replay),
             self.patches,
             row(*self.tools.values(), self.reset),
@@ -129,6 +123,7 @@ class CollagePart(Part):
             Fold(
                 "Expert settings",
                 self.settings,
+                row(self.standard, self.paper),
                 self.encoder,
                 button("Take the region from QuPath…", self._import_region),
             ),
@@ -138,6 +133,7 @@ class CollagePart(Part):
             signal.connect(self._refresh)
         for signal in (self.editor.tool_changed, self.editor.region.changed):
             signal.connect(self._refresh)
+        model.configured.connect(self._refresh)
         self._current.changed.connect(self._draw_if_looked_at)
         self._refresh()
 
@@ -217,7 +213,7 @@ class CollagePart(Part):
         count = 0 if collage is None else len(collage.fields)
         self.summary.setText(self._summarise())
         complete = all(overlay.layer is not None for overlay in self.shown.values())
-        region_seen = self.editor.region.layer is not None or not self._has_region()
+        region_seen = self.editor.region.layer is not None or not model.region
         settled = model.survey is not None and complete and region_seen
         self.draw_button.setVisible(not settled and not model.surveying.running)
         self.draw_button.setEnabled(not self._current.needs_calibration)
@@ -226,6 +222,7 @@ class CollagePart(Part):
             box.setChecked(overlay.visible)
         self.legend.setText(self._explain_tissue())
         self._show_settings()
+        self.unusual.setText(_UNUSUAL * (model.settings != CollageSettings()))
         splice = model.settings.method == "splice"
         with QSignalBlocker(self.percentile), QSignalBlocker(self.replay):
             self.percentile.setValue(round(model.settings.percentile))
@@ -248,16 +245,13 @@ class CollagePart(Part):
             return "Pen, edges or dust were dropped: tick Tissue to see."
         return ""
 
-    def _has_region(self) -> bool:
-        return self.model.survey is not None and bool(self.model.survey.tissue.region)
-
     def _summarise(self) -> str:
         if (collage := self.model.collage) is None:
             return ""
         patches, fields = len(collage.fields), len(collage.passes)
         stand = "1 patch stands" if patches == 1 else f"{patches:,} patches stand"
         yours = ", as you corrected it" if collage.lattice.tissue.corrected else ""
-        yours = ", within your region" if self._has_region() else yours
+        yours = ", within your region" if self.model.region else yours
         return f"{stand} for {counted(fields, 'field')} of tissue{yours}"
 
 

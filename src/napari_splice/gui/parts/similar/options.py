@@ -1,8 +1,7 @@
 """The options of a search, folded away, and a line that always shows those in force."""
 
 from magicgui.widgets import SpinBox, Widget
-from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QCompleter, QWidget
+from qtpy.QtWidgets import QWidget
 
 from napari_splice.archive import Query
 from napari_splice.gui.models.archive import ArchiveModel, heading
@@ -13,6 +12,7 @@ from napari_splice.gui.widgets.controls import (
     Text,
     button,
     column,
+    complete,
     literal,
     row,
 )
@@ -68,10 +68,7 @@ class SearchOptions(QWidget):
             listed = filter(None, [*values, self._search.query.where.get(name)])
             return choice_field(caption, {"(any)": ""} | {value: value for value in listed})
         field = text_field(caption, "(any)")
-        completer = QCompleter(values, field.native)
-        completer.setCaseSensitivity(Qt.CaseSensitivity.CaseInsensitive)
-        completer.setFilterMode(Qt.MatchFlag.MatchContains)
-        field.native.setCompleter(completer)
+        complete(field.native, values)
         return field
 
     def _follow(self) -> None:

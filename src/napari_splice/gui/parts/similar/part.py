@@ -173,8 +173,8 @@ class SimilarPart(Part):
         ready, result = self.archives.archive is not None, self.model.result
         picking = self._picker.receiver == self.model.find
         self.no_archive.setVisible(not ready)
-        self.find_button.setEnabled(ready)
-        self.pick.setEnabled(ready)
+        for control in (self.find_button, self.pick):
+            control.setEnabled(ready and not self._current.needs_calibration)
         self.pick.setChecked(picking)
         if picking:
             self.hint.setText("Click a spot on the slide, or drag a box around the region.")
