@@ -57,7 +57,7 @@ def test_search_prints_matches_and_writes_its_files(archive, collection, tmp_pat
     query = "search", collection / "purple0.png", "--archive", archive.path
     result = as_json(*query, "--top", 3, "--ranking", "barcode", "--where", "lab=lab 1")
     assert [match["diagnosis"] for match in result["matches"]] == ["purple tumour"] * 3
-    assert (result["vote"], {match["lab"] for match in result["matches"]}) == (
+    assert (result["differential"][0]["value"], {match["lab"] for match in result["matches"]}) == (
         "purple tumour",
         {"lab 1"},
     )
@@ -68,7 +68,7 @@ def test_search_prints_matches_and_writes_its_files(archive, collection, tmp_pat
 
     files = "--report", tmp_path / "s.html", "--out", tmp_path / "s.csv"
     printed = run(*query, *files)
-    assert printed.stdout.splitlines()[-1].startswith("Vote for purple tumour: 5 of")
+    assert printed.stdout.splitlines()[-1].startswith("No vote: too few cases like this")
     assert "patient node-0" in printed.stderr
     assert "purple tumour" in (tmp_path / "s.html").read_text(encoding="utf-8")
     with (tmp_path / "s.csv").open(encoding="utf-8-sig") as file:

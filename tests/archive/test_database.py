@@ -97,13 +97,13 @@ def test_a_full_disk_stops_the_run_and_keeps_what_was_finished(empty, collection
 
 
 def test_a_read_only_archive_is_searched_and_refuses_changes(archive, collection, monkeypatch):
-    archive.set_value(1, "patient", "other")  # So that the stored yardstick is out of date.
+    archive.set_value(1, "patient", "other")  # So that the stored statistics are out of date.
     before = archive.path.read_bytes()
     # File permissions would not bind a test that runs as root.
     limit_connections(
         monkeypatch, lambda connect, name, **options: connect(name.replace("=rw", "=ro"), **options)
     )
-    assert archive.search(collection / "pink0.png").vote == "pink tumour"
+    assert archive.search(collection / "pink0.png").differential[0].value == "pink tumour"
     with pytest.raises(ArchiveError, match="read-only"):
         archive.add(collection, progress=lambda *_: pytest.fail("work began"))
     assert archive.path.read_bytes() == before

@@ -1,6 +1,5 @@
 import shutil
 from concurrent.futures import ThreadPoolExecutor
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -34,8 +33,8 @@ def test_an_indexed_slide_is_answered_from_the_archive_without_its_patient(archi
     assert len(result.matches) == 22
     assert not {"pink0.png", "pink1.png"} & set(names(result.matches))
     assert [m.distance for m in result.matches] == sorted(m.distance for m in result.matches)
-    assert (result.vote, result.patient, result.complete) == ("pink tumour", "skin-0", True)
-    assert result.verdict == "pink tumour: 5 of the 5 nearest diagnosed patients."
+    assert (result.patient, result.complete) == ("skin-0", True)
+    assert result.differential == [("pink tumour", 1, 5, 5)]
     assert result.notes == ["This slide itself is left out, with 1 other slide of patient skin-0."]
 
 
@@ -69,10 +68,10 @@ def test_barcode_ranking_is_the_papers(archive, new_slide):
     assert [match.votes for match in result.matches] == [True] * 5 + [False] * 19
 
 
-def test_a_patient_has_one_voice_and_voters_beyond_the_top_are_given(archive, new_slide):
+def test_a_patient_has_one_vote_and_voters_beyond_the_top_are_given(archive, new_slide):
     result = archive.search(new_slide, top=2)
     assert len(result.matches) == 2
-    assert len({match.case.patient for match in result.voters}) == 5
+    assert len({match.case.patient for match in result.voters}) == len(result.voters) > 2
     assert set(names(result.matches + result.further_voters)) >= set(names(result.voters))
 
 
@@ -81,28 +80,6 @@ def test_unlabelled_slides_show_but_do_not_vote(archive, new_slide):
     archive.set_value(nearest.id, "diagnosis", "")
     first = archive.search(new_slide).matches[0]
     assert (first.case.id, first.case.diagnosis, first.votes) == (nearest.id, None, False)
-
-
-def test_a_shortlist_full_of_one_patient_is_lengthened_to_five_voices():
-    patients = ["crowd"] * 150 + [None] * 200 + list("abcdef")
-    labels = ["x"] * 150 + [None] * 200 + ["y"] * 6
-    signature = ranking.Signature(None, np.ones((1, 1)), np.ones(1))
-    flat = SimpleNamespace(project=lambda signature: signature)
-    ranker = ranking.Ranker(
-        "refined", ranking.SlideLabels(labels, patients), flat, lambda _: signature, 0
-    )
-    ranked = ranker.rank(signature, np.arange(356.0), np.ones(356, bool))
-    assert ranker.count(ranked).tally == {"y": 4, "x": 1}
-
-
-def test_no_majority_and_too_few_voters_give_no_vote(archive, new_slide):
-    for case in archive.cases():
-        archive.set_value(case.id, "diagnosis", f"of {case.patient}")
-    result = archive.search(new_slide)
-    assert result.vote is None
-    assert result.verdict.startswith("No vote: no diagnosis has 3 of the 5 nearest")
-    result = archive.search(new_slide, where={"patient": "skin-1"})
-    assert result.verdict == "No vote: only 1 diagnosed patient, and a vote needs 3."
 
 
 def test_filters_take_any_column_however_spelt(archive, new_slide):
@@ -152,26 +129,6 @@ def test_polygons_search_with_only_their_tissue(archive, tmp_path):
     assert area.matches[0].case.diagnosis == "purple tumour"
     assert [patch.box for patch in spot.patches] == [Box(100, 0, 300, 256)]
     assert spot.matches[0].case.diagnosis == "pink tumour"
-
-
-def test_tissue_unlike_anything_gets_no_vote(archive, tmp_path):
-    with open_slide(write_image(tmp_path / "ihc.png", "brown", 1), mpp=0.5) as slide:
-        result = archive.search(slide)
-        assert (result.vote, len(result.matches)) == (None, 10)
-        assert result.verdict.startswith("No vote: nothing in this archive is close.")
-        assert {(match.closeness, match.votes) for match in result.matches} == {("far", False)}
-        assert (
-            "nothing in this archive is close" in archive.search(slide, ranking="barcode").verdict
-        )
-
-
-def test_far_cases_do_not_outvote_the_one_that_is_close(archive, new_slide):
-    for case in archive.cases({"site": "skin"})[2:]:
-        archive.set_value(case.id, "diagnosis", "")
-    result = archive.search(new_slide)
-    assert [match.case.diagnosis for match in result.voters].count("purple tumour") == 4
-    assert result.vote is None
-    assert "are not close" in result.verdict
 
 
 def test_a_corrected_slide_is_not_searched_by_its_stale_patches(archive, tmp_path):
@@ -255,7 +212,6 @@ def test_a_region_reaches_a_case_that_its_barcode_does_not_shortlist(
     unlike = (~everything.patches[0].barcode).tobytes().hex()
     sql(archive.path, f"UPDATE collages SET barcodes = x'{unlike}' WHERE case_id = {best.id}")
     archive.close()
-    monkeypatch.setattr(ranking, "SHORTLIST", 12)
     monkeypatch.setattr(ranking.Ranker.rank, "__defaults__", (12,))
     assert archive.search(new_slide, region=Box(0, 0, 256, 256)).matches[0].case == best
 

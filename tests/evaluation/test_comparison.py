@@ -21,13 +21,13 @@ def embedded(monkeypatch):
     return counts
 
 
-def test_nine_methods_embed_no_field_twice(archive, tmp_path, embedded, fresh_home, encoder):
+def test_ten_methods_embed_no_field_twice(archive, tmp_path, embedded, fresh_home, encoder):
     archive.reembed(encoder)  # Tells the fresh home where the weights are.
     archive.remove([*range(5, 13), *range(17, 25)])
     Image.fromarray(tissue("pink", 0, (12 * 1024, 256))).save(tmp_path / "long.png")
     archive.add(tmp_path / "long.png", mpp=0.5)
     archive.set_value(25, "diagnosis", "pink tumour")
-    assert len(compare(archive, lattice=False).trials) == 8
+    assert len(compare(archive, lattice=False).trials) == 9
     trials = {trial.method.title: trial for trial in compare(archive).trials}
     assert len(embedded) == 8 + 12
     assert set(embedded.values()) == {1}
@@ -38,7 +38,7 @@ def test_nine_methods_embed_no_field_twice(archive, tmp_path, embedded, fresh_ho
     assert patches_of_long("Whole lattice") == 12
     assert patches_of_long("Mosaic, nine patches") == 9
     assert patches_of_long("SPLICE, percentile 10") > patches_of_long("SPLICE, percentile 50")
-    default = trials["SPLICE, percentile 30"]
+    default = trials["Collage, as indexed"]
     assert default.evaluation.outcomes == evaluate(archive, ranking="barcode").outcomes
     assert trials["Whole lattice"].embedding > default.embedding > 0
 

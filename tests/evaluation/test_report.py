@@ -24,12 +24,13 @@ def test_the_report_holds_every_part_and_names_stay_text(archive, tmp_path):
     for case_id in (1, *range(13, 25)):
         archive.set_value(case_id, "diagnosis", HOSTILE)
     sql(archive.path, "UPDATE cases SET name = '<img src=x>.png' WHERE id = 1")
-    write_report(tmp_path / "r.html", archive, evaluate(archive), compare(archive, lattice=False))
+    evaluation, comparison = evaluate(archive, ranking="barcode"), compare(archive, lattice=False)
+    write_report(tmp_path / "r.html", archive, evaluation, comparison, identify=True)
     soup = page(tmp_path / "r.html")
     rows = [[cell.text for cell in row.select("th, td")] for row in soup.select(".matrix tr")]
     assert rows[1:] == [[HOSTILE, "12", "1", ""], ["pink tumour", "", "11", ""]]
     assert [title.text for title in soup.select(".miss title")] == [f"{HOSTILE} → pink tumour: 1"]
-    assert len(soup.select("svg circle title")) == 3 * 8
+    assert len(soup.select("svg circle title")) == 3 * 9
     (miss,) = soup.select(".card")
     assert "<img src=x>.png" in miss.text
     assert len(miss.select("img")) == 2
@@ -58,7 +59,27 @@ def test_a_search_report_shows_every_voter(archive, collection, tmp_path):
     soup = page(tmp_path / "s.html")
     assert (soup.h1.text, soup.li.text) == (f"Cases like {HOSTILE}", "<b>")
     assert len(soup.select(".votes")) == soup.text.count("·\xa0votes") == 5
-    assert soup.select_one(".verdict").text.startswith("Vote for pink tumour")
+    assert soup.select_one(".verdict").text.startswith("No vote: too few cases")
+    assert [cell.text for cell in soup.select(".differential td")] == [
+        "pink tumour",
+        "",
+        "100%",
+        "5",
+        "5",
+    ]
+
+
+@pytest.mark.parametrize("identify", [False, True])
+def test_reports_name_other_patients_and_their_files_only_when_asked(archive, tmp_path, identify):
+    archive.set_value(1, "diagnosis", "purple tumour")
+    result = archive.search(archive.cases()[0])
+    write_search_report(tmp_path / "s.html", archive, "query", result, identify=identify)
+    sql(archive.path, "UPDATE cases SET path = path || '.gone' WHERE id = 9")
+    comparison = compare(archive, lattice=False)
+    write_report(tmp_path / "r.html", archive, evaluate(archive), comparison, identify=identify)
+    searched, evaluated = (page(tmp_path / name).text for name in ("s.html", "r.html"))
+    assert [".png" in searched, "skin-1" in searched, ".png" in evaluated] == [identify] * 3
+    assert ("Case 1" in evaluated) != identify
 
 
 def test_a_report_replaces_only_html_and_only_when_asked(archive, collection, tmp_path):

@@ -2,23 +2,41 @@ import pytest
 
 from napari_splice.errors import ArchiveError
 from napari_splice.evaluation import evaluate
-from tests.archive.slides import write_image
+from napari_splice.search import vote
 
 
-@pytest.mark.parametrize("ranking", ["refined", "barcode"])
-def test_an_evaluation_scores_the_vote_that_a_search_shows(archive, tmp_path, ranking):
-    archive.add([write_image(tmp_path / f"{n}.png", "brown", n) for n in range(2)], mpp=0.5)
+def test_an_evaluation_scores_the_vote_that_a_search_shows(voting_archive):
+    archive = voting_archive
+    for case_id, column, value in [
+        (1, "diagnosis", "odd"),
+        (2, "diagnosis", ""),
+        (5, "patient", ""),
+    ]:
+        archive.set_value(case_id, column, value)
+    for case_id in (7, 8, 40):
+        archive.set_value(case_id, "patient", "one")
+    evaluation = evaluate(archive)
+    assert {o.said["vote"] for o in evaluation.outcomes} >= {"pink tumour", None}
+    for outcome in evaluation.outcomes:
+        result = archive.search(outcome.case, top=2)
+        nearest = next(match for match in result.matches if match.case.diagnosis)
+        assert (result.vote, nearest.case) == (outcome.said["vote"], outcome.nearest)
+        assert nearest.distance == pytest.approx(outcome.distance)
+    assert evaluation.confusion()[:, -1].sum() == sum(
+        not o.said["vote"] for o in evaluation.outcomes
+    )
+    assert f"and {evaluation.right_when_given:.0%} of those votes were right" in evaluation.summary
+
+
+def test_the_barcode_ranking_is_scored_by_the_papers_count(archive):
     for case in archive.cases():  # Labels that the pixels do not explain, and some gaps.
         archive.set_value(case.id, "diagnosis", ["a", "b", "a", "", "c"][case.id % 5])
-        if case.id % 7 == 0:
-            archive.set_value(case.id, "patient", "")
-    outcomes = evaluate(archive, ranking=ranking).outcomes
-    assert len(outcomes) == 21
-    assert {outcome.said["mv5"] for outcome in outcomes} >= {"a", None}
-    for outcome in outcomes:
-        result = archive.search(outcome.case, ranking=ranking)
-        assert (result.vote, result.voters[0].case) == (outcome.said["mv5"], outcome.nearest)
-        assert result.voters[0].distance == pytest.approx(outcome.distance)
+    evaluation = evaluate(archive, ranking="barcode")
+    assert {outcome.said["mv5"] for outcome in evaluation.outcomes} >= {"a", None}
+    assert list(evaluation.scores) == ["top1", "mv3", "mv5"]
+    for outcome in evaluation.outcomes:
+        matches = archive.search(outcome.case, ranking="barcode", top=24).matches
+        assert vote([match.case.diagnosis for match in matches]).winner == outcome.said["mv5"]
 
 
 def test_a_wrong_label_shows_in_its_cell_and_in_the_scores(archive):
@@ -28,11 +46,13 @@ def test_a_wrong_label_shows_in_its_cell_and_in_the_scores(archive):
         ("purple tumour", 13, 7),
         ("pink tumour", 11, 6),
     ]
-    assert evaluation.confusion().tolist() == [[12, 1, 0], [0, 11, 0]]
-    assert [case.name for case in evaluation.cases("purple tumour", "pink tumour")] == ["pink0.png"]
+    assert evaluation.confusion("mv5").tolist() == [[12, 1, 0], [0, 11, 0]]
+    (missed,) = evaluation.cases("purple tumour", "pink tumour", "mv5")
+    assert missed.name == "pink0.png"
     assert evaluation.scores["mv5"].metrics.accuracy == 23 / 24
     assert evaluation.baseline.accuracy == 13 / 24
-    assert "right for 96% of 24 slides" in evaluation.summary
+    assert evaluation.summary.startswith("No vote on diagnosis was given for any of 24 slides.")
+    assert "A vote needs over 22 patients" in evaluation.notes[1]
 
 
 def test_a_label_with_one_patient_is_flagged_and_never_found(archive):

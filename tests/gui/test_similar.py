@@ -46,7 +46,7 @@ def test_the_main_job(window, lab):
     expected = Archive.open(lab.archive).search(lab.query)
     assert names(part) == [match.case.name for match in expected.matches]
     assert len(part.model.result.patches) == len(expected.patches)  # Not the slider's collage.
-    assert part.model.result.vote == f"<b>{lab.pattern}</b>"
+    assert part.model.result.differential[0].value == f"<b>{lab.pattern}</b>"
     card = part.gallery.cards[0]
     assert card.diagnosis.text() == f"1. <b>{lab.pattern}</b>"
     assert card.diagnosis.textFormat() == Qt.TextFormat.PlainText

@@ -3,113 +3,81 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from napari_splice.embedding import minmax_barcodes
-from napari_splice.search import (
-    ArchiveStatistics,
-    Signature,
-    archive_statistics,
-    fit_statistics,
-    refined_distances,
-    sample_slides,
-)
-
-FEATURES = 96
-KINDS = np.random.default_rng(0).normal(0, 1, (4, FEATURES)) + 5
-
-
-def slide(rng, kind, patches=3, tiles=4, wobble=0):
-    """Tissue of a kind, which varies by patient, patch and tile; `wobble` along one feature."""
-    values = KINDS[kind] + rng.normal(0, 0.3, FEATURES) + rng.normal(0, 0.2, (patches, 1, FEATURES))
-    values = values + rng.normal(0, 0.3, (patches, tiles, FEATURES))
-    values[..., 0] += rng.normal(0, wobble, (patches, tiles))
-    vectors = values.mean(axis=1).astype(np.float16)
-    shares = np.full(patches, 1 / patches)
-    return Signature(minmax_barcodes(vectors), vectors, shares, list(values.astype(np.float16)))
-
-
-def archive(count=45, **options):
-    rng = np.random.default_rng(1)
-    sample = [slide(rng, index % 3, **options) for index in range(count)]
-    return sample, fit_statistics(sample, [f"p{index}" for index in range(count)]), rng
-
-
-def distances(statistics, query, sample):
-    return refined_distances(
-        statistics.project(query), [statistics.project(other) for other in sample]
-    )
-
-
-@pytest.mark.parametrize("count", [6, 45])
-@pytest.mark.parametrize("region", [False, True])
-def test_ordinary_queries_are_recognised_and_another_organ_is_not(count, region):
-    sample, statistics, rng = archive(count)
-    for kind in [0, 1, 2, 3] * 5:
-        query = slide(rng, kind, patches=1 if region else 3)
-        matches = [sample[i] for i in distances(statistics, query, sample).argsort()[:10]]
-        assert statistics.recognises(query, matches, region) == (kind != 3)
-    assert not statistics.recognises(query, [])
-
-
-def test_the_bulk_of_the_tissue_decides():
-    sample, statistics, rng = archive()
-    vectors = np.vstack([slide(rng, 0, 1).vectors, slide(rng, 3, 1).vectors])
-    for shares, recognised in (([0.8, 0.2], True), ([0.2, 0.8], False)):
-        query = Signature(minmax_barcodes(vectors), vectors, np.array(shares))
-        assert statistics.recognises(query, sample[:10]) == recognised
-
-
-@pytest.mark.parametrize("known", [True, False])
-def test_a_patients_own_slides_do_not_set_what_is_usual(known):
-    sample, _, rng = archive()
-    near = [s._replace(vectors=s.vectors + np.float16(0.02)) for s in sample]
-    statistics = fit_statistics(sample + near, [i % 45 if known else None for i in range(90)])
-    assert statistics.recognises(slide(rng, 0), sample[:10])
+from napari_splice.search import ArchiveStatistics, archive_statistics
+from tests.search.arrays import FEATURES, Arrays, slide, three_kinds
 
 
 @pytest.mark.parametrize("tiles", [1, 4])
 def test_what_varies_within_one_tissue_counts_for_less(tiles):
-    _, statistics, _ = archive(90, tiles=tiles, wobble=4)
-    step = np.eye(FEATURES)[:2] + statistics.whitening.centre
-    wobbly, steady = np.linalg.norm(statistics.whitening.apply(step), axis=1)
+    whitening = three_kinds(90, tiles=tiles, wobble=4)[0].statistics.whitening
+    wobbly, steady = np.linalg.norm(
+        whitening.apply(np.eye(FEATURES)[:2] + whitening.centre), axis=1
+    )
     assert wobbly < 0.6 * steady
 
 
-def test_closeness_is_told_against_the_archives_best_matches():
-    sample, statistics, rng = archive()
-    best = np.median([distances(statistics, slide(rng, i % 3), sample).min() for i in range(15)])
-    words = [statistics.closeness(distance, "refined") for distance in (best / 2, best, 1)]
-    assert words == ["closer than most best matches", "as close as a usual best match", "far"]
-    assert statistics.closeness(0, "region", recognised=False) == "far"
-    assert statistics.closeness(FEATURES, "barcode") == "far"
+def test_a_gap_is_the_euclidean_distance_in_the_archives_space():
+    archive, rng = three_kinds(6, patches=1)
+    query, space = slide(rng, 3, patches=1), archive.statistics.whitening.apply
+    ranked = archive.rank(query)
+    gaps = [np.linalg.norm(space(query.vectors) - space(one.vectors)) for one in archive.slides]
+    assert ranked.gaps == pytest.approx(np.array(gaps)[ranked.slides], rel=1e-4)
 
 
 @given(count=st.integers(1, 5), copies=st.booleans(), patches=st.sampled_from([1, 2, 120]))
 def test_tiny_or_uniform_archives_still_find_a_slide_itself(count, copies, patches):
     rngs = [np.random.default_rng(0 if copies else index) for index in range(count)]
-    sample = [slide(rng, 0, patches, tiles=1) for rng in rngs]
-    statistics = fit_statistics(sample, [None] * count)
-    assert distances(statistics, sample[0], sample)[0] == pytest.approx(0, abs=1e-4)
-    assert statistics.recognises(sample[0], sample)
-    assert ("too few" in statistics.closeness(0, "refined")) == (copies or count < 3)
+    archive = Arrays([slide(rng, 0, patches, tiles=1) for rng in rngs], ["a"] * count, regions=True)
+    assert archive.rank(archive.slides[0]).distances[0] == pytest.approx(0, abs=1e-4)
+    decision = archive.decide(archive.slides[0])
+    assert decision.vote is None
+    assert 0 in decision.voters
 
 
-def test_statistics_survive_as_bytes_of_their_own_version(monkeypatch):
-    sample, statistics, _ = archive()
-    data = statistics.to_bytes()
-    again = ArchiveStatistics.from_bytes(data)
-    assert np.array_equal(
-        distances(again, sample[0], sample), distances(statistics, sample[0], sample)
-    )
-    assert again.closeness(0.1, "region") == statistics.closeness(0.1, "region")
-    with pytest.raises(ValueError, match="damaged"):
-        ArchiveStatistics.from_bytes(data[:100])
+def test_statistics_follow_their_slides_when_others_come_and_go():
+    statistics = three_kinds(6, regions=True)[0].statistics
+    data = statistics.to_bytes(np.array([3, 4, 5, 7, 8, 9]))
+    again = ArchiveStatistics.from_bytes(data, np.array([3, 5, 7, 8, 9, 20]))
+    moved = np.array([0, -1, 1, 2, 3, 4, -1])
+    for kind, trials in statistics.trials.items():
+        assert np.array_equal(again.trials[kind].slides, moved[trials.slides])
+        assert np.array_equal(again.trials[kind].neighbours, moved[trials.neighbours])
+        assert np.array_equal(again.trials[kind].gaps, trials.gaps)
+
+
+def test_damaged_statistics_and_those_of_another_version_are_refused(monkeypatch):
+    ids = np.arange(1, 7)
+    statistics = three_kinds(6, regions=True)[0].statistics
+    data = statistics.to_bytes(ids)
+    for place in np.random.default_rng(0).integers(len(data), size=100):
+        flipped = data[:place] + bytes([data[place] ^ 4]) + data[place + 1 :]
+        try:
+            again = ArchiveStatistics.from_bytes(flipped, ids)
+        except ValueError:
+            continue
+        assert again.to_bytes(ids) == data
     monkeypatch.setattr(archive_statistics, "_FORMAT", 0)
     with pytest.raises(ValueError, match="another version"):
-        ArchiveStatistics.from_bytes(data)
+        ArchiveStatistics.from_bytes(data, ids)
 
 
-def test_a_sample_is_bounded_and_drawn_from_the_whole_archive():
-    assert sorted(sample_slides(7)) == list(range(7))
-    sample = sample_slides(100_000)
-    assert len(set(sample)) == 1000
-    assert sample[:100].max() > 90_000
+def test_a_bounded_set_of_trials_holds_every_rare_patient_once(monkeypatch):
+    monkeypatch.setattr(archive_statistics, "_TRIALS", 20)
+    monkeypatch.setattr(archive_statistics, "_FEWEST_TRIALS", 10)
+    rng = np.random.default_rng(0)
+    values = ["common"] * 190 + ["rare"] * 10
+    archive = Arrays(
+        [slide(rng, 0, 1, 1) for _ in values], values, [1 + i // 2 for i in range(200)]
+    )
+    patients = archive.statistics.trials["slide"].slides // 2
+    assert len(set(patients)) == 20
+    assert set(patients) >= set(range(95, 100))
+
+
+def test_a_shortlist_full_of_one_patient_is_lengthened_to_ten_patients():
+    rng = np.random.default_rng(0)
+    slides = [slide(rng, int(index >= 220), 1, 1) for index in range(232)]
+    patients = ["crowd"] * 110 + [None] * 122
+    archive = Arrays(slides, ["x"] * 110 + [None] * 110 + ["y"] * 12, patients)
+    found = archive.rank(slide(rng, 0, 1, 1)).slides
+    assert len(archive.labels.one_a_patient(found)) >= 10

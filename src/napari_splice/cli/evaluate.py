@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from napari_splice.cli.options import ArchiveOption, JsonOption, OverwriteOption
-from napari_splice.cli.search import RankingChoice, RankingOption, ReportOption
+from napari_splice.cli.search import IdentifyOption, RankingChoice, RankingOption, ReportOption
 from napari_splice.cli.terminal import (
     exit_if_failed,
     failures_json,
@@ -30,6 +30,7 @@ def evaluate(
     label: LabelOption = "diagnosis",
     ranking: RankingOption = RankingChoice.refined,
     report: ReportOption = None,
+    identify: IdentifyOption = False,
     overwrite: OverwriteOption = False,
     as_json: JsonOption = False,
 ) -> None:
@@ -40,7 +41,7 @@ def evaluate(
     with progress_bar() as progress:
         evaluation = core.evaluate(opened, label, ranking.value, progress)
     if report:
-        core.write_report(report, opened, evaluation, overwrite=overwrite)
+        core.write_report(report, opened, evaluation, overwrite=overwrite, identify=identify)
     if as_json:
         print_json(_evaluation_json(evaluation))
         return
@@ -58,6 +59,7 @@ def compare(
         bool, typer.Option(help="Also embed every field, which may take an hour a slide.")
     ] = True,
     report: ReportOption = None,
+    identify: IdentifyOption = False,
     overwrite: OverwriteOption = False,
     as_json: JsonOption = False,
 ) -> None:
@@ -69,7 +71,9 @@ def compare(
         comparison = core.compare(opened, label, lattice=lattice, progress=progress)
         if report:
             evaluation = core.evaluate(opened, label, progress=progress)
-            core.write_report(report, opened, evaluation, comparison, overwrite=overwrite)
+            core.write_report(
+                report, opened, evaluation, comparison, overwrite=overwrite, identify=identify
+            )
     notes = comparison.trials[0].evaluation.notes
     if as_json:
         failed = failures_json(comparison.failed)
@@ -114,6 +118,8 @@ def _evaluation_json(evaluation: "Evaluation") -> dict[str, object]:
     return _scores_json(evaluation) | {
         "label": evaluation.column,
         "ranking": evaluation.ranking,
+        "rule": evaluation.rule,
+        "right_when_given": evaluation.right_when_given,
         "slides": len(evaluation.outcomes),
         "labels": [label._asdict() | {"findable": label.findable} for label in evaluation.labels],
         "baseline": evaluation.baseline._asdict(),

@@ -36,6 +36,10 @@ RankingOption = Annotated[
 ReportOption = Annotated[
     Path | None, typer.Option(metavar="FILE.html", help="Also write a self-contained report.")
 ]
+IdentifyOption = Annotated[
+    bool,
+    typer.Option("--identify", help="Show other patients' numbers and file names in the report."),
+]
 
 
 def search(
@@ -52,15 +56,19 @@ def search(
     where: WhereOption = None,
     top: Annotated[int, typer.Option(min=1, help="How many matches to show.")] = 10,
     ranking: RankingOption = RankingChoice.refined,
+    label: Annotated[
+        str, typer.Option(metavar="COLUMN", help="The column of the case table to vote on.")
+    ] = "diagnosis",
     mpp: MppOption = None,
     report: ReportOption = None,
+    identify: IdentifyOption = False,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE.csv", help="Also write the matches as a table.")
     ] = None,
     overwrite: OverwriteOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Find the cases most like a slide or a region of it, and their vote."""
+    """Find the cases most like a slide or a region of it, with their differential and vote."""
     from napari_splice import evaluation, export
     from napari_splice.archive import Archive
     from napari_splice.slide.outputs import refuse_output
@@ -83,10 +91,13 @@ def search(
             where=conditions,
             top=top,
             ranking=ranking.value,
+            column=label,
             progress=progress,
         )
     if report:
-        evaluation.write_search_report(report, opened, query.name, result, overwrite=overwrite)
+        evaluation.write_search_report(
+            report, opened, query.name, result, overwrite=overwrite, identify=identify
+        )
     if out:
         export.write_matches(out, result, overwrite=overwrite)
     if as_json:
@@ -99,6 +110,9 @@ def _result_json(result: "SearchResult") -> dict[str, object]:
     return {
         "matches": list(map(_match_json, result.matches)),
         "vote": result.vote,
+        "label": result.column,
+        "differential": [candidate._asdict() for candidate in result.differential],
+        "record": result.record and result.record._asdict(),
         "verdict": result.verdict,
         "voters": [case_json(m.case) | {"distance": m.distance} for m in result.voters],
         "patient": result.patient,
@@ -114,6 +128,7 @@ def _match_json(match: "Match") -> dict[str, object]:
     return case_json(match.case) | {
         "distance": match.distance,
         "closeness": match.closeness,
+        "far": match.far,
         "votes": match.votes,
         "pairs": pairs,
     }
@@ -121,7 +136,11 @@ def _match_json(match: "Match") -> dict[str, object]:
 
 def _print_result(result: "SearchResult") -> None:
     matches = result.matches + result.further_voters
-    known = [c for c in ("patient", "site", "lab") if any(m.case.value(c) for m in matches)]
+    known = [
+        c
+        for c in dict.fromkeys((result.column, "patient", "site", "lab"))
+        if c != "diagnosis" and any(m.case.value(c) for m in matches)
+    ]
     print_table(
         ["slide", "diagnosis", *known, "distance", "closeness", "votes"],
         (
@@ -136,6 +155,16 @@ def _print_result(result: "SearchResult") -> None:
             for match in matches
         ),
     )
-    say(result.verdict if result.vote is None else f"Vote for {result.verdict}")
+    if result.differential:
+        say("")
+        print_table(
+            ["differential", "weight", "close patients", "in the archive"],
+            (
+                [value, f"{share:.0%}", str(patients or "none"), f"{in_archive:,}"]
+                for value, share, patients, in_archive in result.differential
+            ),
+        )
+        say("")
+    say(result.verdict)
     for remark in result.notes:
         note(remark)

@@ -4,14 +4,16 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from napari_splice.progress import Progress
-from napari_splice.search import VOTERS, BarcodeIndex, Ranker, SlideLabels, shortlist, vote
+from napari_splice.search import PAPER_VOTERS, BarcodeIndex, LeaveOut, SlideLabels, shortlist, vote
 
-Rule = Literal["top1", "mv3", "mv5"]
+Rule = Literal["top1", "mv3", "mv5", "vote"]
 RULES: dict[Rule, str] = {"top1": "Top-1", "mv3": "MV@3", "mv5": "MV@5"}
-"""Each rule's title. MV@5 is the vote that a search shows."""
+"""The title of each of the paper's rules."""
+REFINED_RULES: dict[Rule, str] = RULES | {"vote": "Vote"}
+"""With the vote that a search shows."""
+_STAGE = "Searching with each slide"
 
 
 class Answer(NamedTuple):
@@ -25,36 +27,25 @@ class Answer(NamedTuple):
 
 def by_barcode(index: BarcodeIndex, labels: SlideLabels, progress: Progress) -> Iterator[Answer]:
     """The paper's protocol. It needs only the five nearest labelled slides."""
-    for query, scanned, eligible in _queries(index, labels, progress):
-        nearest = shortlist(scanned, eligible & labels.labelled, VOTERS).tolist()
-        values = [labels.values[slide] for slide in nearest]
-        said: dict[Rule, str | None] = {
-            "top1": values[0],
-            "mv3": vote(values, n=3).winner,
-            "mv5": vote(values, n=VOTERS).winner,
-        }
-        yield Answer(query, nearest[0], float(scanned[nearest[0]]), said)
-
-
-def refined(index: BarcodeIndex, ranker: Ranker, progress: Progress) -> Iterator[Answer]:
-    for query, scanned, eligible in _queries(index, ranker.labels, progress):
-        ranked = ranker.rank(ranker.projected(query), scanned, eligible)
-        first = ranker.count(ranked, 1)
-        signature = ranker.signature(query)
-        said: dict[Rule, str | None] = {
-            "top1": first.winner,
-            "mv3": ranker.vote(signature, ranked, 3).winner,
-            "mv5": ranker.vote(signature, ranked, VOTERS).winner,
-        }
-        (position,) = first.voters
-        yield Answer(query, ranked.slides[position], ranked.distances[position], said)
-
-
-def _queries(
-    index: BarcodeIndex, labels: SlideLabels, progress: Progress
-) -> Iterator[tuple[int, NDArray[np.float32], NDArray[np.bool_]]]:
     for first, block in index.all_distances():
         for query, scanned in enumerate(block, first):
-            progress("Searching with each slide", query, len(index))
+            progress(_STAGE, query, len(index))
             if labels.values[query]:
-                yield query, scanned, labels.groups != labels.groups[query]
+                eligible = labels.labelled & (labels.groups != labels.groups[query])
+                nearest = shortlist(scanned, eligible, PAPER_VOTERS).tolist()
+                said = _majorities(nearest, labels)
+                yield Answer(query, nearest[0], float(scanned[nearest[0]]), said)
+
+
+def refined(searcher: LeaveOut, labels: SlideLabels, progress: Progress) -> Iterator[Answer]:
+    for query in np.flatnonzero(labels.labelled).tolist():
+        progress(_STAGE, query, len(labels.values))
+        found = searcher.search_without_patient(query)
+        nearest = found.ranked.slides[:PAPER_VOTERS].tolist()
+        said = _majorities(nearest, labels) | {"vote": found.vote}
+        yield Answer(query, nearest[0], float(found.ranked.distances[0]), said)
+
+
+def _majorities(nearest: list[int], labels: SlideLabels) -> dict[Rule, str | None]:
+    values = [labels.values[slide] for slide in nearest]
+    return {"top1": values[0], "mv3": vote(values, n=3).winner, "mv5": vote(values).winner}

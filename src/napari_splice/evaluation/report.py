@@ -55,8 +55,12 @@ def write_report(
     comparison: Comparison | None = None,
     *,
     overwrite: bool = False,
+    identify: bool = False,
 ) -> None:
-    """An evaluation's tables, confusion matrix, chord diagram and worst misses."""
+    """An evaluation's tables, confusion matrix, chord diagram and worst misses.
+
+    Slides are called by their case number, unless `identify` asks for their file names.
+    """
     check_report_path(path, overwrite)
     names, confusion = _drawn_confusion(evaluation)
     _write(
@@ -66,6 +70,7 @@ def write_report(
         evaluation=evaluation,
         comparison=comparison,
         tables=tables,
+        identify=identify,
         names=names,
         confusion=confusion.tolist(),
         chords=figures.chords(names, confusion),
@@ -75,25 +80,37 @@ def write_report(
 
 
 def write_search_report(
-    path: Path, archive: Archive, query: str, result: SearchResult, *, overwrite: bool = False
+    path: Path,
+    archive: Archive,
+    query: str,
+    result: SearchResult,
+    *,
+    overwrite: bool = False,
+    identify: bool = False,
 ) -> None:
-    """One page on the search for the slide called `query`: the vote and ten matches at most."""
+    """One page on the search for the slide called `query`: the vote and ten matches at most.
+
+    Other patients' numbers and file names are left out, unless `identify` asks for them.
+    """
     check_report_path(path, overwrite)
     # Every voter is shown, in place of the farthest other matches.
     others = [match for match in result.matches if not match.votes]
     shown = [*result.voters, *others][:_MATCHES_ON_A_PAGE]
     matches = sorted(shown, key=lambda match: match.distance)
-    _write(path, "search.html", archive, query=query, result=result, matches=matches)
+    _write(
+        path, "search.html", archive, query=query, result=result, matches=matches, identify=identify
+    )
 
 
 def worst_misses(evaluation: Evaluation) -> list[Outcome]:
     """Wrong votes before withheld ones, nearest first, taking each kind of mistake in turn."""
     findable = {label.name for label in evaluation.labels if label.findable}
-    missed = [o for o in evaluation.outcomes if o.said["mv5"] != o.truth != o.said["top1"]]
+    rule = evaluation.rule
+    missed = [o for o in evaluation.outcomes if o.said[rule] != o.truth != o.said["top1"]]
     seen: Counter[object] = Counter()
     keyed = []
     for outcome in sorted(missed, key=lambda outcome: outcome.distance):
-        said = outcome.said["mv5"]
+        said = outcome.said[rule]
         patient, kind = outcome.case.patient or outcome.case.id, (outcome.truth, said)
         key = outcome.truth not in findable, said is None, seen[patient] + seen[kind]
         keyed.append((key, outcome))

@@ -13,6 +13,7 @@ from napari_splice.cache import DiskCache
 from napari_splice.embedding import Recipe, embed_collage, load_encoder
 from napari_splice.errors import SlideError
 from napari_splice.patching import (
+    PAPER_SETTINGS,
     Collage,
     CollageSettings,
     Lattice,
@@ -31,8 +32,9 @@ class Method(NamedTuple):
     settings: CollageSettings
 
 
-def papers_methods(base: CollageSettings, *, lattice: bool) -> list[Method]:
-    """SPLICE at five percentiles, three mosaics and, if asked for, every field."""
+def papers_methods(indexed: CollageSettings, *, lattice: bool) -> list[Method]:
+    """SPLICE at five percentiles, three mosaics and, every field if asked for, and `indexed`."""
+    base = replace(PAPER_SETTINGS, field_um=indexed.field_um)
     methods = [
         Method(f"SPLICE, percentile {k}", replace(base, method="splice", percentile=k))
         for k in (10, 20, 30, 40, 50)
@@ -40,7 +42,10 @@ def papers_methods(base: CollageSettings, *, lattice: bool) -> list[Method]:
     for title, fraction in (("nine patches", 0.0), ("5%", 0.05), ("10%", 0.1)):
         settings = replace(base, method="mosaic", mosaic_fraction=fraction)
         methods.append(Method(f"Mosaic, {title}", settings))
-    return methods + [Method("Whole lattice", replace(base, method="lattice"))] * lattice
+    methods += [Method("Whole lattice", replace(base, method="lattice"))] * lattice
+    if indexed not in [method.settings for method in methods]:
+        methods.append(Method("Collage, as indexed", indexed))
+    return methods
 
 
 @dataclass(frozen=True)

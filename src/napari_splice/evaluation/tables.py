@@ -15,7 +15,7 @@ class Table(NamedTuple):
 def scores_table(evaluation: Evaluation) -> Table:
     """Each rule's metrics with their 95% intervals, and the baseline."""
     rows = []
-    for rule, title in RULES.items():
+    for rule, title in evaluation.rules.items():
         scores = evaluation.scores[rule]
         cells = zip(scores.metrics, scores.low, scores.high, strict=True)
         intervals = [f"{value:.2f} ({low:.2f}–{high:.2f})" for value, low, high in cells]
@@ -28,14 +28,17 @@ def labels_table(evaluation: Evaluation) -> Table:
     """For each label, F1 under each rule, and the precision and recall of the vote."""
     rows = []
     for number, label in enumerate(evaluation.labels):
-        vote = evaluation.scores["mv5"].by_label[number]
+        vote = evaluation.scores[evaluation.rule].by_label[number]
         f1 = [evaluation.scores[rule].by_label[number].f1 for rule in RULES]
         values = [f"{value:.2f}" for value in (*f1, vote.precision, vote.recall)]
         name = label.name if label.findable else f"{label.name} (one patient)"
         rows.append([name, f"{label.slides:,}", f"{label.patients:,}", *values])
     f1_titles = [f"{title} F1" for title in RULES.values()]
     heading = evaluation.column[0].upper() + evaluation.column[1:]
-    return Table([heading, "Slides", "Patients", *f1_titles, "MV@5 precision", "MV@5 recall"], rows)
+    of_vote = [
+        f"{evaluation.rules[evaluation.rule]} {metric}" for metric in ("precision", "recall")
+    ]
+    return Table([heading, "Slides", "Patients", *f1_titles, *of_vote], rows)
 
 
 def comparison_table(comparison: Comparison) -> Table:

@@ -1,7 +1,7 @@
 """How often an archive's vote is right on its own cases."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -10,13 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_splice.archive import LOSSY_COLUMN, Archive, Case, Query, Ranking
-from napari_splice.archive.queries.wording import NEEDED
 from napari_splice.errors import ArchiveError
 from napari_splice.evaluation import leave_out
-from napari_splice.evaluation.leave_out import RULES, Answer, Rule
+from napari_splice.evaluation.leave_out import REFINED_RULES, Answer, Rule
 from napari_splice.evaluation.metrics import NO_VOTE, Metrics, Scores, score
 from napari_splice.progress import Progress, silent
-from napari_splice.search import VOTERS, SlideLabels
+from napari_splice.search import FEWEST_SEARCHES, PAPER_VOTERS, SlideLabels
 from napari_splice.words import counted
 
 MAX_LABELS = 1000
@@ -64,33 +63,54 @@ class Evaluation:
     notes: list[str]
 
     @property
+    def rules(self) -> dict[Rule, str]:
+        """The title of each rule that was scored."""
+        return {rule: REFINED_RULES[rule] for rule in self.scores}
+
+    @property
+    def rule(self) -> Rule:
+        """The rule by which a search with this ranking votes."""
+        return "vote" if "vote" in self.scores else "mv5"
+
+    @property
+    def right_when_given(self) -> float | None:
+        """The part of the votes given that were right; None if none was given."""
+        given = [o.said[self.rule] == o.truth for o in self.outcomes if o.said[self.rule]]
+        return float(np.mean(given)) if given else None
+
+    @property
     def summary(self) -> str:
-        """The result in two sentences."""
-        vote = self.scores["mv5"]
-        wrong = max(0, 1 - vote.metrics.accuracy - vote.no_vote)
+        """The result in a few sentences."""
+        slides, right = f"{len(self.outcomes):,} slides", self.right_when_given
+        vote = f"No vote on {self.column} was given for any of {slides}."
+        if right is not None:
+            given = 1 - self.scores[self.rule].no_vote
+            vote = (
+                f"A vote on {self.column} was given for {given:.0%} of {slides}, "
+                f"and {right:.0%} of those votes were right."
+            )
+        top = self.scores["top1"]
         return (
-            f"The vote on {self.column} was right for {vote.metrics.accuracy:.0%} of "
-            f"{len(self.outcomes):,} slides (95% interval {vote.low.accuracy:.0%} to "
-            f"{vote.high.accuracy:.0%}), wrong for {wrong:.0%} and not given for "
-            f"{vote.no_vote:.0%}. Always guessing “{self.labels[0].name}” is right for "
-            f"{self.baseline.accuracy:.0%}."
+            f"{vote} The nearest case was right for {top.metrics.accuracy:.0%} (95% interval "
+            f"{top.low.accuracy:.0%} to {top.high.accuracy:.0%}). Always guessing "
+            f"“{self.labels[0].name}” is right for {self.baseline.accuracy:.0%}."
         )
 
-    def confusion(self, rule: Rule = "mv5") -> NDArray[np.int64]:
+    def confusion(self, rule: Rule | None = None) -> NDArray[np.int64]:
         """Slides by true label (rows) and by vote (columns, the last for no vote)."""
         position = {label.name: number for number, label in enumerate(self.labels)}
         matrix = np.zeros((len(position), len(position) + 1), np.int64)
-        for (truth, said), cases in self._cells[rule].items():
+        for (truth, said), cases in self._cells[rule or self.rule].items():
             matrix[position[truth], NO_VOTE if said is None else position[said]] = len(cases)
         return matrix
 
-    def cases(self, truth: str, said: str | None, rule: Rule = "mv5") -> list[Case]:
+    def cases(self, truth: str, said: str | None, rule: Rule | None = None) -> list[Case]:
         """The cases in one cell of the confusion matrix; `said` is None for no vote."""
-        return self._cells[rule].get((truth, said), [])
+        return self._cells[rule or self.rule].get((truth, said), [])
 
     @cached_property
     def _cells(self) -> dict[Rule, dict[tuple[str, str | None], list[Case]]]:
-        cells: dict[Rule, dict[tuple[str, str | None], list[Case]]] = {rule: {} for rule in RULES}
+        cells: dict[Rule, dict[tuple[str, str | None], list[Case]]] = {r: {} for r in self.scores}
         for outcome in self.outcomes:
             for rule, said in outcome.said.items():
                 cells[rule].setdefault((outcome.truth, said), []).append(outcome.case)
@@ -107,18 +127,21 @@ def evaluate(
     column = archive.column(Query(ranking=ranking, column=label).column)
     progress("Reading the archive", 0, 0)
     snapshot = archive.snapshot()
-    cases, index = snapshot.cases, snapshot.barcodes
-    by_slide = labels_to_score(cases, column)
+    cases, by_slide = snapshot.cases, labels_to_score(snapshot.cases, column, snapshot.patients)
     if ranking == "barcode":
-        answers = leave_out.by_barcode(index, by_slide, progress)
+        answers = leave_out.by_barcode(snapshot.barcodes, by_slide, progress)
     else:
-        answers = leave_out.refined(index, snapshot.ranker(by_slide), progress)
+        answers = leave_out.refined(snapshot.ranker(by_slide), by_slide, progress)
     return summarise(cases, by_slide, column, ranking, answers)
 
 
-def labels_to_score(cases: Sequence[Case], column: str) -> SlideLabels:
+def labels_to_score(
+    cases: Sequence[Case], column: str, patients: Sequence[Hashable | None] | None = None
+) -> SlideLabels:
     """The cases' labels and patients, or the reason why they cannot be evaluated."""
-    by_slide = SlideLabels([case.value(column) for case in cases], [case.patient for case in cases])
+    by_slide = SlideLabels(
+        [case.value(column) for case in cases], patients or [case.patient for case in cases]
+    )
     labels = _labels(by_slide)
     slides = sum(label.slides for label in labels)
     if not labels:
@@ -128,10 +151,10 @@ def labels_to_score(cases: Sequence[Case], column: str) -> SlideLabels:
             f"Every labelled slide has the {column} “{labels[0].name}”, so there is nothing to "
             "tell apart."
         )
-    if slides <= VOTERS:
+    if slides <= PAPER_VOTERS:
         raise ArchiveError(
-            f"Only {counted(slides, 'slide')} have a {column}, and a vote of {VOTERS} others "
-            f"needs at least {VOTERS + 1}."
+            f"Only {counted(slides, 'slide')} have a {column}, and a vote of {PAPER_VOTERS} others "
+            f"needs at least {PAPER_VOTERS + 1}."
         )
     if not any(label.findable for label in labels):
         raise ArchiveError(
@@ -140,9 +163,6 @@ def labels_to_score(cases: Sequence[Case], column: str) -> SlideLabels:
     if len(labels) > MAX_LABELS:
         raise ArchiveError(f"“{column}” has over {MAX_LABELS:,} values. Choose a coarser column.")
     return by_slide
-
-
-panel_of = labels_to_score
 
 
 def summarise(
@@ -179,7 +199,10 @@ def summarise(
         ranking,
         labels,
         outcomes,
-        {rule: scored(code[outcome.said[rule]] for outcome in outcomes) for rule in RULES},
+        {
+            rule: scored(code[outcome.said[rule]] for outcome in outcomes)
+            for rule in outcomes[0].said
+        },
         scored([0] * len(truth)).metrics,
         same_lab,
         notes,
@@ -227,9 +250,10 @@ def _notes(
         yield f"Not scored, for lack of a {column}: {counted(unlabelled, 'slide')}."
     if alone := [label.name for label in labels if not label.findable]:
         yield f"Cannot be found, having one patient only: {_some(alone)}."
-    few = [label.name for label in labels if label.findable and label.patients <= NEEDED]
-    if few and ranking == "refined":
-        yield f"Cannot win a vote of {VOTERS}, having {NEEDED} patients or fewer: {_some(few)}."
+    if ranking == "barcode":
+        yield "These are the paper's counts. A search withholds one whose slides are not close."
+    elif len(np.unique(by_slide.groups[by_slide.labelled])) <= FEWEST_SEARCHES:
+        yield f"A vote needs over {FEWEST_SEARCHES} patients with a {column}, to be tested on."
 
 
 def _some(names: list[str], most: int = 12) -> str:

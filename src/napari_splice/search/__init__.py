@@ -1,11 +1,12 @@
-"""From barcodes and vectors to ranked matches and a vote. Arrays only, no files."""
+"""From barcodes and vectors to ranked matches, a differential and a vote. Arrays only, no files."""
 
 from napari_splice.search.archive_statistics import (
-    TILED_SAMPLE,
     ArchiveStatistics,
+    QueryKind,
     fit_statistics,
-    sample_slides,
+    kind_of_region,
 )
+from napari_splice.search.differential import Candidate
 from napari_splice.search.distances import (
     PatchPair,
     Scale,
@@ -14,30 +15,40 @@ from napari_splice.search.distances import (
     region_distances,
 )
 from napari_splice.search.index import SHORTLIST, BarcodeIndex, shortlist
-from napari_splice.search.ranking import VOTERS, CheckedVote, Ranker, SlideLabels
+from napari_splice.search.labels import PAPER_VOTERS, SlideLabels, Vote, vote
+from napari_splice.search.leave_out import LeaveOut
+from napari_splice.search.ranking import VOTERS, Load, Ranked, Ranker
 from napari_splice.search.signature import Signature
-from napari_splice.search.voting import Vote, vote
+from napari_splice.search.voting import FEWEST_SEARCHES, Decision, TrackRecord, Voting
 from napari_splice.search.whitening import fit_whitening
 
 __all__ = [
+    "FEWEST_SEARCHES",
+    "PAPER_VOTERS",
     "SHORTLIST",
-    "TILED_SAMPLE",
     "VOTERS",
     "ArchiveStatistics",
     "BarcodeIndex",
-    "CheckedVote",
+    "Candidate",
+    "Decision",
+    "LeaveOut",
+    "Load",
     "PatchPair",
+    "QueryKind",
+    "Ranked",
     "Ranker",
     "Scale",
     "Signature",
     "SlideLabels",
+    "TrackRecord",
     "Vote",
+    "Voting",
     "fit_statistics",
     "fit_whitening",
+    "kind_of_region",
     "pair_patches",
     "refined_distances",
     "region_distances",
-    "sample_slides",
     "shortlist",
     "vote",
 ]

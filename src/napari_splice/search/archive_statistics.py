@@ -1,174 +1,224 @@
-"""What is usual in one archive: how its vectors vary, and how near a nearest case lies."""
+"""What is learnt from a whole archive: its space, and what its own slides find in it.
+
+No vote is stored, only who was found, so that any column and any correction is judged at once.
+"""
 
 import io
-from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cache
-from zipfile import BadZipFile
+import zlib
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_splice.search.distances import Scale, refined_distances, region_distances
-from napari_splice.search.index import BarcodeIndex, shortlist
+from napari_splice.progress import Progress, silent
+from napari_splice.search.distances import compare_region
+from napari_splice.search.index import BarcodeIndex
+from napari_splice.search.labels import SlideLabels
+from napari_splice.search.ranking import Load, Ranked, Ranker
 from napari_splice.search.signature import Signature
-from napari_splice.search.whitening import Floats, Whitening, fit_whitening
+from napari_splice.search.whitening import Whitening, fit_whitening
 
-TILED_SAMPLE = 100
+NOBODY = -1
+_FORMAT = 2
 _SAMPLE = 1000
-_FORMAT = 1
-_TRIALS = 200
-_TRIAL_PATCHES = 2000
+_TILED_SAMPLE = 100
 _PATCHES_A_SLIDE = 48
-_NEAREST_CASES = 10
-_FEWEST_TRIALS = 3
-_PERCENTILES = (25, 50, 75, 95)
-# A gap is close up to the larger of these multiples of the median and of the 95th percentile.
-# Tiles get less room: they are noisier, which brings other organs relatively nearer.
-_LIMITS = {"patch gap": (1.4, 1.1), "tile gap": (1.2, 1.0)}
-_SLIDES_A_PATIENT = 20
-_WORDS = (
-    "closer than most best matches",
-    "as close as a usual best match",
-    "as close as a usual best match",
-    "farther than most best matches",
-    "far",
-)
+_TRIALS = 1000
+_REGION_TRIALS = 300
+_FEWEST_TRIALS = 200
+"""With fewer patients, their further slides are tried too, to learn what is close."""
+_NEIGHBOURS = 64
+_REGION_NEIGHBOURS = 40
+_MEMORY = 300e6
+_STAGE = "Testing the archive on its own cases"
+
+QueryKind = Literal["slide", "region", "click"]
+"""Each has trials of its own, as a few tiles are noisier than a collage."""
 
 
-def sample_slides(count: int) -> NDArray[np.intp]:
-    """Which of `count` slides to fit the statistics on, in a fixed, shuffled order."""
-    return np.random.default_rng(0).permutation(count)[:_SAMPLE]
+def kind_of_region(tiles: int) -> QueryKind:
+    return "click" if tiles <= 2 else "region"
+
+
+class Trials(NamedTuple):
+    """Searches with the archive's own `slides`, each with its patient left out."""
+
+    slides: NDArray[np.intp]
+    neighbours: NDArray[np.intp]
+    """(trial, rank), nearest first. `NOBODY` fills a row, and stands for a removed slide."""
+    gaps: NDArray[np.float32]
+    best: NDArray[np.float32]
+    """The distance of each trial's best match."""
 
 
 @dataclass(frozen=True, eq=False)
 class ArchiveStatistics:
     whitening: Whitening
-    usual: Mapping[str, NDArray[np.float64]]
-    """Percentiles of what the archive's own slides find among other patients: the best distance
-    on each scale, and a "patch gap" or "tile gap" to the nearest of its kind. Few slides, none."""
+    trials: Mapping[QueryKind, Trials]
+    best_by_barcode: NDArray[np.float32]
+    counts: tuple[int, int]
+    """How many slides the archive had, and how many of them a diagnosis."""
 
-    def project(self, signature: Signature) -> Signature:
-        return self.whitening.project(signature)
-
-    def closeness(self, distance: float, scale: Scale, recognised: bool = True) -> str:
-        """A distance in words. To a query that is not `recognised`, every match is far."""
-        if not recognised:
-            return _WORDS[-1]
-        if scale not in self.usual:
-            return "too few cases to say how close"
-        return _WORDS[np.searchsorted(self.usual[scale], distance)]
-
-    def recognises(
-        self, query: Signature, matches: Sequence[Signature], region: bool = False
-    ) -> bool:
-        """Whether half of the query's tissue has its like among its ten or so nearest matches.
-
-        Signatures are not projected. The gap is Euclidean, because a cosine forgets how far from
-        the archive's centre a query lies, and finds a usual best match for any tissue at all.
-        """
-        if not matches:
-            return False
-        tiled = [match for match in matches if len(match.tiles)]
-        if region and tiled and "tile gap" in self.usual:
-            kind, shares = "tile gap", None
-            gaps = _gaps(self.whitening, query.tiles[0], [t for m in tiled for t in m.tiles])
-        elif "patch gap" in self.usual:
-            kind, shares = "patch gap", query.shares
-            gaps = _gaps(self.whitening, query.vectors, [match.vectors for match in matches])
-        else:
-            return True
-        _, median, _, high = self.usual[kind]
-        limit = np.multiply(_LIMITS[kind], (median, high)).max()
-        return bool(np.average(gaps <= limit, weights=shares) >= 0.5)
-
-    def to_bytes(self) -> bytes:
-        stream = io.BytesIO()
-        arrays = {"format": np.array(_FORMAT), **self.whitening._asdict(), **self.usual}
-        np.savez(stream, allow_pickle=False, **arrays)
-        return stream.getvalue()
+    def to_bytes(self, ids: NDArray[np.int64]) -> bytes:
+        """`ids` names the slide at each position for good, in rising order."""
+        arrays = {"format": _FORMAT, "counts": self.counts, "barcode": self.best_by_barcode}
+        for kind, trials in self._renumbered(ids).trials.items():
+            arrays |= {f"{kind} {field}": rows for field, rows in trials._asdict().items()}
+        arrays |= self.whitening._asdict()
+        np.savez(stream := io.BytesIO(), allow_pickle=False, **arrays)  # type: ignore[arg-type]
+        return zlib.compress(stream.getvalue(), 1)  # Which also adds a checksum.
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> "ArchiveStatistics":
-        """Raises ValueError for bytes that are damaged or of another version: fit a new one."""
+    def from_bytes(cls, data: bytes, ids: NDArray[np.int64]) -> "ArchiveStatistics":
+        """Raises ValueError for bytes that are damaged or of another version: fit new ones."""
         try:
-            arrays = dict(np.lib.npyio.NpzFile(io.BytesIO(data)))
-            if arrays.pop("format") != _FORMAT:
+            arrays = dict(np.lib.npyio.NpzFile(io.BytesIO(zlib.decompress(data))))
+            if arrays["format"] != _FORMAT:
                 raise ValueError("The statistics are of another version.")
-            return cls(Whitening(*map(arrays.pop, Whitening._fields)), arrays)
-        except (BadZipFile, KeyError) as error:
-            raise ValueError("The statistics are damaged.") from error
+            whitening = Whitening(*(arrays[field] for field in Whitening._fields))
+            trials = {
+                kind: Trials(*(arrays[f"{kind} {field}"] for field in Trials._fields))
+                for kind in get_args(QueryKind)
+            }
+            stored = cls(whitening, trials, arrays["barcode"], tuple(arrays["counts"].tolist()))
+        except zlib.error as error:
+            raise ValueError("The statistics are damaged, or of the first version.") from error
+        largest = max(rows.max(initial=0) for t in trials.values() for rows in (*t[:2], ids))
+        positions = np.full(largest + 1, NOBODY)
+        positions[ids] = np.arange(len(ids))
+        return stored._renumbered(positions)
+
+    def _renumbered(self, numbers: NDArray[np.int64]) -> "ArchiveStatistics":
+        numbers = np.append(numbers, NOBODY)
+        trials = {
+            kind: one._replace(slides=numbers[one.slides], neighbours=numbers[one.neighbours])
+            for kind, one in self.trials.items()
+        }
+        return replace(self, trials=trials)
 
 
 def fit_statistics(
-    sample: Sequence[Signature], patients: Sequence[Hashable | None]
+    barcodes: BarcodeIndex,
+    load: Load,
+    diagnoses: SlideLabels,
+    progress: Progress = silent,
+    *,
+    regions: bool = True,
 ) -> ArchiveStatistics:
-    """Learn the archive's space, then search it with some of its own slides."""
-    sample = [_trimmed(slide) for slide in sample]
-    space = ArchiveStatistics(fit_whitening(sample), {})
-    found: dict[str, list[NDArray[np.floating]]] = {}
-    for kind, values in _trials(space, sample, patients):
-        # A copy of the same pixels says nothing of how cases differ.
-        if (values := np.atleast_1d(values)).max() > 1e-5:
-            found.setdefault(kind, []).append(values)
-    usual = {
-        kind: np.percentile(np.concatenate(values), _PERCENTILES)
-        # A few trials understate how far an ordinary case may lie.
-        * (1 + ("gap" in kind) / len(values))
-        for kind, values in found.items()
-        if len(values) >= _FEWEST_TRIALS
-    }
-    return ArchiveStatistics(space.whitening, usual)
+    """Learn the archive's space, then search it with some of its own slides.
+
+    `diagnoses` only sees to it that rare ones are tried, and that diagnosed slides are found.
+    """
+    progress(_STAGE, 0, 0)
+    shuffled = np.random.default_rng(0).permutation(len(barcodes)).tolist()
+    sample = load(shuffled[:_TILED_SAMPLE], True) + load(shuffled[_TILED_SAMPLE:_SAMPLE], False)
+    whitening = fit_whitening(list(map(_trimmed, sample)))
+    del sample
+    ranker = Ranker(barcodes, whitening, load, _MEMORY)
+    slides = _trial_slides(shuffled, diagnoses)
+    found, by_barcode = [], []
+    for done, slide in enumerate(slides):
+        progress(_STAGE, done, len(slides))
+        query = _trimmed(*ranker.projected([slide]))
+        others = diagnoses.groups != diagnoses.groups[slide]
+        found.append(_shortened(ranker.rank(query, "refined", others, diagnoses), diagnoses))
+        if done < _FEWEST_TRIALS:
+            by_barcode.append(barcodes.distances(query.barcodes)[others].min(initial=np.inf))
+    trials: dict[QueryKind, Trials] = {"slide": _trials(slides, found)}
+    if regions:
+        trials |= _region_trials(ranker, slides[:_REGION_TRIALS], diagnoses, progress)
+    counts = len(barcodes), int(diagnoses.labelled.sum())
+    return ArchiveStatistics(whitening, trials, np.array(by_barcode, np.float32), counts)
 
 
-def _trials(
-    space: ArchiveStatistics, sample: Sequence[Signature], patients: Sequence[Hashable | None]
-) -> Iterator[tuple[str, NDArray[np.floating]]]:
-    offsets = np.cumsum([0] + [len(slide.vectors) for slide in sample])
-    index = BarcodeIndex(np.concatenate([slide.barcodes for slide in sample]), offsets)
-    tiled = np.array([len(slide.tiles) > 0 for slide in sample])
-    projected = cache(lambda slide: space.project(sample[slide]))
-    for trial in np.flatnonzero(offsets[:-1] < _TRIAL_PATCHES)[:_TRIALS]:
-        query, patient = sample[trial], patients[trial]
-        scanned = index.distances(query.barcodes)
-        others = np.array([not patient or other != patient for other in patients])
-        others[trial] = False
-        if not patient:
-            # The nearest few may be this patient's other slides, and would set the bar too high.
-            others[shortlist(scanned, others, min(_SLIDES_A_PATIENT, len(sample) // 10))] = False
-        if not len(listed := shortlist(scanned, others)):
-            continue
-        yield "barcode", scanned[listed[0]]
-        distances = refined_distances(projected(trial), [projected(slide) for slide in listed])
-        yield "refined", distances.min()
-        nearest = [sample[slide].vectors for slide in listed[distances.argsort()[:_NEAREST_CASES]]]
-        yield "patch gap", _gaps(space.whitening, query.vectors, nearest)
-
-        if not tiled[trial]:
-            continue
-        patch = trial % len(query.vectors)
-        scanned = index.distances(query.barcodes[patch, None])
-        if len(listed := shortlist(scanned, others & tiled, _NEAREST_CASES)):
-            # Clicks and whole fields in turn.
-            region = projected(trial).tiles[patch][: 1 if trial % 2 else None]
-            matches = [projected(slide) for slide in listed]
-            yield "region", region_distances(query._replace(tiles=[region]), matches).min()
-            nearest = [tiles for slide in listed for tiles in sample[slide].tiles]
-            yield "tile gap", _gaps(space.whitening, query.tiles[patch], nearest)
+def _trial_slides(shuffled: list[int], diagnoses: SlideLabels) -> list[int]:
+    """A slide of each patient, taking the diagnoses in turn, so that the rare ones are all in."""
+    groups, codes = diagnoses.groups.tolist(), diagnoses.codes.tolist()
+    first: dict[int, int] = {}
+    for slide in sorted(shuffled, key=lambda slide: codes[slide] < 0):
+        first.setdefault(groups[slide], slide)
+    seen: Counter[int] = Counter()
+    turn = {}
+    for slide in first.values():
+        turn[slide] = seen[codes[slide]]
+        seen[codes[slide]] += 1
+    chosen = sorted(turn, key=turn.__getitem__)[:_TRIALS]
+    return chosen + [s for s in shuffled if s not in turn][: max(0, _FEWEST_TRIALS - len(chosen))]
 
 
-def _gaps(
-    whitening: Whitening, query: NDArray[np.floating], others: Sequence[NDArray[np.floating]]
-) -> Floats:
-    """From each row of `query`, the whitened Euclidean distance to the nearest other row."""
-    rows, columns = whitening.apply(query), whitening.apply(np.concatenate(others))
-    nearest = (np.square(columns).sum(axis=1) - 2 * rows @ columns.T).argmin(axis=1)
-    return np.linalg.norm(rows - columns[nearest], axis=1)
+def _region_trials(
+    ranker: Ranker, slides: list[int], diagnoses: SlideLabels, progress: Progress
+) -> dict[QueryKind, Trials]:
+    """A tile and a larger part of a patch of each slide, among the slides nearest to that patch."""
+    random = np.random.default_rng(0)
+    queries, listed = [], []
+    asked_by: dict[int, list[tuple[int, int]]] = defaultdict(list)
+    for trial, slide in enumerate(slides):
+        progress(_STAGE, trial, 2 * len(slides))
+        (whole,) = ranker.projected([slide], True)
+        patch = random.choice(len(whole.shares), p=whole.shares / whole.shares.sum())
+        queries.append([_part(whole, patch, tiles) for tiles in (1, 4 if trial % 2 else None)])
+        others = diagnoses.groups != diagnoses.groups[slide]
+        ranked = ranker.rank(queries[-1][0], "refined", others, diagnoses)
+        listed.append(_shortened(ranked, diagnoses, _REGION_NEIGHBOURS).slides)
+        for place, match in enumerate(listed[-1].tolist()):
+            asked_by[match].append((trial, place))
+    # Slide by slide, so that the tiles of each are read once.
+    measured = [np.empty((2, 2, len(matches))) for matches in listed]
+    for done, (match, askers) in enumerate(asked_by.items()):
+        progress(_STAGE, len(asked_by) + done, 2 * len(asked_by))
+        (signature,) = ranker.projected([match], True)
+        for trial, place in askers:
+            measured[trial][..., place] = [compare_region(q, signature) for q in queries[trial]]
+    clicks, regions = (
+        _trials(slides, [Ranked.sorted(s, m[size]) for s, m in zip(listed, measured, strict=True)])
+        for size in (0, 1)
+    )
+    return {"click": clicks, "region": regions}
+
+
+def _part(slide: Signature, patch: int, count: int | None) -> Signature:
+    """A patch as a region, with `count` tiles from its middle or with all."""
+    one = slice(patch, patch + 1)
+    length = slide.lengths[0][one]
+    tiles, lengths = slide.vectors[one], length
+    if slide.tiles:
+        tiles, lengths = slide.tiles[patch], slide.lengths[1 + patch]
+    start = max(0, len(tiles) - (count or len(tiles))) // 2
+    some = slice(start, count and start + count)
+    return Signature(
+        slide.barcodes[one],
+        slide.vectors[one],
+        np.ones(1),
+        [tiles[some].copy()],
+        [length, lengths[some]],
+    )
+
+
+def _shortened(ranked: Ranked, diagnoses: SlideLabels, nearest: int = _NEIGHBOURS) -> Ranked:
+    """The nearest slides, and any beyond them that are among the nearest diagnosed patients'."""
+    kept = np.arange(len(ranked.slides)) < nearest
+    kept[diagnoses.one_a_patient(ranked.slides)[: nearest // 2]] = True
+    return Ranked(*(rows[kept] for rows in ranked))
+
+
+def _trials(slides: list[int], found: list[Ranked]) -> Trials:
+    shape = len(slides), max(1, *(len(ranked.slides) for ranked in found))
+    neighbours, gaps = np.full(shape, NOBODY), np.full(shape, np.inf, np.float32)
+    for row, ranked in enumerate(found):
+        neighbours[row, : len(ranked.slides)] = ranked.slides
+        gaps[row, : len(ranked.slides)] = ranked.gaps
+    best = np.array([ranked.distances.min(initial=np.inf) for ranked in found], np.float32)
+    return Trials(np.array(slides), neighbours, gaps, best)
 
 
 def _trimmed(slide: Signature) -> Signature:
     """Bounds the work on an archive that keeps whole lattices."""
-    step = 1 + (len(slide.vectors) - 1) // _PATCHES_A_SLIDE
+    some = slice(None, None, 1 + (len(slide.vectors) - 1) // _PATCHES_A_SLIDE)
+    lengths = [patches[some] for patches in slide.lengths[:1]]
     return Signature(
-        slide.barcodes[::step], slide.vectors[::step], slide.shares[::step], slide.tiles[::step]
+        slide.barcodes[some], slide.vectors[some], slide.shares[some], slide.tiles[some], lengths
     )

@@ -31,16 +31,14 @@ class Whitening(NamedTuple):
         centred = vectors.astype(np.float32) - self.centre
         return centred - (centred @ self.axes * self.losses) @ self.axes.T
 
-    def unit(self, vectors: NDArray[np.floating]) -> Floats:
-        return unit(self.apply(vectors))
-
     def project(self, signature: Signature) -> Signature:
         """The signature with unit vectors in the archive's space."""
-        tiles: Sequence[Floats] = ()
-        if len(signature.tiles):
-            ends = np.cumsum([len(patch) for patch in signature.tiles])
-            tiles = np.split(self.unit(np.concatenate(signature.tiles)), ends[:-1])
-        return signature._replace(vectors=self.unit(signature.vectors), tiles=tiles)
+        parts = [signature.vectors, *signature.tiles]
+        rows = self.apply(np.concatenate(parts))
+        lengths = np.linalg.norm(rows, axis=1)
+        ends = np.cumsum([len(part) for part in parts[:-1]], dtype=int)
+        vectors, *tiles = np.split(unit(rows), ends)
+        return signature._replace(vectors=vectors, tiles=tiles, lengths=np.split(lengths, ends))
 
 
 def fit_whitening(sample: Sequence[Signature]) -> Whitening:

@@ -1,6 +1,7 @@
 """Answering a query: who may match, the ranking, the patch pairs and the words."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,18 +13,25 @@ from napari_splice.archive.queries.query import Query
 from napari_splice.archive.queries.result import Match, Pair, SearchResult
 from napari_splice.archive.queries.snapshot import View
 from napari_splice.archive.spelling import spelling_key
-from napari_splice.archive.store.cases import cases_with, find_case, find_column, read_case
+from napari_splice.archive.store.cases import find_case, find_column, read_case
 from napari_splice.archive.store.collages import Pictures
 from napari_splice.archive.store.database import state
 from napari_splice.embedding import Patch
 from napari_splice.errors import ArchiveError
 from napari_splice.search import (
+    PAPER_VOTERS,
     SHORTLIST,
+    Decision,
     PatchPair,
+    QueryKind,
+    Ranked,
     Ranker,
     Scale,
     Signature,
+    SlideLabels,
+    kind_of_region,
     pair_patches,
+    vote,
 )
 
 
@@ -33,121 +41,126 @@ def answer(
     """`pictures` keeps the matches' thumbnails, by collage, from one answer to the next."""
     if state(view.connection, "recipe") != found.recipe_id:
         raise ArchiveError("The archive was given another encoder meanwhile. Search again.")
-    eligible, patient, notes = _eligible(view, query, found)
+    column = find_column(view.connection, query.column)
+    where = {find_column(view.connection, name): value for name, value in query.where.items()}
+    left_out, patient, notes = _left_out(view, query, found)
+    eligible = view.allowed(where) & ~left_out
+    if where:
+        notes.append(wording.filter_note(where, int(eligible.sum())))
+    notes += _remarks(found)
     complete = len(found.patches) == found.total
+    verdict = "No vote: no other case is left to compare with."
+    result = SearchResult([], None, verdict, notes, complete, patient, found.patches, column=column)
     if not eligible.any():
-        verdict = "No vote: no other case is left to compare with."
-        return SearchResult([], None, verdict, notes, complete, patient, found.patches)
+        return result
 
-    scale: Scale = (
-        "region" if found.extent == "region" and query.ranking == "refined" else query.ranking
-    )
-    ranker = view.ranker(scale, find_column(view.connection, query.column))
+    scale: Scale = query.ranking
+    kind: QueryKind = "slide"
+    if found.extent == "region" and scale == "refined":
+        scale, kind = "region", kind_of_region(len(found.patches[0].tile_boxes))
+    statistics, labels = view.statistics(kind), view.labels(column)
+    ranker = Ranker(view.catalogue.barcodes, statistics.whitening, view.load)
     signature = Signature.of(found.patches)
-    compared = signature if scale == "barcode" else view.statistics.project(signature)
-    scanned = ranker.scan(
-        compared, eligible, lambda slide: view.statistics.project(view.signature(slide))
+    signature = statistics.whitening.project(
+        signature if scale == "region" else signature._replace(tiles=())
     )
-    ranked = ranker.rank(compared, scanned, eligible)
-    # How many matches are shown must not change the vote.
-    listed = (
-        ranker.rank(compared, scanned, eligible, query.top) if query.top > SHORTLIST else ranked
-    )
+    listed = ranked = ranker.rank(signature, scale, eligible, labels)
+    if query.top > SHORTLIST:  # How many matches are shown must not change the vote.
+        listed = ranker.rank(signature, scale, eligible, labels, query.top)
 
-    checked = ranker.vote(signature, ranked)
-    winner, voters = None, []
-    verdict = f"No vote yet: {len(found.patches)} of {found.total} patches compared."
-    if complete:
-        winner = checked.winner
-        verdict = wording.verdict(checked, by_slide=scale == "barcode")
-        if checked.recognised or checked.winner is not None:  # Else nobody votes.
-            voters = [ranked.slides[position] for position in checked.count.voters]
-
-    distances = dict(zip(*ranked, strict=True)) | dict(zip(*listed, strict=True))
-    shown = listed.slides[: query.top]
-    matches = {
-        slide: Match(
-            read_case(view.connection, int(view.catalogue.case_ids[slide])),
-            distances[slide],
-            view.statistics.closeness(distances[slide], scale, checked.recognised),
-            slide in voters,
-            _pairs(view, ranker, slide, found.patches, compared, pictures),
+    decision = view.voting(column, kind, where).decide(ranked, left_out)
+    voters: list[int] = []
+    if not complete:
+        verdict = f"No vote yet: {len(found.patches)} of {found.total} patches compared."
+    elif scale == "barcode" and decision.voters:
+        winner, voters, verdict = _papers_vote(ranked, labels, decision)
+        result = replace(result, vote=winner, differential=decision.differential)
+    else:
+        voters, verdict = decision.voters, wording.verdict(decision, column)
+        result = replace(
+            result, vote=decision.vote, differential=decision.differential, record=decision.record
         )
-        for slide in dict.fromkeys(shown + voters)
+        if result.vote and not all(labels.patients[slide] for slide in voters):
+            notes.append(
+                "Some cases name no patient. If they share one, the archive's record is too good."
+            )
+
+    shown = listed.slides[: query.top].tolist()
+    measured = {
+        s: rest for r in (ranked, listed) for s, *rest in zip(*(a.tolist() for a in r), strict=True)
     }
+    best = statistics.best_by_barcode if scale == "barcode" else statistics.trials[kind].best
+    matches = {}
+    for slide in dict.fromkeys(shown + voters):
+        distance, gap = measured[slide]
+        far = gap > decision.limit
+        collage_id = int(view.catalogue.collage_ids[slide])
+        if collage_id not in pictures:
+            pictures[collage_id] = Pictures(view.connection, collage_id)
+        pairs = pair_patches(signature, *ranker.projected([slide], scale == "region"), scale)
+        matches[slide] = Match(
+            read_case(view.connection, int(view.catalogue.case_ids[slide])),
+            distance,
+            "far" if far else wording.closeness(distance, best),
+            slide in voters,
+            [_pair(pair, found.patches[pair.query], pictures[collage_id]) for pair in pairs],
+            far,
+        )
     if patient and any(match.case.patient is None for match in matches.values()):
         notes.append("Some matches name no patient, so they could be this patient's.")
     if any(match.case.value(LOSSY_COLUMN) for match in matches.values()):
         notes.append("Some matches were indexed from lossy copies of their slides.")
-    return SearchResult(
-        [matches[slide] for slide in shown],
-        winner,
-        verdict,
-        notes,
-        complete,
-        patient,
-        found.patches,
-        [matches[slide] for slide in voters],
+    return replace(
+        result,
+        matches=[matches[slide] for slide in shown],
+        verdict=verdict,
+        voters=[matches[slide] for slide in voters],
     )
 
 
-def _eligible(
+def _papers_vote(
+    ranked: Ranked, labels: SlideLabels, decision: Decision
+) -> tuple[str | None, list[int], str]:
+    """The paper's majority of five slides, if close ones alone give it; they; and the words."""
+    values = [labels.values[slide] for slide in ranked.slides]
+    count = vote(values)
+    close = [place for place in count.voters if ranked.gaps[place] <= decision.limit]
+    backers = sum(values[place] == count.winner for place in close)
+    winner = count.winner if 2 * backers > PAPER_VOTERS else None
+    return winner, ranked.slides[close].tolist(), wording.paper_verdict(count, winner, backers)
+
+
+def _left_out(
     view: View, query: Query, found: QueryPatches
 ) -> tuple[NDArray[np.bool_], str | None, list[str]]:
-    """Which slides may match, whose are left out, and the notes that say so."""
-
-    def having(column: str, value: str) -> NDArray[np.bool_]:
-        return np.isin(view.catalogue.case_ids, cases_with(view.connection, column, value))
-
-    eligible = view.catalogue.case_ids != (find_case(view.connection, found.identity) or 0)
-    indexed = not eligible.all()
-    own = view.column("patient")[int(eligible.argmin())] if indexed else None
+    """The slides that may not match, whose they are, and the notes that say so."""
+    labels = view.labels("patient")
+    left_out = view.catalogue.case_ids == (find_case(view.connection, found.identity) or 0)
+    indexed = bool(left_out.any())
+    own = labels.values[int(left_out.argmax())] if indexed else None
     # A patient who is named leaves out more slides, never fewer.
     patients = list({spelling_key(p): p for p in (query.patient, own) if p}.values())
-    patients += _with_other_zeros(patients, view.column("patient"))
-    others = eligible.sum()
+    patients += _with_other_zeros(patients, labels.values)
     for patient in patients:
-        eligible &= ~having("patient", patient)
-    named = " or ".join(patients) or None
-    notes = [wording.patient_note(named, int(others - eligible.sum()), indexed=indexed)]
+        left_out |= view.having("patient", patient)
+    named, others = " or ".join(patients) or None, int(left_out.sum()) - indexed
+    note = wording.patient_note(named, others, indexed=indexed)
+    return left_out, patients[0] if patients else None, [note]
 
-    if where := {find_column(view.connection, c): value for c, value in query.where.items()}:
-        for column, value in where.items():
-            eligible &= having(column, value)
-        notes.append(wording.filter_note(where, int(eligible.sum())))
-        if "diagnosis" in where:
-            notes.append("With one diagnosis chosen, the vote can only repeat it.")
+
+def _remarks(found: QueryPatches) -> Iterator[str]:
     if found.extent != "slide":
-        notes.append("Only the collage patches of each case were searched, not all its tissue.")
+        yield "Only the collage patches of each case were searched, not all its tissue."
     if found.lossy:
-        notes.append(
+        yield (
             "This is a lossy copy, whose blur can change the vote or make nothing seem close. "
             "Search with the original if you have it."
         )
     if found.stale:
-        notes.append(
+        yield (
             "This slide's mask or µm/px is not the one that it was indexed with. The search "
             "uses the present one; index the slide again to update the archive."
         )
-    return eligible, patients[0] if patients else None, notes
-
-
-def _pairs(
-    view: View,
-    ranker: Ranker,
-    slide: int,
-    patches: list[Patch],
-    query: Signature,
-    pictures: dict[int, Pictures],
-) -> list[Pair]:
-    collage_id = view.collage_id(slide)
-    if collage_id not in pictures:
-        pictures[collage_id] = Pictures(view.connection, collage_id)
-    match = ranker.signature(slide) if ranker.scale == "barcode" else ranker.projected(slide)
-    return [
-        _pair(found, patches[found.query], pictures[collage_id])
-        for found in pair_patches(query, match, ranker.scale)
-    ]
 
 
 def _with_other_zeros(patients: list[str], known: Sequence[str | None]) -> list[str]:

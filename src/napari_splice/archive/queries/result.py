@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from napari_splice.archive.case import Case
 from napari_splice.embedding import Patch
+from napari_splice.search import Candidate, TrackRecord
 from napari_splice.slide import Box
 
 
@@ -33,14 +34,17 @@ class Match:
     votes: bool
     pairs: list[Pair]
     """Nearest first."""
+    far: bool = False
+    """Farther than this archive's own cases usually lie from each other. It never votes."""
 
 
 @dataclass(frozen=True)
 class SearchResult:
     matches: list[Match]
     vote: str | None
+    """The first of the differential, if it has earned that."""
     verdict: str
-    """A sentence: the tally, or why there is no vote."""
+    """In words: the vote and its record, or why there is none."""
     notes: list[str]
     """Sentences on what was searched and what was left out."""
     complete: bool
@@ -50,6 +54,12 @@ class SearchResult:
     """The query's own patches."""
     voters: list[Match] = field(default_factory=list)
     """The matches that voted, including any that rank below those shown."""
+    column: str = "diagnosis"
+    """What was voted on."""
+    differential: list[Candidate] = field(default_factory=list)
+    """The strongest few values, with a vote or without. Empty until the result is complete."""
+    record: TrackRecord | None = None
+    """How often such evidence was right on the archive's own cases, if that can be told."""
 
     @property
     def further_voters(self) -> list[Match]:

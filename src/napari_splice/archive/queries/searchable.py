@@ -60,9 +60,6 @@ class SearchableArchive:
         calibration = self.calibration_of(slide)
         return slide if calibration == slide.calibration else slide.with_calibration(calibration)
 
-    def mpp_of(self, slide: Slide) -> float | None:
-        return self.calibration_of(slide).mpp
-
     def patches(self, case: Case) -> list[Patch]:
         """A case's stored collage, largest share first. Needs no slide file."""
         return self._patches.of_case(case.id).patches
@@ -75,8 +72,8 @@ class SearchableArchive:
         """Do now what the first search would wait for, apart from loading the encoder."""
         with self._snapshots.current() as view:
             if len(view):
-                view.catalogue.index.distances(view.signature(0).barcodes)
-                view.ranker("refined", "diagnosis").projected(0)
+                view.catalogue.barcodes.distances(view.load([0], False)[0].barcodes)
+                view.voting("diagnosis", "slide", {})
 
     def search(
         self,

@@ -1,36 +1,39 @@
-"""What a search keeps in memory: every barcode, and the columns that it has needed."""
+"""What a search keeps in memory: every barcode, the statistics, and the columns that it needed."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from cachetools import LRUCache
 from numpy.typing import NDArray
 
 from napari_splice.archive.case import Case
-from napari_splice.archive.store.cases import read_cases, read_column
+from napari_splice.archive.store.cases import cases_with, read_cases, read_column
 from napari_splice.archive.store.collages import read_barcodes, read_signature
 from napari_splice.archive.store.database import Connection, Database, state
 from napari_splice.archive.store.recipes import read_statistics, write_statistics
 from napari_splice.errors import ArchiveError
+from napari_splice.progress import Progress, silent
 from napari_splice.search import (
-    TILED_SAMPLE,
     ArchiveStatistics,
     BarcodeIndex,
+    LeaveOut,
+    Load,
+    QueryKind,
     Ranker,
-    Scale,
     Signature,
     SlideLabels,
+    Voting,
     fit_statistics,
-    sample_slides,
 )
 
-_CACHED_BYTES = 600e6
-_CACHED_SIGNATURES = 1000
-_CACHED_WITH_TILES = 20
+_ALWAYS_REFIT_BELOW = 100
+_EVALUATION_MEMORY = 600e6
+_KEPT_VOTINGS = 8
 
 
 @dataclass(frozen=True)
@@ -41,15 +44,16 @@ class Catalogue:
     labels_revision: int
     case_ids: NDArray[np.int64]
     collage_ids: NDArray[np.int64]
-    index: BarcodeIndex
-    columns: dict[str, list[str | None]] = field(default_factory=dict)
+    barcodes: BarcodeIndex
+    statistics: dict[Hashable, ArchiveStatistics] = field(default_factory=dict)
     labels: dict[str, SlideLabels] = field(default_factory=dict)
-    statistics: dict[int, ArchiveStatistics] = field(default_factory=dict)
+    votings: LRUCache[Hashable, Voting] = field(default_factory=lambda: LRUCache(_KEPT_VOTINGS))
+    lock: threading.Lock = field(default_factory=threading.Lock)
 
-    @classmethod
-    def load(cls, connection: Connection) -> "Catalogue":
-        collages, labels = state(connection, "collages"), state(connection, "labels")
-        return cls(collages, labels, *read_barcodes(connection))
+    def signatures(
+        self, connection: Connection, slides: Sequence[int], tiles: bool
+    ) -> list[Signature]:
+        return [read_signature(connection, int(self.collage_ids[s]), tiles=tiles) for s in slides]
 
 
 class View:
@@ -58,55 +62,65 @@ class View:
     def __init__(self, connection: Connection, catalogue: Catalogue) -> None:
         self.connection = connection
         self.catalogue = catalogue
+        self.load: Load = partial(catalogue.signatures, connection)
 
     def __len__(self) -> int:
         return len(self.catalogue.case_ids)
 
-    def collage_id(self, slide: int) -> int:
-        return int(self.catalogue.collage_ids[slide])
+    def having(self, column: str, value: str) -> NDArray[np.bool_]:
+        return np.isin(self.catalogue.case_ids, cases_with(self.connection, column, value))
 
-    def column(self, name: str) -> list[str | None]:
-        """Each slide's value in a column."""
-        columns = self.catalogue.columns
-        if name not in columns:
-            values = read_column(self.connection, name)
+    def allowed(self, where: Mapping[str, str]) -> NDArray[np.bool_]:
+        """The slides that have the given value in each given column."""
+        having = [self.having(column, value) for column, value in where.items()]
+        return np.all([np.ones(len(self), bool), *having], axis=0)
+
+    def labels(self, column: str) -> SlideLabels:
+        kept = self.catalogue.labels
+        if column not in kept:
+            values = read_column(self.connection, column)
             shared = {value: value for value in values.values()}
-            in_order = map(values.get, self.catalogue.case_ids.tolist())
-            columns[name] = [None if value is None else shared[value] for value in in_order]
-        return columns[name]
+            in_order = [shared.get(values.get(i, "")) for i in self.catalogue.case_ids.tolist()]
+            patients = in_order if column == "patient" else self.labels("patient").patients
+            kept[column] = SlideLabels(in_order, patients)
+        return kept[column]
 
-    def signature(self, slide: int, *, tiles: bool = False) -> Signature:
-        return read_signature(self.connection, self.collage_id(slide), tiles=tiles)
+    def statistics(self, kind: QueryKind = "slide") -> ArchiveStatistics:
+        """The stored statistics; or, without any that will do, new ones for this process."""
+        kept, key = self.catalogue.statistics, self._revision()
+        found = kept.get(key)
+        if found is None:
+            found, changes = self.stored_statistics()
+            # While a large archive is being indexed, the last statistics serve.
+            if found and changes > (found.counts[0] if len(self) >= _ALWAYS_REFIT_BELOW else 0):
+                found = None
+        if found is None or kind not in found.trials:
+            diagnoses, regions = self.labels("diagnosis"), kind != "slide"
+            found = fit_statistics(self.catalogue.barcodes, self.load, diagnoses, regions=regions)
+        if key not in kept:
+            kept.clear()
+        kept[key] = found
+        return found
 
-    @cached_property
-    def statistics(self) -> ArchiveStatistics:
-        """The stored statistics, or a new one if the archive has outgrown that."""
-        drift = state(self.connection, "drift")
-        kept = self.catalogue.statistics
-        if drift not in kept:
-            kept[drift] = _stored_statistics(self.connection) or fit_statistics(*self.sample())
-        return kept[drift]
+    def stored_statistics(self) -> tuple[ArchiveStatistics | None, int]:
+        """With the number of slides that were added, removed or given another patient since."""
+        data, changes = read_statistics(self.connection)
+        try:
+            return ArchiveStatistics.from_bytes(data or b"", self.catalogue.case_ids), changes
+        except ValueError:
+            return None, changes
 
-    def sample(self) -> tuple[list[Signature], list[str | None]]:
-        """The signatures and patients that a statistics is fitted on."""
-        slides = sample_slides(len(self)).tolist()
-        patients = self.column("patient")
-        return (
-            [self.signature(slide, tiles=i < TILED_SAMPLE) for i, slide in enumerate(slides)],
-            [patients[slide] for slide in slides],
-        )
+    def voting(self, column: str, kind: QueryKind, where: Mapping[str, str]) -> Voting:
+        statistics, votings = self.statistics(kind), self.catalogue.votings
+        key = statistics, column, kind, tuple(where.items())
+        with self.catalogue.lock:
+            if key not in votings:
+                trials = statistics.trials[kind]
+                votings[key] = Voting(self.labels(column), trials, self.allowed(where))
+            return votings[key]
 
-    def ranker(self, scale: Scale, column: str) -> Ranker:
-        """Ranks for a vote on a column."""
-        labels = self.catalogue.labels
-        if column not in labels:
-            labels[column] = SlideLabels(self.column(column), self.column("patient"))
-        tiles = scale == "region"
-        cached = _CACHED_WITH_TILES if tiles else _CACHED_SIGNATURES
-        signature = partial(self.signature, tiles=tiles)
-        return Ranker(
-            scale, labels[column], self.statistics, signature, cached, self.catalogue.index
-        )
+    def _revision(self) -> Hashable:
+        return state(self.connection, "drift"), state(self.connection, "fitted")
 
 
 class Snapshot(NamedTuple):
@@ -115,19 +129,18 @@ class Snapshot(NamedTuple):
     cases: list[Case]
     barcodes: BarcodeIndex
     statistics: ArchiveStatistics
-    signature: Callable[[int], Signature]
-    """The signature of the case at a position; an error if that has changed since."""
+    load: Load
+    """Raises an error for a case that has changed since."""
+    patients: Sequence[Hashable | None]
 
-    def ranker(self, labels: SlideLabels) -> Ranker:
-        # Each signature is kept as stored and, in twice the bytes, projected.
-        sample = sample_slides(len(self.cases))[:50]
-        size = np.mean([self.signature(slide).vectors.nbytes for slide in sample])
-        cached = max(1, int(_CACHED_BYTES / (3 * size)))
-        return Ranker("refined", labels, self.statistics, self.signature, cached, self.barcodes)
+    def signature(self, slide: int) -> Signature:
+        return self.load([slide], False)[0]
 
-    @property
-    def yardstick(self) -> ArchiveStatistics:
-        return self.statistics
+    def ranker(self, labels: SlideLabels) -> LeaveOut:
+        """Searches and votes as `Archive.search` does for the archive's own slides."""
+        ranker = Ranker(self.barcodes, self.statistics.whitening, self.load, _EVALUATION_MEMORY)
+        labels = SlideLabels(labels.values, self.patients)
+        return LeaveOut(ranker, Voting(labels, self.statistics.trials["slide"]))
 
 
 class Snapshots:
@@ -144,18 +157,42 @@ class Snapshots:
             yield View(connection, self._load(connection))
 
     def snapshot(self) -> Snapshot:
-        def signature(slide: int) -> Signature:
-            with self._database.reading() as connection:
-                return read_signature(connection, view.collage_id(slide))
-
         with self.current() as view:
             if not len(view):
                 raise ArchiveError(f"{self._database.path} is empty. Index some slides first.")
-            cases = read_cases(view.connection)
-            return Snapshot(cases, view.catalogue.index, view.statistics, signature)
+            cases, catalogue = read_cases(view.connection), view.catalogue
+            load, patients = partial(self._signatures, catalogue), view.labels("patient").patients
+            return Snapshot(cases, catalogue.barcodes, view.statistics(), load, patients)
 
     def forget(self) -> None:
         self._catalogue = None
+
+    def store_statistics(self, progress: Progress = silent) -> None:
+        """Refit outgrown statistics now, so that no search has to."""
+        with self.current() as view:
+            catalogue, diagnoses = view.catalogue, view.labels("diagnosis")
+            if not len(view) or not _outgrown(*view.stored_statistics(), diagnoses):
+                return
+            revision = _revision(view.connection)
+        load = partial(self._signatures, catalogue)
+        try:
+            statistics = fit_statistics(catalogue.barcodes, load, diagnoses, progress)
+        except ArchiveError:
+            with self._database.reading() as connection:
+                if _revision(connection) == revision:
+                    raise
+            return  # Whoever changed the archive meanwhile will fit them.
+        data = statistics.to_bytes(catalogue.case_ids)
+        with self._database.writing() as connection:
+            if _revision(connection) == revision:
+                write_statistics(connection, data)
+        catalogue.statistics.clear()
+
+    def _signatures(
+        self, catalogue: Catalogue, slides: Sequence[int], tiles: bool
+    ) -> list[Signature]:
+        with self._database.reading() as connection:
+            return catalogue.signatures(connection, slides, tiles)
 
     def _load(self, connection: Connection) -> Catalogue:
         collages, labels = state(connection, "collages"), state(connection, "labels")
@@ -163,34 +200,25 @@ class Snapshots:
             catalogue = self._catalogue
             if catalogue is None or catalogue.collages_revision != collages:
                 catalogue = self._catalogue = None  # Not two in memory at once.
-                catalogue = Catalogue.load(connection)
+                catalogue = Catalogue(collages, labels, *read_barcodes(connection))
             elif catalogue.labels_revision != labels:
-                catalogue = replace(catalogue, labels_revision=labels, columns={}, labels={})
+                fresh = LRUCache[Hashable, Voting](_KEPT_VOTINGS)
+                catalogue = replace(
+                    catalogue, labels_revision=labels, statistics={}, labels={}, votings=fresh
+                )
             self._catalogue = catalogue
             return catalogue
-
-    def store_statistics(self) -> None:
-        """Refit an outgrown statistics now, so that no search has to."""
-        with self._database.reading() as connection:
-            if _stored_statistics(connection):
-                return
-            view = View(connection, self._load(connection))
-            if not len(view):
-                return
-            sample, fitted_at = view.sample(), _revision(connection)
-        data = fit_statistics(*sample).to_bytes()
-        with self._database.writing() as connection:
-            if _revision(connection) == fitted_at:
-                write_statistics(connection, data)
 
 
 def _revision(connection: Connection) -> tuple[int, int]:
     return state(connection, "collages"), state(connection, "drift")
 
 
-def _stored_statistics(connection: Connection) -> ArchiveStatistics | None:
-    data = read_statistics(connection)
-    try:
-        return None if data is None else ArchiveStatistics.from_bytes(data)
-    except ValueError:  # Of another version.
-        return None
+def _outgrown(statistics: ArchiveStatistics | None, changes: int, diagnoses: SlideLabels) -> bool:
+    """After any change to a small archive, and after one of a tenth to a large one."""
+    if statistics is None:
+        return True
+    slides, diagnosed = statistics.counts
+    if len(diagnoses.values) < _ALWAYS_REFIT_BELOW:
+        return changes > 0
+    return changes > slides // 10 or diagnoses.labelled.sum() > 1.1 * diagnosed

@@ -1,35 +1,81 @@
-"""What a search says, in words, about its vote and about what it left out."""
+"""What a search says, in words, about its vote, its matches and what it left out."""
 
 from collections.abc import Mapping
 
-from napari_splice.search import VOTERS, CheckedVote
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_splice.search import FEWEST_SEARCHES, PAPER_VOTERS, Decision, Vote
 from napari_splice.words import counted
 
-NEEDED = VOTERS // 2 + 1
+_FEWEST_DISTANCES = 3
+_CLOSENESS = (
+    "closer than most best matches",
+    "as close as a usual best match",
+    "farther than most best matches",
+)
 
 
-def verdict(checked: CheckedVote, *, by_slide: bool) -> str:
-    """The tally, or why there is no vote."""
-    count, recognised = checked.count, checked.recognised
-    voters = len(count.voters)
-    noun = "slide" if by_slide else "patient"
-    nearest = f"the {voters} nearest diagnosed {noun}s"
-    tally = ", ".join(f"{label} {voices}" for label, voices in count.tally.items())
-    if checked.winner is not None:
-        said = f"{checked.winner}: {count.tally[checked.winner]} of {nearest}."
-        return said if recognised else f"{said} But nothing in this archive is close."
-    if not recognised:
+def verdict(decision: Decision, column: str) -> str:
+    """The vote with its record, or why there is none."""
+    right, searches = decision.record or (0, 0)
+    record = f"{right:,} of {searches:,} searches with this archive's own cases"
+    if decision.look_alike:
+        value, mistaken, patients = decision.look_alike
         return (
-            "No vote: nothing in this archive is close. "
-            "This may be another organ or stain, or a wrong µm/px."
+            f"No vote: in this archive, evidence this strong misled for {mistaken} of the "
+            f"{patients} patients with the {column} “{value}”."
         )
-    if not voters:
-        return "No vote: none of these cases has a diagnosis."
-    if voters < NEEDED:
-        return f"No vote: only {counted(voters, f'diagnosed {noun}')}, and a vote needs {NEEDED}."
+    match decision.withheld:
+        case None:
+            best = decision.differential[0]
+            return (
+                f"Vote for {best.value}, from {best.patients} of "
+                f"{counted(len(decision.voters), 'close patient')}. "
+                f"Such evidence was right in {record}."
+            )
+        case "no values":
+            return f"No vote: none of these cases has a value for “{column}”."
+        case "far":
+            return (
+                "No vote: nothing in this archive is close. "
+                "This may be another organ or stain, or a wrong µm/px."
+            )
+        case "one value":
+            return f"No vote: all the cases searched have the same {column}."
+        case "untested":
+            return (
+                "No vote: too few cases like this to know how often such evidence is right. That "
+                f"takes over {FEWEST_SEARCHES} patients, and several with the leading {column}."
+            )
+        case "unsure":
+            return (
+                f"No vote: such evidence was right in {record}, too few to be sure of nine in ten."
+            )
+        case _:
+            return f"No vote: such evidence was right in only {record}."
+
+
+def paper_verdict(count: Vote, winner: str | None, backers: int) -> str:
+    """The paper's count. `winner` is its winner if enough of its `backers` are close."""
+    nearest = f"the {len(count.voters)} nearest labelled slides"
+    tally = ", ".join(f"{value} {votes}" for value, votes in count.tally.items())
     if count.winner is None:
-        return f"No vote: no diagnosis has {NEEDED} of {nearest} ({tally})."
-    return f"No vote: most of {nearest} are not close ({tally})."
+        return f"No vote: nothing has {PAPER_VOTERS // 2 + 1} of {nearest} ({tally})."
+    if winner is None:
+        return f"No vote: too few of {nearest} are close."
+    return (
+        f"Vote for {winner}, from {backers} of {nearest}. "
+        "This is the paper's count, which is not checked against this archive's record."
+    )
+
+
+def closeness(distance: float, best: NDArray[np.floating]) -> str:
+    """The distance of a match that is not far, against the `best` that the archive's own find."""
+    best = best[np.isfinite(best) & (best > 1e-5)]
+    if len(best) < _FEWEST_DISTANCES:
+        return "too few cases to say how close"
+    return _CLOSENESS[np.searchsorted(np.percentile(best, (25, 75)), distance)]
 
 
 def patient_note(patient: str | None, slides: int, *, indexed: bool) -> str:

@@ -1,10 +1,8 @@
 """The recipe in use, one that a re-embedding is preparing, and the statistics fitted under it."""
 
-from napari_splice.archive.store.cases import count_cases
 from napari_splice.archive.store.database import Connection, count_change, set_state, state
 from napari_splice.embedding import Recipe
 
-_ALWAYS_REFIT_BELOW = 1000
 _DELETED_AT_ONCE = 200
 
 
@@ -41,15 +39,11 @@ def drop_other_recipes(connection: Connection, recipe_id: int) -> bool:
     return not deleted
 
 
-def read_statistics(connection: Connection) -> bytes | None:
-    """The stored `ArchiveStatistics`, unless the archive has outgrown them."""
-    slides = count_cases(connection)
-    allowed = 0 if slides < _ALWAYS_REFIT_BELOW else slides // 10
-    if state(connection, "drift") - state(connection, "fitted") > allowed:
-        return None
+def read_statistics(connection: Connection) -> tuple[bytes | None, int]:
+    """The stored `ArchiveStatistics`, and the drift since they were fitted."""
     query = "SELECT data FROM yardstick WHERE recipe_id = ?"
     row = connection.execute(query, (state(connection, "recipe"),)).fetchone()
-    return None if row is None else row[0]
+    return row and row[0], state(connection, "drift") - state(connection, "fitted")
 
 
 def write_statistics(connection: Connection, data: bytes) -> None:

@@ -1,7 +1,6 @@
 """A latent map, and how well it separates the values of a column."""
 
 from collections import Counter
-from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -11,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_splice.archive import Archive
-from napari_splice.archive.ranking import Panel
 from napari_splice.batch import Failure
 from napari_splice.embedding import make_recipe
 from napari_splice.embedding.vectors import unit
@@ -29,7 +27,8 @@ from napari_splice.evaluation.latent_map.points import (
 )
 from napari_splice.palette import COLOURS, GREY
 from napari_splice.progress import Progress, silent
-from napari_splice.slide import Box, Slide, open_slide
+from napari_splice.search import SlideLabels
+from napari_splice.slide import Box, Slide
 
 SLIDE = "slide"
 """The column that every map has, beside those of the case table."""
@@ -116,7 +115,7 @@ class LatentMap:
         groups, neighbour = np.arange(len(values)), "other patch"
         if column != SLIDE:
             patients = [None] * len(self.sources) if column == "patient" else self.values("patient")
-            groups = Panel(patients, patients).groups[self.owners]
+            groups = SlideLabels(patients, patients).groups[self.owners]
             neighbour = f"patch of another {'patient' if any(patients) else 'slide'}"
         _, truth, counts = np.unique(values[known], return_inverse=True, return_counts=True)
         if len(counts) < 2 or len(np.unique(groups[known])) < 2:
@@ -148,9 +147,8 @@ def latent_map(
     if slide is None and archive is None:
         raise SettingError("A map needs a slide, an archive, or both.")
     if slide is not None:
-        mpp = (
-            archive and archive.mpp_of(slide)
-        ) or slide.require_analysable()  # As a search would.
+        slide = archive.calibrated(slide) if archive else slide
+        slide.require_analysable()
     recipe = None
     if features == "encoder":
         recipe = archive.recipe if archive else make_recipe(progress=progress)
@@ -159,8 +157,7 @@ def latent_map(
     cases = [case for case in archive.cases() if case != own] if archive else []
     if slide is not None:
         count = points // 2 if cases else points
-        with nullcontext(slide) if mpp == slide.mpp else open_slide(slide.path, mpp) as calibrated:
-            parts.append(slide_tiles(calibrated, own, count, describer, seed, progress))
+        parts.append(slide_tiles(slide, own, count, describer, seed, progress))
         points -= len(parts[0].boxes)
     if archive is not None:
         parts += archive_tiles(archive, cases, points, describer, seed, failed, progress)

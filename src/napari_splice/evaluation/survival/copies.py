@@ -126,7 +126,7 @@ def _recall(facts: object) -> Copy | None:
 
 
 def _keep(facts: object, copy: Copy) -> None:
-    barcodes, vectors, shares, tiles = copy.signature
+    barcodes, vectors, shares, tiles, _ = copy.signature
     CACHE.save(
         facts,
         barcodes=barcodes,

@@ -7,13 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_splice.archive.catalogue import Snapshot
-from napari_splice.archive.ranking import Panel, Ranker
+from napari_splice.archive import Snapshot
 from napari_splice.evaluation.survival.copies import Copy
 from napari_splice.progress import Progress
+from napari_splice.search import SlideLabels
 
 FOLDS = 10
-_CACHED_SIGNATURES = 2000
 
 
 class Judgement(NamedTuple):
@@ -34,19 +33,20 @@ class Judge:
     """Learns from the `originals`, by position in the archive, with a classifier for each fold."""
 
     def __init__(
-        self, snapshot: Snapshot, panel: Panel, originals: dict[int, Copy], progress: Progress
+        self,
+        snapshot: Snapshot,
+        labels: SlideLabels,
+        originals: dict[int, Copy],
+        progress: Progress,
     ) -> None:
         from napari_splice.evaluation.survival.classifier import Classifier
 
-        self._snapshot, self._panel = snapshot, panel
-        self._ranker = Ranker(
-            "refined", panel, snapshot.yardstick, snapshot.signature, _CACHED_SIGNATURES
-        )
+        self._searcher = snapshot.ranker(labels)
         slides, bags = list(originals), list(map(_bag, originals.values()))
-        names, truth = np.unique([panel.labels[s] or "" for s in slides], return_inverse=True)
+        names, truth = np.unique([labels.values[s] or "" for s in slides], return_inverse=True)
         self._truth = dict(zip(slides, truth.tolist(), strict=True))
         self._classifiers: dict[int, Classifier] = {}
-        for done, held in enumerate(folds(truth, panel.groups[slides])):
+        for done, held in enumerate(folds(truth, labels.groups[slides])):
             seen = np.delete(np.arange(len(slides)), held)
             pulse = partial(progress, "Training the classifiers", done, FOLDS)
             classifier = Classifier([bags[i] for i in seen], truth[seen], len(names), pulse)
@@ -77,11 +77,8 @@ class Judge:
 
     def _search(self, slide: int, copy: Copy) -> tuple[str | None, str | None]:
         """The nearest case's label, and the vote."""
-        snapshot, ranker, query = self._snapshot, self._ranker, copy.signature._replace(tiles=())
-        eligible = self._panel.groups != self._panel.groups[slide]
-        scanned = snapshot.barcodes.distances(query.barcodes)
-        ranked = ranker.rank(snapshot.yardstick.project(query), scanned, eligible)
-        return ranker.count(ranked, 1).winner, ranker.ballot(query, ranked).winner
+        found = self._searcher.search_without_patient(slide, copy.signature)
+        return found.nearest_value, found.vote
 
 
 def _bag(copy: Copy) -> NDArray[np.floating]:

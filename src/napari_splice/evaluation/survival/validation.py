@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 
 from napari_splice.archive import Archive
-from napari_splice.archive.ranking import Panel
 from napari_splice.batch import Failure, explain, slide_by_slide
 from napari_splice.compression import PEERS, RATIOS
 from napari_splice.compression.region import require_ratio
@@ -16,9 +15,10 @@ from napari_splice.errors import EvaluationError, SettingError
 from napari_splice.evaluation.survival.copies import CACHE, VAE, Copier, Copy, Treatment
 from napari_splice.evaluation.survival.judging import FOLDS, Judge, Judgement
 from napari_splice.evaluation.tables import Table
-from napari_splice.evaluation.votes import panel_of
+from napari_splice.evaluation.votes import labels_to_score
 from napari_splice.extras import require_extra
 from napari_splice.progress import Progress, silent
+from napari_splice.search import SlideLabels
 from napari_splice.vae import model_header
 from napari_splice.vae.paper import PATCH
 
@@ -124,9 +124,9 @@ def validate(
     require_extra("torch", "train", "Validation trains classifiers, and so")
     treatments = _treatments(ratios, peers, model)
     column, snapshot = archive.column(label), archive.snapshot()
-    panel = panel_of(snapshot.cases, column)
-    labelled = np.flatnonzero(panel.labelled).tolist()
-    _require_patients(panel, labelled, column, [])
+    by_slide = labels_to_score(snapshot.cases, column, snapshot.patients)
+    labelled = np.flatnonzero(by_slide.labelled).tolist()
+    _require_patients(by_slide, labelled, column, [])
     copier, failed = Copier(archive.recipe, model), list[Failure]()
 
     def copies(
@@ -147,18 +147,18 @@ def validate(
             done += 1
 
     originals = {slide: own for slide, (own,) in copies("Reading", labelled, [Treatment()])}
-    _require_patients(panel, list(originals), column, failed)
-    judge = Judge(snapshot, panel, originals, progress)
+    _require_patients(by_slide, list(originals), column, failed)
+    judge = Judge(snapshot, by_slide, originals, progress)
     # Each slide's copies are judged at once, as all of them together would not fit in memory.
     judged = {
         slide: judge.judge(slide, [originals[slide], *made])
         for slide, made in copies("Compressing", list(originals), treatments)
     }
     CACHE.trim()
-    _require_patients(panel, list(judged), column, failed)
+    _require_patients(by_slide, list(judged), column, failed)
     trials = list(map(Trial.of, [Treatment(), *treatments], zip(*judged.values(), strict=True)))
-    commonest = max(Counter(panel.labels[slide] for slide in judged).values()) / len(judged)
-    known = all(panel.patients[slide] for slide in judged)
+    commonest = max(Counter(by_slide.values[slide] for slide in judged).values()) / len(judged)
+    known = all(by_slide.patients[slide] for slide in judged)
     return Validation(column, len(judged), copier.digest, trials, commonest, known, failed)
 
 
@@ -179,8 +179,10 @@ def _treatments(
     return [Treatment(codec, ratio) for ratio in sorted(set(ratios)) for codec in codecs]
 
 
-def _require_patients(panel: Panel, slides: list[int], column: str, failed: list[Failure]) -> None:
-    patients = {(panel.labels[slide], panel.groups[slide]) for slide in slides}
+def _require_patients(
+    by_slide: SlideLabels, slides: list[int], column: str, failed: list[Failure]
+) -> None:
+    patients = {(by_slide.values[slide], by_slide.groups[slide]) for slide in slides}
     _, counts = np.unique([name or "" for name, _ in patients], return_counts=True)
     if len({group for _, group in patients}) < FOLDS or (counts > 1).sum() < 2:
         cause = f" {failed[0].reason}" if failed else ""
