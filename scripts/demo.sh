@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Installs everything and opens the demo.
+# Installs the plugin and its window, without torch, and opens the demo.
 set -euo pipefail
 root="$(dirname "$0")/.."
-bash "$root/scripts/install.sh" all
+bash "$root/scripts/install.sh" qt
 exec "$root/.venv/bin/napari-splice" demo "$@"

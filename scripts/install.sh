@@ -20,6 +20,7 @@ fi
 installed=".venv/installed-$1"
 if ! cmp -s pyproject.toml "$installed"; then
   echo "Installing napari-splice into .venv. The first time takes a few minutes." >&2
-  .venv/bin/pip install --quiet --editable ".[$1]"
+  # Compiling every module ahead would take 250 MB, and most are never imported.
+  .venv/bin/pip install --quiet --no-compile --editable ".[$1]"
   cp pyproject.toml "$installed"
 fi

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Installs everything, then checks lint, format, types, import rules, the manifest and the tests.
+# Without arguments, which go to pytest, it goes on to test the light install.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 bash scripts/install.sh dev
@@ -11,3 +12,4 @@ lint-imports
 npe2 validate src/napari_splice/napari.yaml
 # One thread a worker: spinning thread pools starve each other.
 OMP_NUM_THREADS=1 pytest --numprocesses 2 --dist loadfile "$@"
+[ $# -gt 0 ] || bash scripts/test_light.sh

@@ -1,0 +1,27 @@
+#!/usr/bin/env bash
+# Tests the light install on a Windows Python under Wine. Arguments go to pytest.
+# It needs uv, micromamba, and Debian's wine, wine64, xvfb and binutils-mingw-w64-x86-64.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+work="${WINE_FOLDER:-$PWD/.wine}"
+python="$work/python"
+version=3.13
+export WINEPREFIX="$work/prefix" WINEDEBUG=-all WINEPATH="Z:$python/Library/bin"
+export WINEDLLOVERRIDES="mscoree,mshtml=;ucrtbase=n,b"
+
+if [ ! -e "$python/bcryptprimitives.dll" ]; then
+  micromamba create --quiet --yes --prefix "$python" --platform win-64 --channel conda-forge "python=$version"
+  rm "$python/DLLs/_wmi.pyd" # Wine cannot run it, and Python does without.
+  WINEDLLOVERRIDES="mscoree,mshtml=" xvfb-run --auto-servernum winecfg -v win10
+  # Libraries written in Rust take random numbers from a DLL that Wine 8 lacks.
+  printf 'LIBRARY bcryptprimitives\nEXPORTS\nProcessPrng = advapi32.SystemFunction036\n' >"$work/random.def"
+  x86_64-w64-mingw32-ld --shared --entry 0 -o "$python/bcryptprimitives.dll" "$work/random.def"
+fi
+uv build --quiet --wheel --out-dir "$work"
+uv pip install --quiet --python-platform x86_64-pc-windows-msvc --python-version "$version" \
+  --only-binary :all: --target "$python/Lib/site-packages" --reinstall-package napari-splice \
+  "$(echo "$work"/*.whl)[test]" "PySide6-Essentials<6.10" # Later ones need an ICU that Wine 8 lacks.
+
+# Under Wine, Python can write to a pipe but not to a redirected file.
+OMP_NUM_THREADS=1 xvfb-run --auto-servernum --server-args="-screen 0 1366x768x24" \
+  wine "$python/python.exe" -m pytest "$@" 2>&1 </dev/null | cat
