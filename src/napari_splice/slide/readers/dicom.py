@@ -77,7 +77,8 @@ def _set_apart(file: SlideFile, parts: list[Path]) -> Path:
             weakref.finalize(file, shutil.rmtree, links, ignore_errors=True)
             for part in parts:
                 (links / part.name).symlink_to(part)
-            return links / file.name
+            if (links / file.name).exists():  # Wine only pretends to make them.
+                return links / file.name
     return file.path
 
 
