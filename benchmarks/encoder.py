@@ -7,8 +7,8 @@ from measure import DATA, median_seconds, print_table
 from PIL import Image
 
 from napari_splice.embedding import load_encoder, make_recipe, minmax_barcodes
-from napari_splice.embedding.encoder import normalised, resized, thread_count
-from napari_splice.embedding.weights import locate
+from napari_splice.embedding.encoders.base import normalised, resized, thread_count
+from napari_splice.embedding.encoders.weights import locate
 
 FIELD = 16
 

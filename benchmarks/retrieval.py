@@ -18,7 +18,7 @@ from sklearn.metrics import f1_score
 from napari_splice import open_slide
 from napari_splice.archive import Archive
 from napari_splice.embedding import make_recipe, patches
-from napari_splice.embedding.weights import locate
+from napari_splice.embedding.encoders.weights import locate
 from napari_splice.evaluation import evaluate
 from napari_splice.files import cache_folder
 from napari_splice.patching.descriptors import describe
@@ -224,7 +224,7 @@ def strangers():
 
 
 def precision():
-    from napari_splice.embedding.networks import torch_encoder
+    from napari_splice.embedding.encoders.torch_models import torch_encoder
 
     recipe = archive("breakhis").recipe
     exact = torch_encoder(recipe.network, locate(recipe), "cpu")

@@ -3,7 +3,8 @@ import shutil
 import pytest
 
 from napari_splice.archive import index_slides
-from napari_splice.embedding import loading
+from napari_splice.embedding import uses_encoder
+from napari_splice.embedding.encoders import loading
 from napari_splice.errors import ArchiveError
 from napari_splice.progress import Cancelled
 from napari_splice.slide import open_slide
@@ -29,7 +30,7 @@ def distances(archive):
 def test_reembedding_keeps_the_labels_and_equals_a_fresh_archive(small, other, tmp_path):
     cases, before = small.cases(), distances(small)
     assert len(small.reembed(other).added) == 4
-    assert small.recipe.uses(other)
+    assert uses_encoder(small.recipe, other)
     assert small.cases() == cases
     fresh = tmp_path / "fresh.splice"
     index_slides([case.path for case in cases], fresh, encoder=other, mpp=0.5)
@@ -63,10 +64,10 @@ def test_an_offline_slide_holds_the_switch_back(small, other, tmp_path):
     moved = path.rename(tmp_path / "b.png")
     report = small.reembed(other)
     assert [failure.path for failure in report.failed] == [path]
-    assert not small.recipe.uses(other)
+    assert not uses_encoder(small.recipe, other)
     small.relink(moved)
     assert small.reembed(other).added == [moved]
-    assert small.recipe.uses(other)
+    assert uses_encoder(small.recipe, other)
 
 
 def test_a_slide_indexed_meanwhile_is_reembedded_too(small, other, tmp_path):
@@ -89,7 +90,7 @@ def test_work_begun_under_the_old_encoder_is_refused(small, encoder, other, tmp_
             next(results)
 
     def switch_back(stage, done, total):
-        if stage.startswith("Indexing") and small.recipe.uses(other):
+        if stage.startswith("Indexing") and uses_encoder(small.recipe, other):
             small.reembed(encoder)
 
     with pytest.raises(ArchiveError, match="another encoder meanwhile"):

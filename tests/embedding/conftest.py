@@ -2,14 +2,15 @@ import numpy as np
 import pytest
 
 from napari_splice.demo import write_slide
-from napari_splice.embedding import loading, make_recipe
+from napari_splice.embedding import make_recipe
+from napari_splice.embedding.encoders import loading
 from napari_splice.slide import open_slide
 from tests.embedding.tiny import tiny_encoder
 
 
 @pytest.fixture(scope="session")
 def tiny(tmp_path_factory):
-    return make_recipe(tiny_encoder(tmp_path_factory.mktemp("encoder")))
+    return make_recipe(tiny_encoder(tmp_path_factory.mktemp("encoder")), colour="as scanned")
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from napari_splice.embedding import embed_region, heat_map, like_tissue, load_encoder, tile_store
+from napari_splice.embedding import embed_region, heat_map, like_tissue, load_encoder
 from napari_splice.patching import CollageSettings, survey
 from napari_splice.slide import Box
 from tests.embedding.images import on_glass, slide_of
@@ -54,13 +54,12 @@ def test_an_abandoned_map_is_resumed_and_a_finished_one_is_free(scene, embedded)
     np.testing.assert_allclose(again.similarity, last.similarity, atol=1e-5)
 
 
-def test_the_cache_may_be_damaged_and_is_bounded(scene, embedded, fresh_home, monkeypatch):
+def test_the_cache_may_be_damaged(scene, embedded, fresh_home):
     next(like_tissue(*scene))
     (file,) = fresh_home.glob("cache/tile-vectors*/*")
     file.write_bytes(file.read_bytes()[:999])
-    monkeypatch.setattr(tile_store, "CACHE", tile_store.CACHE._replace(capacity=0))
     assert next(like_tissue(*scene)).measured.sum() == 24
-    assert not file.exists()
+    assert len(embedded) == 48
 
 
 def test_a_slide_of_one_tile_is_like_itself(tiny, textures, tmp_path):

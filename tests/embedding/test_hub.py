@@ -7,12 +7,15 @@ from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import huggingface_hub
 import pytest
 from huggingface_hub import constants
 
 from napari_splice.embedding import ENCODERS, Recipe, load_encoder, make_recipe
+from napari_splice.embedding.encoders.hub import fetch
+from napari_splice.embedding.encoders.naming import resolve
 from napari_splice.errors import ModelError
-from napari_splice.progress import Cancelled
+from napari_splice.progress import Cancelled, silent
 from tests.embedding.tiny import tiny_encoder
 
 COMMIT = "c0" * 20
@@ -26,6 +29,8 @@ class Hub(BaseHTTPRequestHandler):
         status, code, body = 200, "", b""
         if repository == "MahmoodLab/UNI2-h":
             status, code = 403, "GatedRepo"
+        elif repository == "lab/forbidden":
+            status = 403
         elif repository != "lab/tiny":
             status, code = 404, "RepoNotFound"
         elif not file.is_file():
@@ -108,7 +113,12 @@ def test_another_computer_fetches_the_recipes_own_revision(hub, unloaded, tmp_pa
 
 
 @pytest.mark.parametrize(
-    ("name", "words"), [("uni2-h", "is gated.*hf auth login"), ("lab/typo", "no public model")]
+    ("name", "words"),
+    [
+        ("uni2-h", "is gated.*hf auth login"),
+        ("lab/typo", "no public model"),
+        ("lab/forbidden", "answered with HTTP status 403"),
+    ],
 )
 def test_a_refusal_says_what_to_do(hub, name, words):
     with pytest.raises(ModelError, match=words):
@@ -118,12 +128,40 @@ def test_a_refusal_says_what_to_do(hub, name, words):
 def test_without_network_and_weights_there_is_a_message(hub, monkeypatch):
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     with pytest.raises(ModelError, match=r"not on this computer.*cannot be reached"):
-        make_recipe()
+        make_recipe("dino-s16")
 
 
 def test_a_copy_of_the_published_weights_stands_in_for_the_hub(hub, monkeypatch):
     local = make_recipe(str(hub.folder))
     spec = replace(ENCODERS["dino-s16"], network=local.network, digest=local.weights)
     monkeypatch.setitem(ENCODERS, "dino-s16", spec)
-    assert make_recipe().weights == local.weights
+    assert make_recipe("dino-s16").weights == local.weights
     assert hub.requests == []
+
+
+@pytest.mark.parametrize("name", ["phikon", "midnight", "uni2-h", "kaiko-s16"])
+def test_weights_on_this_computer_send_nothing_to_the_hub(hub, tmp_path, name):
+    (file := tmp_path / "lone.safetensors").touch()
+    assert resolve(f"{name}={file}", silent).network == ENCODERS[name].network
+    assert hub.requests == []
+
+
+def test_bytes_that_two_bars_count_are_counted_once(hub, monkeypatch):
+    seen, counted = [], threading.Event()
+
+    def as_xet_does(repository, name, revision, tqdm_class):
+        for bar in tqdm_class(total=100), tqdm_class(total=100):
+            bar.update(40)
+        counted.set()
+        hub.released.wait(20)
+        return name
+
+    def progress(stage, done, total):
+        if seen:
+            hub.released.set()
+        if counted.is_set():
+            seen.append((done, total))
+
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", as_xet_does)
+    fetch("lab/tiny", ["model.safetensors"], progress)
+    assert seen[-1] == (40, 100)

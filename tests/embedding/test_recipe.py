@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,10 +16,12 @@ from napari_splice.embedding import (
     install_weights,
     load_encoder,
     make_recipe,
-    naming,
     portable_weights,
+    uses_encoder,
 )
+from napari_splice.embedding.encoders import loading, naming
 from napari_splice.errors import ModelError
+from napari_splice.extras import is_installed
 from napari_splice.patching import CollageSettings
 from tests.embedding.tiny import tiny_encoder
 
@@ -31,7 +34,12 @@ def test_a_recipe_survives_json_and_holds_no_path(tmp_path):
 
 @pytest.mark.parametrize(
     ("change", "words"),
-    [({"format": 2}, "newer"), ({"weights": "../x"}, "damaged"), ({"network": 3}, "damaged")],
+    [
+        ({"format": 3}, "newer"),
+        ({"colour": "sepia"}, "damaged"),
+        ({"weights": "../x"}, "damaged"),
+        ({"network": 3}, "damaged"),
+    ],
 )
 def test_a_newer_or_damaged_recipe_is_refused(tiny, change, words):
     with pytest.raises(ModelError, match=words):
@@ -54,14 +62,14 @@ def test_names_as_people_type_them(typed, name):
 @pytest.mark.parametrize(
     ("typed", "words"),
     [
-        ("dino", "The encoders are dino-s16"),
+        ("dino", "The encoders are .*dino-s16"),
         ("", "The encoders are"),
         ("kimianet", "kimianet=FILE"),
         ("kimianet={}/absent.pth", "no file of weights"),
         ("{}/absent.pth", "no file of weights"),
         ("{}", "no file of weights"),
         ("{}/some.pth", "Say which network"),
-        ("resnet18={}/some.pth", "some.pth is damaged"),
+        ("resnet18={}/some.pth", "some.pth is damaged" if is_installed("timm") else "needs timm"),
     ],
 )
 def test_a_bad_name_says_what_to_type(tmp_path, typed, words):
@@ -77,7 +85,7 @@ def test_other_weights_are_refused_and_moved_ones_found_again(tmp_path, fresh_ho
     shutil.copy(other / "model.safetensors", folder)
     shutil.rmtree(fresh_home / "cache")
     unloaded.clear()
-    assert not recipe.uses(str(folder))
+    assert not uses_encoder(recipe, str(folder))
     with pytest.raises(ModelError, match="moved or changed"):
         load_encoder(recipe)
 
@@ -89,8 +97,8 @@ def test_other_weights_are_refused_and_moved_ones_found_again(tmp_path, fresh_ho
 
 
 def test_an_archives_vae_outlives_the_shipped_one(tiles, tmp_path, monkeypatch, unloaded, tiny):
-    shipped = shutil.copy(naming.SHIPPED_WEIGHTS, tmp_path)
-    monkeypatch.setattr(naming, "SHIPPED_WEIGHTS", Path(shipped))
+    shipped = shutil.copy(ENCODERS["vae"].file, tmp_path)
+    monkeypatch.setitem(ENCODERS, "vae", replace(ENCODERS["vae"], file=Path(shipped)))
     monkeypatch.setenv("NAPARI_SPLICE_HOME", str(tmp_path / "home"))
     recipe = make_recipe("vae")
     vectors, stored = load_encoder(recipe).encode_tiles(tiles), portable_weights(recipe)
@@ -114,8 +122,15 @@ def test_the_command_lists_licence_size_and_gating():
 
 def test_a_plain_vit_needs_no_torch(tmp_path):
     script = (
-        "import sys; from napari_splice.embedding import loading, make_recipe;"
-        "loading._device = lambda: 'cpu'; make_recipe(sys.argv[1]); print('torch' in sys.modules)"
+        "import sys; from napari_splice.embedding import make_recipe;"
+        "from napari_splice.embedding.encoders import loading;"
+        "loading.best_device = lambda: 'cpu'; make_recipe(sys.argv[1]); print('torch' in sys.modules)"
     )
     command = [sys.executable, "-c", script, tiny_encoder(tmp_path)]
     assert subprocess.check_output(command, text=True).strip() == "False"
+
+
+def test_a_light_install_offers_only_what_it_can_run(monkeypatch, fresh_home):
+    monkeypatch.setattr(loading, "is_installed", lambda module: False)
+    assert {"dino-s16", "vae"} < set(loading.usable_encoders())
+    assert not {"densenet121", "phikon", "uni2-h"} & set(loading.usable_encoders())

@@ -24,6 +24,7 @@ from napari_splice.embedding import (
     install_weights,
     make_recipe,
     portable_weights,
+    uses_encoder,
 )
 from napari_splice.errors import ArchiveError
 from napari_splice.files import refuse_existing
@@ -198,7 +199,7 @@ def index_slides(
     archive = archive if isinstance(archive, Archive) else Archive(archive)
     if mpp is not None:
         check_mpp(mpp, "these slides")
-    if encoder and archive._database.exists() and not archive.recipe.uses(encoder):
+    if encoder and archive._database.exists() and not uses_encoder(archive.recipe, encoder):
         raise ArchiveError(
             f"{archive.path} uses the encoder {archive.recipe.encoder}. "
             f"Re-embed it to change to {encoder}."

@@ -19,8 +19,9 @@ Rgb = NDArray[np.uint8]
 
 # Archives hold vectors made with these numbers: changing one needs a new `Recipe.colour`.
 # The reference is the median of the H&E slides from an Aperio scanner in the Pathology Atlas.
-_AXES = np.array([[0.410, 0.801, 0.428], [0.851, -0.485, 0.111], [0.324, 0.292, -0.876]])
-_REFERENCE = _AXES.T @ np.diag(np.square([0.8, 0.064, 0.03])) @ _AXES
+STAIN_AXES = np.array([[0.410, 0.801, 0.428], [0.851, -0.485, 0.111], [0.324, 0.292, -0.876]])
+"""Rows: the density of both stains together, haematoxylin against eosin, and the rest."""
+_REFERENCE = STAIN_AXES.T @ np.diag(np.square([0.8, 0.064, 0.03])) @ STAIN_AXES
 _WHITE = 245
 _NOISE = 0.015**2 * np.eye(3)
 _LARGEST_GAIN = 3.0

@@ -7,21 +7,22 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_splice.embedding.encoder import Floats, thread_count
-from napari_splice.embedding.loading import load_encoder
+from napari_splice.cache import DiskCache
+from napari_splice.embedding.encoders.base import Floats
+from napari_splice.embedding.encoders.loading import load_encoder
 from napari_splice.embedding.patches import Patch, embed_tiles, tile_side
 from napari_splice.embedding.recipe import Recipe
-from napari_splice.embedding.texture import without_orientation
-from napari_splice.embedding.tile_store import TileStore
 from napari_splice.embedding.tiles import MIN_TISSUE, spread
 from napari_splice.embedding.vectors import unit
 from napari_splice.errors import SlideError
 from napari_splice.patching import Lattice
 from napari_splice.progress import Progress, silent
 from napari_splice.slide import Box, Slide
+from napari_splice.threads import thread_count
 
 DETAIL_TILES = 1024
 """Tiles measured in the most alike fields, after one in every field."""
+CACHE = DiskCache("tile-vectors-1", 1_000_000_000)
 _SEEDS = 24
 _STAGE = "Looking for like tissue"
 
@@ -50,9 +51,9 @@ def like_tissue(
     A few fields are measured and the rest estimated by colour and place. Then every field gets
     one tile, the most promising first, and last the most alike fields get all theirs.
     """
-    grid = _Grid(slide, lattice, tile_side(slide, recipe))
+    grid = _Grid(slide, lattice, tile_side(slide))
     load_encoder(recipe, progress)
-    store = TileStore(slide, recipe, grid.cell)
+    store = _TileStore(slide, recipe, grid.cell)
     total = min(len(grid.cells), len(grid.leaders) + DETAIL_TILES)
     tried = np.isin(grid.cells, list(store.vectors))
 
@@ -61,7 +62,7 @@ def like_tissue(
         cells = {grid.box(tile): int(grid.cells[tile]) for tile in tiles[~tried[tiles]]}
         pulse = partial(progress, _STAGE, min(int(tried.sum()), total), total)
         for box, vector in zip(*embed_tiles(slide, list(cells), recipe, pulse), strict=True):
-            store.vectors[cells[box]] = without_orientation(vector, recipe.network).astype("f2")
+            store.vectors[cells[box]] = vector.astype(np.float16)
         tried[tiles] = True
         return tiles[[cell in store.vectors for cell in grid.cells[tiles].tolist()]]
 
@@ -86,6 +87,22 @@ def like_tissue(
                 return
     finally:
         store.save()
+
+
+class _TileStore:
+    """Cached `vectors`, by cell of a grid whose cells are `cell` level-0 pixels wide."""
+
+    def __init__(self, slide: Slide, recipe: Recipe, cell: float) -> None:
+        pixels = slide.identity, slide.lossy, slide.mpp
+        self._facts = *pixels, cell, recipe.weights, recipe.network, recipe.mpp, recipe.colour
+        self.vectors: dict[int, NDArray[np.float16]] = {}
+        if stored := CACHE.load(self._facts):
+            self.vectors = dict(zip(stored["cells"].tolist(), stored["vectors"], strict=True))
+        self._saved = len(self.vectors)
+
+    def save(self) -> None:
+        if len(self.vectors) > self._saved:
+            CACHE.save(self._facts, cells=list(self.vectors), vectors=list(self.vectors.values()))
 
 
 class _Grid:

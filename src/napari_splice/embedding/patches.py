@@ -1,6 +1,6 @@
 """Patches of a slide as vectors and barcodes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -8,15 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from napari_splice.embedding.barcodes import minmax_barcodes
-from napari_splice.embedding.encoder import Floats, Pulse, Rgb
-from napari_splice.embedding.loading import load_encoder
+from napari_splice.embedding.colour import slide_colour
+from napari_splice.embedding.encoders.base import Floats, Pulse, Rgb
+from napari_splice.embedding.encoders.early_token import without_orientation, without_texture
+from napari_splice.embedding.encoders.loading import load_encoder
 from napari_splice.embedding.recipe import Recipe
-from napari_splice.embedding.texture import without_orientation, without_texture
-from napari_splice.embedding.tiles import TILE, cover, in_image, spread, with_tissue
+from napari_splice.embedding.tiles import TILE_UM, cover, in_image, spread, surrounding, with_tissue
+from napari_splice.embedding.vectors import minmax_barcodes
 from napari_splice.errors import NoTissueError, SlideError
-from napari_splice.patching import Collage, corrections_digest, survey, tissue_mask
-from napari_splice.patching.raster import covered_area
+from napari_splice.patching import Collage, corrections_digest, covered_area, survey, tissue_mask
 from napari_splice.progress import Progress, silent
 from napari_splice.slide import Box, Slide
 
@@ -42,16 +42,16 @@ class Patch:
     thumbnail: Rgb
 
 
-def tile_side(slide: Slide, recipe: Recipe) -> float:
+def tile_side(slide: Slide) -> float:
     """The side of a tile in the slide's level-0 pixels."""
-    return TILE * recipe.mpp / slide.require_analysable()
+    return TILE_UM / slide.require_analysable()
 
 
 def embed_collage(
     slide: Slide, collage: Collage, recipe: Recipe, progress: Progress = silent
 ) -> Iterator[Patch]:
     """The collage's patches, largest share first. One that is wholly damaged is left out."""
-    side, boxes = tile_side(slide, recipe), collage.boxes
+    side, boxes = tile_side(slide), collage.boxes
     load_encoder(recipe, progress)
     grids = [cover(box, side) for box in boxes]
     coverage = collage.lattice.tissue.coverage([tile for grid in grids for tile in grid])
@@ -75,7 +75,7 @@ def embed_region(slide: Slide, box: Box, recipe: Recipe, progress: Progress = si
     A box under 16 µm is a click, and grows to one tile. Of a large one, `REGION_TILES` tiles are
     taken, spread over its tissue, so a lobe takes little longer than a field.
     """
-    side = tile_side(slide, recipe)
+    side = tile_side(slide)
     box = _on_slide(slide, box, round(side))
     load_encoder(recipe, progress)
     pulse = partial(progress, "Describing the region", 0, 0)
@@ -90,10 +90,7 @@ def embed_region(slide: Slide, box: Box, recipe: Recipe, progress: Progress = si
         patch = _embed(slide, box, tiles, 1, recipe, pulse)
     else:
         chosen = [tiles[index] for index in np.sort(spread(len(tiles))[:REGION_TILES])]
-        kept, vectors = embed_tiles(slide, chosen, recipe, pulse)
-        patch = (
-            _patch(box, 1, vectors.mean(axis=0), kept, vectors, thumbnail, recipe) if kept else None
-        )
+        patch = _embed_scattered(slide, box, chosen, thumbnail, recipe, pulse)
     if patch is None:
         raise SlideError(f"That region of {slide.name} is damaged. Choose another.")
     return patch
@@ -102,16 +99,28 @@ def embed_region(slide: Slide, box: Box, recipe: Recipe, progress: Progress = si
 def embed_tiles(
     slide: Slide, tiles: Sequence[Box], recipe: Recipe, pulse: Pulse
 ) -> tuple[list[Box], Floats]:
-    """Those of the scattered tiles that are undamaged, and their vectors."""
-    images = {}
-    for tile in tiles:
-        pulse()
-        image = slide.read(*tile, mpp=recipe.mpp)
-        if not slide.is_damaged(tile):
-            images[tile] = image
-    if not images:
-        return [], np.empty((0, 0), np.float32)
-    return list(images), load_encoder(recipe).encode_tiles(list(images.values()), pulse)
+    """Those of the scattered tiles that are undamaged, and their vectors, each seen alone."""
+    kept, features = _read_and_encode(slide, recipe, pulse, tiles)
+    return kept, without_orientation(features, recipe.network) if kept else features
+
+
+def embed_image(
+    slide: Slide, image: Rgb, box: Box, tiles: list[Box], share: float, recipe: Recipe, pulse: Pulse
+) -> Patch:
+    """A patch from a picture of the slide's `box`, as scanned, at the recipe's resolution."""
+    encoder, seen = load_encoder(recipe), _in_recipes_colour(slide, image, recipe, pulse)
+    places = [in_image(tile, box, image.shape) for tile in tiles]
+    vector, features = encoder.encode_patch(seen, places, pulse)
+
+    def encode_wider(wider: Sequence[Box], power: int) -> tuple[list[Box], Floats]:
+        kept = [tile for tile in wider if not slide.is_damaged(tile)]
+        parts = [in_image(tile, box, image.shape) for tile in kept]
+        return kept, encoder.encode_tiles([seen[y : y + h, x : x + w] for x, y, w, h in parts])
+
+    if recipe.lower_powers:
+        features = _with_lower_powers(slide, box, tiles, features, recipe, encode_wider)
+        vector = features.mean(axis=0)
+    return _patch(box, share, vector, tiles, features, image, recipe)
 
 
 def _embed(
@@ -119,16 +128,56 @@ def _embed(
 ) -> Patch | None:
     image = slide.read(*box, mpp=recipe.mpp)
     tiles = [tile for tile in tiles if not slide.is_damaged(tile)]
-    return embed_image(image, box, tiles, share, recipe, pulse) if tiles else None
+    return embed_image(slide, image, box, tiles, share, recipe, pulse) if tiles else None
 
 
-def embed_image(
-    image: Rgb, box: Box, tiles: list[Box], share: float, recipe: Recipe, pulse: Pulse
-) -> Patch:
-    """A patch from a picture of `box` at the recipe's resolution."""
-    places = [in_image(tile, box, image.shape) for tile in tiles]
-    vector, tile_vectors = load_encoder(recipe).encode_patch(image, places, pulse)
-    return _patch(box, share, vector, tiles, tile_vectors, image, recipe)
+def _embed_scattered(
+    slide: Slide, box: Box, tiles: list[Box], thumbnail: Rgb, recipe: Recipe, pulse: Pulse
+) -> Patch | None:
+    encode = partial(_read_and_encode, slide, recipe, pulse)
+    kept, features = encode(tiles)
+    if not kept:
+        return None
+    features = _with_lower_powers(slide, box, kept, features, recipe, encode)
+    return _patch(box, 1, features.mean(axis=0), kept, features, thumbnail, recipe)
+
+
+def _read_and_encode(
+    slide: Slide, recipe: Recipe, pulse: Pulse, tiles: Sequence[Box], power: int = 1
+) -> tuple[list[Box], Floats]:
+    images = {}
+    for tile in tiles:
+        pulse()
+        image = slide.read(*tile, mpp=recipe.mpp * power)
+        if not slide.is_damaged(tile):
+            images[tile] = _in_recipes_colour(slide, image, recipe, pulse)
+    return list(images), load_encoder(recipe).encode_tiles(list(images.values()), pulse)
+
+
+def _with_lower_powers(
+    slide: Slide,
+    box: Box,
+    tiles: list[Box],
+    features: Floats,
+    recipe: Recipe,
+    encode: Callable[[Sequence[Box], int], tuple[list[Box], Floats]],
+) -> Floats:
+    """Each tile's features averaged with those of the wider tiles of `box` that it lies in."""
+    sums, counts = features.copy(), np.ones((len(tiles), 1), np.float32)
+    for power in recipe.lower_powers:
+        around = surrounding(tiles, box, power * tile_side(slide))
+        wider = dict(zip(*encode(sorted(set(around)), power), strict=True))
+        for row, tile in enumerate(around):
+            if tile in wider:
+                sums[row] += wider[tile]
+                counts[row] += 1
+    return sums / counts
+
+
+def _in_recipes_colour(slide: Slide, image: Rgb, recipe: Recipe, pulse: Pulse) -> Rgb:
+    if recipe.colour == "as scanned":
+        return image
+    return slide_colour(slide, lambda *_: pulse()).apply(image)
 
 
 def _patch(

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from napari_splice.slide import Box
 
-TILE = 256
-"""A tile's side, in pixels at the recipe's resolution."""
+TILE_UM = 128
+"""A tile's side in µm: 256 px at 20×."""
 MIN_TISSUE = 0.25
 
 
@@ -27,6 +27,16 @@ def _starts(length: int, side: int) -> list[int]:
     # A few pixels left over by rounding are worth no further tile.
     count = math.ceil(length / side - 0.05)
     return np.linspace(0, length - side, count).round().astype(int).tolist()
+
+
+def surrounding(tiles: Sequence[Box], box: Box, side: float) -> list[Box]:
+    """For each tile, the nearest of the wider ones that cover the box; none if it is too small."""
+    if min(box.width, box.height) < 0.7 * side:
+        return []
+    wider = cover(box, side)
+    middles, wider_middles = (np.array(b)[:, :2] + np.array(b)[:, 2:] / 2 for b in (tiles, wider))
+    distances = np.square(middles[:, None] - wider_middles).sum(axis=2)
+    return [wider[nearest] for nearest in distances.argmin(axis=1)]
 
 
 def with_tissue(tiles: Sequence[Box], coverage: NDArray[np.floating]) -> list[Box]:

@@ -6,11 +6,9 @@ from typing import NamedTuple, Self
 
 from napari_splice.archive import Archive, Case
 from napari_splice.embedding import Patch, Recipe
-from napari_splice.embedding.tiles import cover, with_tissue
+from napari_splice.embedding.tiles import TILE_UM, cover, with_tissue
 from napari_splice.patching import Collage
 from napari_splice.slide import Box, Slide
-
-TILE_UM = 128
 
 
 class Entry(NamedTuple):

@@ -1,6 +1,6 @@
 """The tiles that a map shows, and their vectors."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -11,20 +11,18 @@ from numpy.typing import NDArray
 
 from napari_splice.archive import Archive, Case
 from napari_splice.batch import Failure, explain
-from napari_splice.embedding import Recipe, load_encoder
-from napari_splice.embedding.encoder import resized
-from napari_splice.embedding.texture import without_orientation
-from napari_splice.embedding.tiles import MIN_TISSUE, TILE, cover
+from napari_splice.embedding import Recipe, embed_tiles, load_encoder, resized, tile_side
+from napari_splice.embedding.tiles import MIN_TISSUE, cover
 from napari_splice.patching import survey
 from napari_splice.progress import Progress
 from napari_splice.slide import Box, Slide
 from napari_splice.slide.parallel import in_order
-from napari_splice.vae import Pixels, load_codec
+from napari_splice.vae import load_codec
 
 Features = Literal["vae", "encoder"]
 DEFAULT_POINTS = 2000
 MOST_POINTS = 50_000
-_MPP = 0.5
+_VAE_MPP, _VAE_SIDE = 0.5, 256
 _BATCH = 16
 
 
@@ -50,25 +48,22 @@ class Describer:
     def __init__(self, recipe: Recipe | None, model: str | Path | None, progress: Progress) -> None:
         self.recipe = recipe
         progress("Loading the model", 0, 0)
-        self._encode: Callable[[list[Pixels]], NDArray[np.float32]]
         if recipe is None:
-            codec = load_codec(model)
-            self._encode = lambda tiles: codec.latent_vectors(
-                np.stack([resized(tile, TILE, TILE) for tile in tiles])
-            )
+            self._codec = load_codec(model)
         else:
-            encoder = load_encoder(recipe, progress)
-            self._encode = lambda tiles: without_orientation(
-                encoder.encode_tiles(tiles), recipe.network
-            )
+            load_encoder(recipe, progress)
 
     def tiles(self, source: Source, slide: Slide, boxes: list[Box], progress: Progress) -> Tiles:
         """Damaged tiles are left out."""
 
-        def describe(start: int) -> tuple[list[Box], list[NDArray[np.float32]]]:
-            images = {box: slide.read(*box, mpp=_MPP) for box in boxes[start : start + _BATCH]}
-            kept = [box for box in images if not slide.is_damaged(box)]
-            return kept, list(self._encode([images[box] for box in kept])) if kept else []
+        def describe(start: int) -> tuple[list[Box], NDArray[np.float32]]:
+            batch = boxes[start : start + _BATCH]
+            if self.recipe:
+                return embed_tiles(slide, batch, self.recipe, lambda: None)
+            images = {box: slide.read(*box, mpp=_VAE_MPP) for box in batch}
+            kept = [box for box in batch if not slide.is_damaged(box)]
+            tiles = [resized(images[box], _VAE_SIDE, _VAE_SIDE) for box in kept]
+            return kept, self._codec.latent_vectors(np.stack(tiles)) if kept else np.empty(0, "f4")
 
         parts = list(in_order(describe, range(0, len(boxes), _BATCH), "Reading tissue", progress))
         vectors = np.array([vector for _, some in parts for vector in some], np.float32)
@@ -80,7 +75,7 @@ def slide_tiles(
 ) -> Tiles:
     """Tiles drawn evenly from the slide's tissue, as the user has corrected it."""
     found, random = survey(slide, progress=progress), np.random.default_rng(seed)
-    side, fields = TILE * _MPP / slide.require_analysable(), found.lattice.boxes
+    side, fields = tile_side(slide), found.lattice.boxes
     chosen = random.permutation(len(fields))[:count]
     boxes = [tile for field in chosen for tile in cover(fields[field], side)]
     coverage = found.tissue.coverage(boxes)

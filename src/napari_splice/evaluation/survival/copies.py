@@ -9,9 +9,7 @@ import numpy as np
 
 from napari_splice.compression import PEERS
 from napari_splice.compression.standard_codecs import decode_peer
-from napari_splice.embedding import Patch, Recipe
-from napari_splice.embedding.encoder import resized
-from napari_splice.embedding.patches import embed_image
+from napari_splice.embedding import Patch, Recipe, embed_image, resized
 from napari_splice.errors import SlideError
 from napari_splice.progress import Progress
 from napari_splice.search import Signature
@@ -92,7 +90,7 @@ class Copier:
             pixels, size = self._treat(original, treatment, lambda *_: pulse())
             image = resized(pixels, *(max(1, round(side * scale)) for side in patch.box[2:]))
             embedded.append(
-                embed_image(image, patch.box, patch.tile_boxes, patch.share, recipe, pulse)
+                embed_image(slide, image, patch.box, patch.tile_boxes, patch.share, recipe, pulse)
             )
             sizes.append(size)
             fidelities.append(psnr(original, pixels))

@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 from napari_splice.cache import DiskCache
 from napari_splice.embedding import Recipe, load_encoder
 from napari_splice.embedding.colour import slide_colour
-from napari_splice.embedding.encoder import resized
-from napari_splice.embedding.texture import without_orientation
+from napari_splice.embedding.encoders.base import resized
+from napari_splice.embedding.encoders.early_token import without_orientation, without_texture
+from napari_splice.embedding.encoders.tissue_cnn import LOWER_POWERS
+from napari_splice.embedding.tiles import TILE_UM
 from napari_splice.patching import tissue_mask
 from napari_splice.progress import Progress
 from napari_splice.slide import Box, Slide
@@ -20,7 +22,7 @@ SIDE = 128
 """Pixels along the side of the square that the teacher saw."""
 PICTURE = 176
 """Pixels along the side of a picture, whose margin lets that square be turned and shifted."""
-_FIELDS_UM = (128, 256, 512)
+_FIELDS_UM = TILE_UM * np.array([1, *LOWER_POWERS])
 _UM_A_PLACE = 200
 _COMPRESSED_SHARE = 0.08
 _CACHE = DiskCache("encoder-examples-1", 10_000_000_000)
@@ -54,7 +56,7 @@ def slide_examples(
     for place, (x, y) in enumerate(_places(slide, most_places, random, progress)):
         progress("Asking the teacher", 0, 0)
         seen = []
-        for field_um in np.multiply(_FIELDS_UM, 1.2 ** random.uniform(-1, 1)):
+        for field_um in _FIELDS_UM * 1.2 ** random.uniform(-1, 1):
             side = field_um / slide.require_analysable()
             box = _square(slide.bounds, x, y, side * PICTURE / SIDE)
             if box.width < 0.6 * side:
@@ -69,7 +71,8 @@ def slide_examples(
             jpegs.append(_stored(resized(image, pixels, pixels), random))
             places.append(place)
         if seen:
-            vectors.append(without_orientation(encoder.encode_tiles(seen), teacher.network))
+            features = without_orientation(encoder.encode_tiles(seen), teacher.network)
+            vectors.append(without_texture(features, teacher.network))
     if not vectors:
         return None
     examples = Examples(

@@ -10,7 +10,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from napari_splice.embedding.encoder import Floats
+from napari_splice.embedding.encoders.base import Floats
 
 Arrays = Mapping[str, Floats]
 _HEAD_WIDTH = 64

@@ -1,16 +1,19 @@
 """From the name that a user types to a network and the file of its weights."""
 
 import json
+import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from napari_splice.embedding import hub
-from napari_splice.embedding.catalogue import ENCODERS, IMAGENET_MEAN, IMAGENET_STD, Network
-from napari_splice.embedding.weights import WEIGHT_FILES, recall
+from napari_splice.embedding.encoders import hub
+from napari_splice.embedding.encoders.catalogue import ENCODERS, TISSUE_CNN
+from napari_splice.embedding.encoders.tissue_cnn import is_cnn_weights, trained_encoders
+from napari_splice.embedding.encoders.weights import WEIGHT_FILES, recall
+from napari_splice.embedding.recipe import IMAGENET_MEAN, IMAGENET_STD, Architecture
 from napari_splice.errors import ModelError
+from napari_splice.extras import require_extra
 from napari_splice.progress import Progress
-from napari_splice.vae import SHIPPED_WEIGHTS
 
 TRANSFORMERS = ("vit", "dinov2", "dinov2_with_registers")
 _PREPROCESSOR = "preprocessor_config.json"
@@ -22,7 +25,7 @@ class Model:
     """`revision` is set if the file came from the hub."""
 
     name: str
-    network: Network
+    network: Architecture
     file: Path
     repository: str = ""
     revision: str = ""
@@ -33,6 +36,8 @@ def encoder_name(typed: str) -> tuple[str, Path | None]:
     typed = typed.strip()
     if typed.lower() in ENCODERS:
         return typed.lower(), None
+    if trained := trained_encoders().get(typed):
+        return typed, trained
     name, _, location = typed.partition("=")
     if not location or Path(typed).expanduser().exists():
         name, location = "", typed
@@ -47,6 +52,8 @@ def encoder_name(typed: str) -> tuple[str, Path | None]:
         )
     if not file.is_file():
         raise ModelError(f"There is no file of weights at {file}.")
+    if not name and is_cnn_weights(file):
+        name = file.parent.name if file.name in WEIGHT_FILES else file.stem
     if not name and "kimianet" in file.name.lower():
         name = "kimianet"
     if not name and not file.with_name("config.json").is_file():
@@ -65,12 +72,13 @@ def _hub_name(typed: str) -> str:
 
 def resolve(typed: str, progress: Progress) -> Model:
     name, file = encoder_name(typed)
+    if file and is_cnn_weights(file):
+        return Model(name, TISSUE_CNN, file)
     beside = file.with_name("config.json") if file else None
     if name in ENCODERS:
         spec = ENCODERS[name]
         network, repository = spec.network, spec.repository
-        if network.library == "vae":
-            file = file or SHIPPED_WEIGHTS
+        file = file or spec.file
         if spec.digest:
             file = file or recall(spec.digest, progress)
         if spec.needs_file and file is None:
@@ -78,8 +86,10 @@ def resolve(typed: str, progress: Progress) -> Model:
                 f"{name} cannot be fetched. Get its weights from its authors, "
                 f"and name the encoder as {name}=FILE."
             )
-        if network.library == "transformers":
-            config = _config(beside, repository, progress)
+        # A file of the user's sends nothing to the hub: the catalogue knows the published shape.
+        if network.library == "transformers" and (
+            config := _config(beside, "" if file else repository, progress)
+        ):
             network = replace(network, arguments=_from_config(name, config).arguments)
     elif "/" in name or {"architecture", "model_type"} & _config(beside, "", progress).keys():
         repository = name if "/" in name else ""
@@ -111,7 +121,7 @@ def _config(
         raise ModelError(f"{file} cannot be read as a model's description.") from error
 
 
-def _from_config(name: str, config: dict[str, Any]) -> Network:
+def _from_config(name: str, config: dict[str, Any]) -> Architecture:
     if "architecture" in config:
         arguments = config.get("model_args", {})
         if config.get("global_pool"):
@@ -124,7 +134,7 @@ def _from_config(name: str, config: dict[str, Any]) -> Network:
             f"{name} is neither a timm model nor a ViT or DINOv2 of the transformers library."
         )
     preprocessor = config.pop("preprocessor", {})
-    return Network(
+    return Architecture(
         "transformers",
         config["model_type"],
         mean=tuple(preprocessor.get("image_mean", IMAGENET_MEAN)),
@@ -133,25 +143,35 @@ def _from_config(name: str, config: dict[str, Any]) -> Network:
     )
 
 
-def _from_timm(name: str) -> tuple[Network, str]:
+def require_library(library: str, feature: str) -> None:
+    """Call before importing timm or transformers."""
+    require_extra(library, "encoders", feature, ModelError)
+    if "napari" in sys.modules:
+        # Triton's LLVM crashes the process once Mesa's OpenGL has loaded another.
+        sys.modules.setdefault("triton", None)  # type: ignore[arg-type]
+
+
+def _from_timm(name: str) -> tuple[Architecture, str]:
+    known = f"The encoders are {', '.join(ENCODERS)}."
+    require_library("timm", f"{name!r} is no known encoder. {known} Any other")
     import timm
 
     try:
         published: Any = timm.get_pretrained_cfg(name, allow_unregistered=False)
     except RuntimeError as error:
-        raise ModelError(
-            f"{name!r} is no encoder, timm model or file. The encoders are {', '.join(ENCODERS)}."
-        ) from error
+        raise ModelError(f"{name!r} is no encoder, timm model or file. {known}") from error
     repository = published.hf_hub_id or ""
     return _timm_network(name.partition(".")[0], published.to_dict(), {}), repository
 
 
-def _timm_network(architecture: str, inputs: dict[str, Any], arguments: dict[str, Any]) -> Network:
+def _timm_network(
+    architecture: str, inputs: dict[str, Any], arguments: dict[str, Any]
+) -> Architecture:
     side = inputs.get("input_size", [224])[-1]
     if architecture.startswith("vit_") and "dinov2" in architecture:
         # Published for 518 px, which costs six times as much and shows nothing more of a tile.
         side, arguments = 224, arguments | {"img_size": 224}
-    return Network(
+    return Architecture(
         "timm",
         architecture,
         "pooled",

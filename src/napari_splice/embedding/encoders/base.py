@@ -1,6 +1,5 @@
 """The two ways in which a network sees a patch: tile by tile, or whole."""
 
-import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -9,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from napari_splice.embedding.catalogue import Network
+from napari_splice.embedding.recipe import Architecture
 from napari_splice.slide import Box
 
 Rgb = NDArray[np.uint8]
@@ -20,17 +19,13 @@ Pulse = Callable[[], None]
 _SMALLEST_FIELD = 64
 
 
-def thread_count() -> int:
-    """Threads for one encoder: all cores, unless a scheduler has set `OMP_NUM_THREADS`."""
-    limit = os.environ.get("OMP_NUM_THREADS", "")
-    return max(1, int(limit)) if limit.isdecimal() else os.cpu_count() or 1
-
-
 def resized(image: Rgb, width: int, height: int) -> Rgb:
+    if image.shape[:2] == (height, width):
+        return image
     return np.asarray(Image.fromarray(image).resize((width, height), Image.Resampling.BICUBIC))
 
 
-def normalised(image: Rgb, network: Network) -> Floats:
+def normalised(image: Rgb, network: Architecture) -> Floats:
     """An (H, W, 3) image as the (3, H, W) input of the network."""
     mean, std = np.array([network.mean, network.std], np.float32)[..., None, None] * 255
     return (np.ascontiguousarray(image.transpose(2, 0, 1)) - mean) / std
@@ -39,7 +34,7 @@ def normalised(image: Rgb, network: Network) -> Floats:
 class Encoder(ABC):
     """Turns pixels into vectors. Several threads may use it at once."""
 
-    network: Network
+    network: Architecture
     runs_as: str
     """Precision and device, in words."""
 
@@ -58,7 +53,7 @@ class TileEncoder(Encoder):
 
     def __init__(
         self,
-        network: Network,
+        network: Architecture,
         run: Callable[[Floats], Floats],
         runs_as: str,
         *,
@@ -78,7 +73,7 @@ class TileEncoder(Encoder):
                 pulse()
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
-        return np.concatenate(rows)
+        return np.concatenate(rows) if rows else np.empty((0, 0), np.float32)
 
     def _encode(self, tiles: Sequence[Rgb]) -> Floats:
         side = self.network.side
@@ -90,11 +85,13 @@ class TileEncoder(Encoder):
 class FieldEncoder(Encoder):
     """`run` turns a batch of one image, of any size, into its map of features."""
 
-    def __init__(self, network: Network, run: Callable[[Floats], Floats], runs_as: str) -> None:
+    def __init__(
+        self, network: Architecture, run: Callable[[Floats], Floats], runs_as: str
+    ) -> None:
         self.network, self.runs_as, self._run = network, runs_as, run
 
     def encode_tiles(self, tiles: Sequence[Rgb], pulse: Pulse = lambda: None) -> Floats:
-        return np.stack([self._map(tile, pulse).mean(axis=(1, 2)) for tile in tiles])
+        return np.array([self._map(tile, pulse).mean(axis=(1, 2)) for tile in tiles], np.float32)
 
     def encode_patch(self, image: Rgb, tiles: Sequence[Box], pulse: Pulse) -> tuple[Floats, Floats]:
         features = self._map(image, pulse)

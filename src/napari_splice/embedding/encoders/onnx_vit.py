@@ -1,76 +1,73 @@
-"""Plain vision transformers on the CPU: int8 in ONNX Runtime, if that proves true here."""
+"""Plain vision transformers on the CPU: in ONNX Runtime, as int8 if that proves true here."""
 
 import json
 import re
-from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from napari_splice.embedding.catalogue import Network
-from napari_splice.embedding.encoder import (
+from napari_splice.cache import DiskCache
+from napari_splice.embedding.encoders.base import (
     Encoder,
     Floats,
     Rgb,
     TileEncoder,
     normalised,
     resized,
-    thread_count,
 )
-from napari_splice.embedding.texture import with_texture, without_texture
-from napari_splice.embedding.weights import locate
+from napari_splice.embedding.encoders.early_token import with_texture, without_texture
+from napari_splice.embedding.encoders.vit_graph import build_graph
+from napari_splice.embedding.encoders.weights import locate
+from napari_splice.embedding.recipe import Architecture, Recipe
+from napari_splice.neural import open_session
 from napari_splice.progress import Progress
-from napari_splice.slide.array_cache import ArrayCache
-
-if TYPE_CHECKING:
-    from napari_splice.embedding.recipe import Recipe
+from napari_splice.threads import thread_count
 
 LEAST_COSINE = 0.995
 _CONVERSION = 2
-_CACHE = ArrayCache("int8-1", 1_000_000_000)
+_CACHE = DiskCache("int8-1", 1_000_000_000)
 _STAGE = "Preparing the encoder, once"
 _PLAIN = re.compile(r"vit_(tiny|small|base)_patch(16|32)_224")
 _BLOCK_LAYERS = ("norm1", "attn.qkv", "attn.proj", "norm2", "mlp.fc1", "mlp.fc2")
 
 
-def fast_encoder(recipe: "Recipe", progress: Progress) -> Encoder | None:
-    """None if the network is no plain ViT, or int8 strays from float32 on this computer."""
-    network = recipe.network
+def is_plain_vit(network: Architecture) -> bool:
     arguments = json.loads(network.arguments)
-    if (
-        not _PLAIN.fullmatch(network.architecture)
-        or arguments.pop("global_pool", "token") != "token"
-        or arguments.keys() - {"depth", "patch_size"}
-    ):
+    return bool(
+        _PLAIN.fullmatch(network.architecture)
+        and arguments.pop("global_pool", "token") == "token"
+        and arguments.keys() <= {"depth", "patch_size"}
+    )
+
+
+def onnx_vit_encoder(recipe: Recipe, progress: Progress) -> Encoder | None:
+    """None unless the network and its weights are those of a plain ViT."""
+    network = recipe.network
+    if not is_plain_vit(network):
         return None
-    facts = _CONVERSION, recipe.weights, network
+    facts = _CONVERSION, recipe.weights, repr(network)
     # A cache from a processor that computes otherwise is made anew.
     if stored := _CACHE.load(facts):
-        encoder = _encoder(network, stored["graph"].tobytes())
-        if _agrees(encoder, stored["expected"]):
-            return encoder
-    converted = _convert(network, locate(recipe, progress), progress)
-    if converted is None:
-        return None
-    graph, expected = converted
-    encoder = _encoder(network, graph)
-    if not _agrees(encoder, expected):
-        return None
-    _CACHE.save(facts, graph=np.frombuffer(graph, np.uint8), expected=expected)
-    _CACHE.trim()
-    return encoder
-
-
-def _convert(network: Network, file: Path, progress: Progress) -> tuple[bytes, Floats] | None:
-    """The int8 graph, and what float32 makes of the test tiles."""
-    from napari_splice.embedding.graph import build_graph
-
+        quick = _encoder(network, open_session(stored["graph"].tobytes()), "int8")
+        if _agrees(quick, stored["expected"]):
+            return quick
     progress(_STAGE, 0, 0)
-    weights = _plain_weights(file, network)
-    if weights is None:
+    if (weights := _plain_weights(locate(recipe, progress), network)) is None:
         return None
-    session = _session(build_graph(weights, network.texture_block, None))
+    session = open_session(build_graph(weights, network.texture_block, None))
+    exact = _encoder(network, session, "float32")
+    expected = exact.encode_tiles(_probes()[:2])
+    graph = build_graph(weights, network.texture_block, _peaks(network, session, progress))
+    quick = _encoder(network, open_session(graph), "int8")
+    if not _agrees(quick, expected):
+        return exact
+    _CACHE.save(facts, graph=np.frombuffer(graph, np.uint8), expected=expected)
+    return quick
+
+
+def _peaks(network: Architecture, session: Any, progress: Progress) -> dict[str, Floats]:
+    """The largest magnitude in each channel of each layer's input, over the calibration tiles."""
     names = [output.name for output in session.get_outputs()]
     peaks = dict.fromkeys(names, np.zeros(1, np.float32))
     for tile in _probes()[2:]:
@@ -78,11 +75,10 @@ def _convert(network: Network, file: Path, progress: Progress) -> tuple[bytes, F
         image = normalised(resized(tile, network.side, network.side), network)
         for name, values in zip(names, session.run(None, _feed(session, image)), strict=True):
             peaks[name] = np.maximum(peaks[name], np.abs(values[0]).max(axis=0))
-    expected = TileEncoder(network, _runner(session, network), "").encode_tiles(_probes()[:2])
-    return build_graph(weights, network.texture_block, peaks), expected
+    return peaks
 
 
-def _plain_weights(file: Path, network: Network) -> dict[str, Floats] | None:
+def _plain_weights(file: Path, network: Architecture) -> dict[str, Floats] | None:
     """The weights if they are exactly the architecture's. torch takes, or explains, all others."""
     from safetensors import SafetensorError
     from safetensors.numpy import load_file
@@ -128,30 +124,15 @@ def _agrees(encoder: Encoder, expected: Floats) -> bool:
     return bool(((found * wanted).sum(axis=1) > LEAST_COSINE * lengths).all())
 
 
-def _encoder(network: Network, graph: bytes) -> Encoder:
-    # One tile a run: the int8 step follows the input, so a batch would leak into its tiles.
-    run = _runner(_session(graph), network)
-    return TileEncoder(network, run, "int8 on the CPU", threads=thread_count())
-
-
-def _session(graph: bytes) -> Any:
-    import onnxruntime
-
-    onnxruntime.disable_telemetry_events()
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    options.log_severity_level = 3
-    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
-
-
-def _runner(session: Any, network: Network) -> Callable[[Floats], Floats]:
+def _encoder(network: Architecture, session: Any, precision: str) -> Encoder:
     names = [output.name for output in session.get_outputs()]
     del names[1 if network.texture_block is None else 2 :]
 
     def run(batch: Floats) -> Floats:
         return with_texture(*(token[0] for token in session.run(names, _feed(session, batch[0]))))
 
-    return run
+    # One tile a run: the int8 step follows the input, so a batch would leak into its tiles.
+    return TileEncoder(network, run, f"{precision} on the CPU", threads=thread_count())
 
 
 def _feed(session: Any, image: Floats) -> dict[str, Floats]:

@@ -1,32 +1,26 @@
-"""The int8 path, and the default encoder with its real weights."""
+"""Vision transformers in ONNX Runtime, and DINO with its real weights."""
 
 import hashlib
 
 import numpy as np
 import pytest
-import timm
-import torch
 
-from napari_splice.embedding import fast, graph, load_encoder, loading, make_recipe, texture
-from napari_splice.embedding.encoder import normalised
-from napari_splice.embedding.networks import torch_encoder
-from napari_splice.embedding.weights import locate
-from napari_splice.errors import ModelError
+from napari_splice.embedding import load_encoder, make_recipe
+from napari_splice.embedding.encoders import early_token, loading, onnx_vit, vit_graph
+from napari_splice.embedding.encoders.base import normalised
+from napari_splice.embedding.encoders.weights import locate
 from tests.embedding.images import cosines
 from tests.embedding.tiny import tiny_encoder
 
 
 @pytest.fixture(autouse=True)
 def _on_the_cpu(monkeypatch, unloaded):
-    monkeypatch.setattr(loading, "_device", lambda: "cpu")
+    monkeypatch.setattr(loading, "best_device", lambda: "cpu")
 
 
 @pytest.fixture(scope="module")
-def default():
-    try:
-        return make_recipe()
-    except ModelError as error:
-        pytest.skip(str(error))
+def dino():
+    return make_recipe("dino-s16")
 
 
 def test_a_tile_does_not_depend_on_its_batch(tiny, tiles):
@@ -39,8 +33,8 @@ def test_a_tile_does_not_depend_on_its_batch(tiny, tiles):
 def test_the_conversion_is_kept_and_a_damaged_one_is_redone(
     tiles, tmp_path, fresh_home, unloaded, monkeypatch
 ):
-    conversions, convert = [], fast._convert
-    monkeypatch.setattr(fast, "_convert", lambda *a: conversions.append(1) or convert(*a))
+    conversions, convert = [], onnx_vit._peaks
+    monkeypatch.setattr(onnx_vit, "_peaks", lambda *a: conversions.append(1) or convert(*a))
     recipe = make_recipe(tiny_encoder(tmp_path))
     expected = load_encoder(recipe).encode_tiles(tiles)
     unloaded.clear()
@@ -55,21 +49,22 @@ def test_the_conversion_is_kept_and_a_damaged_one_is_redone(
 
 
 def test_int8_that_strays_gives_way_to_float32(tmp_path, fresh_home, monkeypatch):
-    monkeypatch.setattr(graph, "_LARGEST_WEIGHT", 1)
+    monkeypatch.setattr(vit_graph, "_LARGEST_WEIGHT", 1)
     assert load_encoder(make_recipe(tiny_encoder(tmp_path))).runs_as == "float32 on the CPU"
 
 
-def test_the_default_is_timms_dino_at_either_precision(default, tiles):
-    model = timm.create_model(
-        "vit_small_patch16_224", num_classes=0, checkpoint_path=locate(default)
-    )
+def test_dino_is_timms_at_either_precision(dino, tiles):
+    timm, torch = pytest.importorskip("timm"), pytest.importorskip("torch")
+    from napari_splice.embedding.encoders.torch_models import torch_encoder
+
+    model = timm.create_model("vit_small_patch16_224", num_classes=0, checkpoint_path=locate(dino))
     with torch.inference_mode():
-        images = np.stack([normalised(tile, default.network) for tile in tiles[:2]])
+        images = np.stack([normalised(tile, dino.network) for tile in tiles[:2]])
         expected = model.eval()(torch.from_numpy(images)).numpy()
-    exact = torch_encoder(default.network, locate(default), "cpu").encode_tiles(tiles[:2])
+    exact = torch_encoder(dino.network, locate(dino), "cpu").encode_tiles(tiles[:2])
     np.testing.assert_allclose(exact[:, :384], expected, atol=1e-3)
 
-    encoder = load_encoder(default)
+    encoder = load_encoder(dino)
     quick = encoder.encode_tiles(tiles[:2])
     assert encoder.runs_as == "int8 on the CPU"
     assert cosines(quick[:, :384], expected).min() > 0.995
@@ -77,12 +72,14 @@ def test_the_default_is_timms_dino_at_either_precision(default, tiles):
     assert cosines(quick[0, 384:] - quick[1, 384:], exact[0, 384:] - exact[1, 384:]) > 0.995
 
 
-def test_turning_a_tile_moves_its_vector_less_than_its_features(default, textures):
+def test_turning_a_tile_moves_its_vector_less_than_its_features(dino, textures):
     tile = textures["stroma"][:256, :256]
-    features = load_encoder(default).encode_tiles([tile, np.rot90(tile)])
-    vectors = texture.without_orientation(features, default.network)
+    features = load_encoder(dino).encode_tiles([tile, np.rot90(tile)])
+    vectors = early_token.without_orientation(features, dino.network)
     assert np.linalg.norm(np.subtract(*vectors)) < 0.9 * np.linalg.norm(np.subtract(*features))
 
 
 def test_the_directions_that_archives_depend_on_are_unchanged():
-    assert hashlib.sha256(texture.ORIENTATIONS.read_bytes()).hexdigest()[:16] == "29320b8cfa015473"
+    assert (
+        hashlib.sha256(early_token.ORIENTATIONS.read_bytes()).hexdigest()[:16] == "29320b8cfa015473"
+    )

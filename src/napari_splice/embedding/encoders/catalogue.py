@@ -2,31 +2,13 @@
 
 import json
 from dataclasses import dataclass
-from typing import Literal
+from pathlib import Path
 
-IMAGENET_MEAN = (0.485, 0.456, 0.406)
-IMAGENET_STD = (0.229, 0.224, 0.225)
+from napari_splice.embedding.recipe import Architecture
+from napari_splice.vae import SHIPPED_WEIGHTS
+
 _HALF = (0.5, 0.5, 0.5)
-
-Readout = Literal["pooled", "class", "class+mean", "field", "field before ReLU"]
-
-
-@dataclass(frozen=True)
-class Network:
-    """All but the weights of what turns pixels into a vector."""
-
-    library: Literal["timm", "transformers", "vae"]
-    architecture: str
-    readout: Readout = "class"
-    """The model's own pooling, tokens of its last layer, or its map of the whole field."""
-    side: int = 224
-    """Pixels that a tile is resized to. A field is never resized."""
-    mean: tuple[float, ...] = IMAGENET_MEAN
-    std: tuple[float, ...] = IMAGENET_STD
-    arguments: str = "{}"
-    """The architecture's settings, as JSON."""
-    texture_block: int | None = None
-    """The block, from 0, whose class token joins the vector but not the barcode."""
+TISSUE_CNN = Architecture("cnn", "tissue", "pooled", 128, (0.7, 0.7, 0.7), (0.25, 0.25, 0.25))
 
 
 @dataclass(frozen=True)
@@ -38,16 +20,18 @@ class EncoderSpec:
     licence: str
     megabytes: int
     features: int
-    network: Network
+    network: Architecture
     repository: str = ""
     gated: bool = False
     digest: str = ""
     """SHA-256 of the published weights, if known: a local copy then stands in for the hub."""
+    file: Path | None = None
+    """The weights, if they ship with the product."""
 
     @property
     def needs_file(self) -> bool:
         """Whether the user must bring the weights, as `NAME=FILE`."""
-        return not self.repository and self.network.library != "vae"
+        return not self.repository and self.file is None
 
     @property
     def access(self) -> str:
@@ -62,6 +46,15 @@ def _giant(**arguments: object) -> str:
     return json.dumps(shared | arguments)
 
 
+_DINOV2_GIANT = json.dumps(
+    {
+        "hidden_size": 1536,
+        "image_size": 518,
+        "num_attention_heads": 24,
+        "num_hidden_layers": 40,
+        "use_swiglu_ffn": True,
+    }
+)
 _SPECS = (
     EncoderSpec(
         "dino-s16",
@@ -69,7 +62,7 @@ _SPECS = (
         "Apache-2.0",
         87,
         384,
-        Network("timm", "vit_small_patch16_224", texture_block=3),
+        Architecture("timm", "vit_small_patch16_224", texture_block=3),
         "timm/vit_small_patch16_224.dino",
         digest="8d4795b8e4e327c6d841e15a2e3e6d88c45346256a43f8cdae8c26d92c806f7a",
     ),
@@ -79,7 +72,7 @@ _SPECS = (
         "BSD-3-Clause",
         32,
         1024,
-        Network("timm", "densenet121", "field"),
+        Architecture("timm", "densenet121", "field"),
         "timm/densenet121.tv_in1k",
         digest="c894c6d9caa317a8ca1942986dee7a16a86c77734a4d691d2abe05389cfef358",
     ),
@@ -89,7 +82,7 @@ _SPECS = (
         "non-commercial",
         28,
         1024,
-        Network("timm", "densenet121", "field before ReLU"),
+        Architecture("timm", "densenet121", "field before ReLU"),
     ),
     EncoderSpec(
         "kaiko-s16",
@@ -97,7 +90,7 @@ _SPECS = (
         "non-commercial",
         87,
         384,
-        Network("timm", "vit_small_patch16_224", mean=_HALF, std=_HALF),
+        Architecture("timm", "vit_small_patch16_224", mean=_HALF, std=_HALF),
         "1aurent/vit_small_patch16_224.kaiko_ai_towards_large_pathology_fms",
     ),
     EncoderSpec(
@@ -106,7 +99,7 @@ _SPECS = (
         "non-commercial",
         346,
         768,
-        Network("transformers", "vit"),
+        Architecture("transformers", "vit"),
         "owkin/phikon",
     ),
     EncoderSpec(
@@ -115,7 +108,7 @@ _SPECS = (
         "MIT",
         4546,
         3072,
-        Network("transformers", "dinov2", "class+mean", mean=_HALF, std=_HALF),
+        Architecture("transformers", "dinov2", "class+mean", 224, _HALF, _HALF, _DINOV2_GIANT),
         "kaiko-ai/midnight",
     ),
     EncoderSpec(
@@ -124,7 +117,7 @@ _SPECS = (
         "non-commercial",
         2726,
         1536,
-        Network(
+        Architecture(
             "timm",
             "vit_giant_patch14_224",
             arguments=_giant(
@@ -145,7 +138,7 @@ _SPECS = (
         "non-commercial",
         2525,
         2560,
-        Network(
+        Architecture(
             "timm",
             "vit_huge_patch14_224",
             "class+mean",
@@ -160,7 +153,8 @@ _SPECS = (
         "BSD-3-Clause",
         2,
         384,
-        Network("vae", "compact", "pooled", side=256, mean=(0, 0, 0), std=(1, 1, 1)),
+        Architecture("vae", "compact", "pooled", side=256, mean=(0, 0, 0), std=(1, 1, 1)),
+        file=SHIPPED_WEIGHTS,
     ),
 )
 

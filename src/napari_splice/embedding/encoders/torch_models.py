@@ -1,8 +1,7 @@
-"""Any encoder in torch, in float32, on the CPU or a GPU."""
+"""Third-party encoders in torch, in float32, on the CPU or a GPU."""
 
 import json
 import sys
-import threading
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -10,14 +9,14 @@ from typing import Any
 
 import numpy as np
 import torch
+from safetensors.torch import load_file
 
-from napari_splice.embedding.catalogue import Network
-from napari_splice.embedding.encoder import Encoder, FieldEncoder, Floats, TileEncoder
-from napari_splice.embedding.naming import TRANSFORMERS
-from napari_splice.embedding.texture import with_texture
-from napari_splice.embedding.weights import read_tensors
+from napari_splice.embedding.encoders.base import Encoder, FieldEncoder, Floats, TileEncoder
+from napari_splice.embedding.encoders.early_token import with_texture
+from napari_splice.embedding.encoders.naming import TRANSFORMERS
+from napari_splice.embedding.recipe import Architecture
 from napari_splice.errors import ModelError, SpliceError
-from napari_splice.extras import require_extra
+from napari_splice.neural.running import GPU_LOCK
 
 Forward = Callable[[torch.Tensor], list[torch.Tensor]]
 """From a batch of images to the readout, then any early class token."""
@@ -26,10 +25,8 @@ _GPU_BATCH = 16
 _HEADS = ("head", "fc", "classifier", "mask_token")
 
 
-def torch_encoder(network: Network, file: Path, device: str) -> Encoder:
+def torch_encoder(network: Architecture, file: Path, device: str) -> Encoder:
     """Load `file` into the network, and try it. Nothing is left at its random start."""
-    if network.library == "vae":
-        return _vae(network, file)
     try:
         model, forward = {"timm": _timm, "transformers": _transformers}[network.library](
             network, file
@@ -43,19 +40,17 @@ def torch_encoder(network: Network, file: Path, device: str) -> Encoder:
     model.float().eval()
     if device != "cpu":
         # A GPU that is full, too old or lacks an operation must not stop the work.
-        with suppress(RuntimeError):
+        with suppress(RuntimeError), GPU_LOCK:
             model.to(device)
             return _on_device(network, forward, device, file)
         model.cpu()
     return _on_device(network, forward, "cpu", file)
 
 
-def _on_device(network: Network, forward: Forward, device: str, file: Path) -> Encoder:
-    # Apple's GPU takes one thread at a time, and torch on the CPU uses every core already.
-    turn = threading.Lock()
-
+def _on_device(network: Architecture, forward: Forward, device: str, file: Path) -> Encoder:
     def run(batch: Floats) -> Floats:
-        with turn, torch.inference_mode():
+        # On the CPU the lock does no harm, since torch uses every core already.
+        with GPU_LOCK, torch.inference_mode():
             images = torch.from_numpy(batch).contiguous(memory_format=torch.channels_last)
             features = with_texture(
                 *(output.cpu().numpy() for output in forward(images.to(device)))
@@ -74,22 +69,7 @@ def _on_device(network: Network, forward: Forward, device: str, file: Path) -> E
     return encoder
 
 
-def _vae(network: Network, file: Path) -> Encoder:
-    from napari_splice.vae import load_codec
-    from napari_splice.vae.codec.compact import CompactCodec
-
-    codec = load_codec(file)
-    if not isinstance(codec, CompactCodec):
-        raise ModelError(f"{file} is the paper's VAE. Only the compact kind can be an encoder.")
-
-    def run(batch: Floats) -> Floats:
-        # The codec takes pixels, and chooses its own device.
-        return codec.latent_vectors(np.rint(batch.transpose(0, 2, 3, 1) * 255).astype(np.uint8))
-
-    return TileEncoder(network, run, "float32")
-
-
-def build_timm(network: Network) -> Any:
+def build_timm(network: Architecture) -> Any:
     """The architecture, untrained and without a classifier."""
     import timm
     from timm.layers.mlp import SwiGLUPacked
@@ -101,8 +81,8 @@ def build_timm(network: Network) -> Any:
     return timm.models.model_entrypoint(network.architecture)(pretrained=False, **arguments)
 
 
-def _timm(network: Network, file: Path) -> tuple[Any, Forward]:
-    tensors = read_tensors(file)
+def _timm(network: Architecture, file: Path) -> tuple[Any, Forward]:
+    tensors = _read_tensors(file)
     model = build_timm(network)
     if network.readout == "field before ReLU":
         tensors = {key.replace("model.0.", "features.", 1): t for key, t in tensors.items()}
@@ -130,8 +110,7 @@ def _timm(network: Network, file: Path) -> tuple[Any, Forward]:
     return model.to(memory_format=torch.channels_last), forward
 
 
-def _transformers(network: Network, file: Path) -> tuple[Any, Forward]:
-    require_extra("transformers", "encoders", "This encoder")
+def _transformers(network: Architecture, file: Path) -> tuple[Any, Forward]:
     import transformers
 
     if network.architecture not in TRANSFORMERS:
@@ -148,7 +127,7 @@ def _transformers(network: Network, file: Path) -> tuple[Any, Forward]:
     model, report = kind.from_pretrained(
         None,
         config=config,
-        state_dict=read_tensors(file),
+        state_dict=_read_tensors(file),
         output_loading_info=True,
         **({"add_pooling_layer": False} if is_vit else {}),
     )
@@ -163,7 +142,23 @@ def _transformers(network: Network, file: Path) -> tuple[Any, Forward]:
     return model, forward
 
 
-def _read_tokens(tokens: torch.Tensor, prefix: int, network: Network) -> torch.Tensor:
+def _read_tokens(tokens: torch.Tensor, prefix: int, network: Architecture) -> torch.Tensor:
     if network.readout == "class+mean":
         return torch.cat([tokens[:, 0], tokens[:, prefix:].mean(dim=1)], dim=1)
     return tokens[:, 0]
+
+
+def _read_tensors(file: Path) -> dict[str, Any]:
+    """A safetensors file, or a torch checkpoint that holds nothing but tensors."""
+    try:
+        if file.suffix == ".safetensors":
+            return load_file(file)
+        stored = torch.load(file, map_location="cpu", weights_only=True)
+        for key in ("state_dict", "model"):
+            stored = stored.get(key, stored)
+        return {key.removeprefix("module."): tensor for key, tensor in stored.items()}
+    except Exception as error:  # A damaged pickle fails in any way at all.
+        raise ModelError(
+            f"{file} is damaged, or holds more than plain weights, which could run code. "
+            "Delete it and fetch it again, or save the weights as safetensors."
+        ) from error

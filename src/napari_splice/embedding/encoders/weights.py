@@ -1,16 +1,13 @@
-"""Files of weights: known by their digest, found again, and read without running code."""
+"""Files of weights: known by their digest, and found again by it."""
 
 import hashlib
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
-from napari_splice.embedding import hub
+from napari_splice.embedding.encoders import hub
+from napari_splice.embedding.recipe import Recipe
 from napari_splice.errors import ModelError
 from napari_splice.files import cache_folder, data_folder, writing
 from napari_splice.progress import Progress, silent
-
-if TYPE_CHECKING:
-    from napari_splice.embedding.recipe import Recipe
 
 WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
 
@@ -44,11 +41,11 @@ def recall(digest: str, progress: Progress) -> Path | None:
     return None
 
 
-def locate(recipe: "Recipe", progress: Progress = silent) -> Path:
+def locate(recipe: Recipe, progress: Progress = silent) -> Path:
     """The file that holds exactly the recipe's weights."""
     if file := recall(recipe.weights, progress):
         return file
-    advice = f"Point at a copy with `napari-splice encoders --fetch {recipe.encoder}=FILE`"
+    advice = f"Name a copy once as the encoder {recipe.encoder}=FILE"
     if recipe.repository:
         file = hub.fetch(recipe.repository, WEIGHT_FILES, progress, recipe.revision or None)
         if file and digest_of(file, progress) == recipe.weights:
@@ -61,12 +58,12 @@ def locate(recipe: "Recipe", progress: Progress = silent) -> Path:
     )
 
 
-def portable_weights(recipe: "Recipe") -> bytes | None:
+def portable_weights(recipe: Recipe) -> bytes | None:
     """Weights that an archive must keep, because a later napari-splice may ship others."""
-    return locate(recipe).read_bytes() if recipe.network.library == "vae" else None
+    return locate(recipe).read_bytes() if recipe.network.library in ("cnn", "vae") else None
 
 
-def install_weights(recipe: "Recipe", weights: bytes) -> None:
+def install_weights(recipe: Recipe, weights: bytes) -> None:
     """Put an archive's own weights where `load_encoder` finds them."""
     if hashlib.sha256(weights).hexdigest() != recipe.weights:
         raise ModelError("The encoder stored in the archive is damaged. Re-embed the archive.")
@@ -78,22 +75,3 @@ def install_weights(recipe: "Recipe", weights: bytes) -> None:
 
 def _installed(digest: str) -> Path:
     return cache_folder("encoders") / f"{digest}.safetensors"
-
-
-def read_tensors(file: Path) -> dict[str, Any]:
-    """A safetensors file, or a torch checkpoint that holds nothing but tensors."""
-    import torch
-    from safetensors.torch import load_file
-
-    try:
-        if file.suffix == ".safetensors":
-            return load_file(file)
-        stored = torch.load(file, map_location="cpu", weights_only=True)
-        for key in ("state_dict", "model"):
-            stored = stored.get(key, stored)
-        return {key.removeprefix("module."): tensor for key, tensor in stored.items()}
-    except Exception as error:  # A damaged pickle fails in any way at all.
-        raise ModelError(
-            f"{file} is damaged, or holds more than plain weights, which could run code. "
-            "Delete it and fetch it again, or save the weights as safetensors."
-        ) from error

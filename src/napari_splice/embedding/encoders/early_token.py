@@ -1,4 +1,4 @@
-"""The default encoder's second half: an early class token, which describes texture and stain.
+"""The second half of `dino-s16`'s vector: an early class token, which describes texture and stain.
 
 The last class token was trained to name objects in photographs. The fourth block's tells tissues
 apart in ways that the last has learnt to ignore, and costs nothing more to read.
@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_splice.embedding.catalogue import Network
-from napari_splice.embedding.encoder import Floats
+from napari_splice.embedding.encoders.base import Floats
+from napari_splice.embedding.recipe import Architecture
 
 # Archives hold vectors made with this file and this weight: changing either needs a new format.
 ORIENTATIONS = Path(__file__).with_name("orientations.npy")
@@ -26,12 +26,12 @@ def with_texture(summary: Floats, early: Floats | None = None) -> Floats:
     return np.hstack([summary, _WEIGHT * centred / centred.std(axis=1, keepdims=True)])
 
 
-def without_texture(features: Floats, network: Network) -> Floats:
+def without_texture(features: Floats, network: Architecture) -> Floats:
     """The encoder's usual features, from which barcodes are made."""
     return features if network.texture_block is None else np.split(features, 2, axis=-1)[0]
 
 
-def without_orientation(features: Floats, network: Network) -> Floats:
+def without_orientation(features: Floats, network: Architecture) -> Floats:
     """Features less the few directions that change most when tissue is turned or mirrored."""
     if network.texture_block is None:
         return features

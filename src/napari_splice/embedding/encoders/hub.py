@@ -38,13 +38,19 @@ def fetch(
     except (errors.RepositoryNotFoundError, errors.HFValidationError) as error:
         raise ModelError(
             f"The Hugging Face hub has no public model {repository}, and there is no such file. "
-            "`napari-splice encoders` lists the known ones."
+            "Check the encoder's name."
         ) from error
     except errors.LocalEntryNotFoundError as error:
+        answer = getattr(error.__cause__, "response", None)
+        cause = (
+            "cannot be reached. Connect once to fetch it"
+            if answer is None
+            else f"answered with HTTP status {answer.status_code}. If that is 403, your account "
+            "or your network's proxy forbids the download: ask for access"
+        )
         raise ModelError(
-            f"The encoder {repository} is not on this computer, and the Hugging Face hub cannot be "
-            "reached or does not serve it. Connect once to fetch it, or copy its weights here and "
-            "run: napari-splice encoders --fetch NAME=FILE"
+            f"The encoder {repository} is not on this computer, and the Hugging Face hub {cause}, "
+            "or copy its weights here and name the encoder once as NAME=FILE."
         ) from error
     except Exception as error:  # The hub's HTTP clients share no base class.
         raise ModelError(f"Fetching {repository} failed ({error}). Try again.") from error
@@ -58,17 +64,17 @@ def _download(repository: str, name: str, revision: str | None, progress: Progre
 
     abandoned = threading.Event()
     outcome: Future[str] = Future()
-    done = total = 0
+    # The Xet transport counts the same bytes in two bars, as they arrive and as they are written.
+    counters: list[Any] = []
 
     class Counter(tqdm):
         def __init__(self, *arguments: Any, **options: Any) -> None:
-            nonlocal done, total
-            done, total = options.get("initial") or 0, options.get("total") or 0
-            super().__init__(disable=True)
+            super().__init__(disable=True, total=options.get("total"))
+            self.n = options.get("initial") or 0
+            counters.append(self)
 
         def update(self, n: float | None = 1) -> None:
-            nonlocal done
-            done += int(n or 0)
+            self.n += int(n or 0)
             if abandoned.is_set():
                 raise Cancelled
 
@@ -84,7 +90,8 @@ def _download(repository: str, name: str, revision: str | None, progress: Progre
     threading.Thread(target=download, daemon=True).start()
     try:
         while not wait([outcome], timeout=0.1).done:
-            progress(stage, min(done, total), total)
+            total = max((counter.total or 0 for counter in counters), default=0)
+            progress(stage, min(max((counter.n for counter in counters), default=0), total), total)
     finally:
         abandoned.set()
     return Path(outcome.result())

@@ -6,18 +6,18 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import timm
-import torch
-import torchvision
 from safetensors.numpy import save_file
 
-from napari_splice.embedding import ENCODERS, load_encoder, loading, make_recipe, networks
-from napari_splice.embedding.weights import locate
+from napari_splice.embedding import ENCODERS, load_encoder, make_recipe, uses_encoder
+from napari_splice.embedding.encoders import loading
+from napari_splice.embedding.encoders.weights import locate
 from napari_splice.errors import ModelError
 from napari_splice.slide import Box
 from tests.embedding.images import cosines
 from tests.embedding.tiny import vit_weights
 
+timm, torch, torchvision = map(pytest.importorskip, ("timm", "torch", "torchvision"))
+torch_models = pytest.importorskip("napari_splice.embedding.encoders.torch_models")
 IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 HALF = (0.5,) * 3, (0.5,) * 3
 
@@ -58,7 +58,7 @@ def test_kimianet_is_pooled_before_the_last_relu(densenet, tiles, tmp_path):
     expected = densenet.features(batch(tiles[0])).mean((2, 3))
     assert expected.min() < 0
     np.testing.assert_allclose(encode(file, tiles[0]), expected, atol=1e-4)
-    assert make_recipe(str(file)).uses(f"kimianet={file}")
+    assert uses_encoder(make_recipe(str(file)), f"kimianet={file}")
 
 
 def test_densenet_takes_the_field_whole_and_pools_its_tissue(densenet, tiles, tmp_path):
@@ -87,10 +87,10 @@ def test_gated_models_have_their_published_shape(
     tiles, tmp_path, monkeypatch, name, millions, prefix
 ):
     with torch.device("meta"):
-        whole = networks.build_timm(ENCODERS[name].network)
+        whole = torch_models.build_timm(ENCODERS[name].network)
     assert round(sum(p.numel() for p in whole.parameters()) / 1e6) == millions
 
-    model = networks.build_timm(one_block(monkeypatch, name)).eval()
+    model = torch_models.build_timm(one_block(monkeypatch, name)).eval()
     model.blocks[0].ls1.gamma.fill_(1)
     torch.save(model.state_dict(), file := tmp_path / "pytorch_model.bin")
     tokens = model.forward_features(batch(tiles[0]))
@@ -168,26 +168,14 @@ def test_a_pickle_is_not_allowed_to_run_code(tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
-@pytest.mark.parametrize(
-    ("system", "device"),
-    [
-        ("linux", "cuda"),
-        ("darwin", "mps"),
-        ("win32", "cpu"),
-    ],
-)
-def test_a_gpu_is_used_when_present(tiny, monkeypatch, system, device):
-    with monkeypatch.context() as patch:
-        patch.setattr(loading.ctypes, "CDLL", lambda name: None)
-        patch.setattr(loading.platform, "machine", lambda: "arm64")
-        found = None if device == "cpu" else torch.device(device)
-        patch.setattr(torch.accelerator, "current_accelerator", lambda check_available: found)
-        patch.setattr(loading.sys, "platform", system)
-        patch.setattr(networks, "torch_encoder", lambda network, file, device: device)
-        patch.setattr(loading, "fast_encoder", lambda recipe, progress: "cpu")
-        assert loading._load(tiny, lambda *_: None) == device
+@pytest.mark.parametrize("device", ["cuda", "mps", "cpu"])
+def test_a_gpu_is_used_when_present(tiny, monkeypatch, device):
+    monkeypatch.setattr(loading, "best_device", lambda: device)
+    monkeypatch.setattr(torch_models, "torch_encoder", lambda network, file, device: device)
+    monkeypatch.setattr(loading, "onnx_vit_encoder", lambda recipe, progress: "cpu")
+    assert load_encoder(tiny) == device
 
 
 @pytest.mark.skipif(torch.backends.mps.is_available(), reason="this GPU works")
 def test_a_gpu_that_fails_gives_way_to_the_cpu(tiny):
-    assert networks.torch_encoder(tiny.network, locate(tiny), "mps").runs_as.endswith("CPU")
+    assert torch_models.torch_encoder(tiny.network, locate(tiny), "mps").runs_as.endswith("CPU")

@@ -1,0 +1,1 @@
+"""Networks that turn tiles into features: naming, fetching, loading and running them."""
