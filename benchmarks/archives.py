@@ -12,6 +12,7 @@ from napari_splice.archive import Archive, index_slides
 from napari_splice.archive.store.cases import write_labels
 from napari_splice.archive.store.collages import PackedCollage, write_collage
 from napari_splice.archive.store.database import Database, count_change, state
+from napari_splice.archive.store.inputs import insert_case
 from napari_splice.embedding import Recipe, make_recipe
 from napari_splice.files import cache_folder
 
@@ -54,10 +55,7 @@ def generated_archive(slides: int, *, pictures: bool, patches: int = 16) -> Path
         picks = random.integers(len(variants), size=(len(numbers), patches))
         with database.writing() as connection:
             for n, flips, pick in zip(numbers, np.bitwise_and.reduce(bits), picks, strict=True):
-                connection.execute(
-                    "INSERT INTO cases VALUES (?, ?, ?, ?, 0.5, NULL, NULL, '', '')",
-                    (n, f"{n:032x}", f"S{n:06}.svs", f"/slides/{n // 1000}/S{n:06}.svs"),
-                )
+                insert_case(connection, f"{n:032x}", Path(f"/slides/{n // 1000}/S{n:06}.svs"), 0.5)
                 collage = template._replace(
                     barcodes=(barcodes ^ flips).tobytes(),
                     vectors=variants[pick, np.arange(patches)].tobytes(),

@@ -5,7 +5,7 @@ import pytest
 from typer.testing import CliRunner
 
 from napari_splice.cli import app
-from tests.archive.slides import write_image, write_table
+from tests.archive.slides import sql, write_image, write_table
 from tests.embedding.tiny import tiny_encoder
 
 
@@ -32,19 +32,23 @@ def test_an_archives_life_on_the_command_line(tmp_path, encoder):
         == "0 added, 1 unchanged, 0 failed.\n"
     )
 
-    table = write_table(tmp_path / "t.csv", "slide,diagnosis,patient", "[b]1,NA,007", "x,y,")
+    table = write_table(tmp_path / "t.csv", "slide,diagnosis,patient", "[b]1,Naevus,007", "x,y,")
     labelled = run("label", table, *at)
     assert (labelled.stdout, "row 3" in labelled.stderr) == ("Labelled 1 of 3 slides.\n", True)
-    (listed,) = as_json("list", *at, "--where", "diagnosis=na")["slides"]
-    assert (listed["slide"], listed["diagnosis"], listed["patient"]) == ("[b]1.png", "NA", "007")
-    assert run("list", *at).stdout.splitlines()[2].split() == ["2", "[b]1.png", "NA", "007"]
+    (listed,) = as_json("list", *at, "--where", "diagnosis=naevus")["slides"]
+    assert (listed["slide"], listed["diagnosis"], listed["patient"]) == (
+        "[b]1.png",
+        "Naevus",
+        "007",
+    )
+    assert run("list", *at).stdout.splitlines()[2].split() == ["2", "[b]1.png", "Naevus", "007"]
 
     (tmp_path / "in").rename(tmp_path / "moved")
     assert len(as_json("relink", tmp_path / "moved", *at)["relinked"]) == 3
     run("remove", "[b]0", "typo", *at, status=1)
     assert len(as_json("remove", "[b]0", "--case", 3, *at)["slides"]) == 1
     run("reembed", *at, "--encoder", tiny_encoder(tmp_path, seed=1))
-    assert as_json("list", *at)["slides"][0]["diagnosis"] == "NA"
+    assert as_json("list", *at)["slides"][0]["diagnosis"] == "Naevus"
 
 
 def test_a_long_list_is_tab_separated(archive, monkeypatch):
@@ -95,3 +99,43 @@ def test_a_missing_archive_gets_one_sentence_and_is_not_made(tmp_path, command):
     result = run(*command, "--archive", tmp_path / "typo.splice", status=1)
     assert result.stderr == f"Error: The archive {tmp_path / 'typo.splice'} does not exist.\n"
     assert (result.stdout, list(tmp_path.iterdir())) == ("", [])
+
+
+def test_labels_are_edited_merged_traced_and_undone(archive, collection, tmp_path):
+    at = "--archive", archive.path
+    assert run("edit", "pink0", "pink tumor", *at).stdout == "Change 2: 1 value.\n"
+    again = run("index", collection, "--labels", collection / "cases.csv", *at)
+    assert again.stdout == "0 added, 24 unchanged, 0 failed. 1 conflict.\n"
+    assert "keeps the diagnosis “pink tumor”; the table says “pink tumour”" in again.stderr
+    assert run("merge", *at).stdout == "“pink tumour”, “pink tumor”\n"
+    assert len(as_json("merge", "pink tumor", "--into", "pink tumour", *at)["edits"]) == 1
+
+    table = write_table(tmp_path / "t.csv", "Nr,Fall,Befund", "pink1,X9,lymphoma")
+    assert "--column" in run("label", table, *at, status=1).stderr
+    other = run("label", table, "--column", "slide=Nr", "--column", "diagnosis=Befund", *at)
+    assert other.stdout == "Labelled 1 of 24 slides. 1 value replaced.\n"
+    assert "“pink tumour” → “lymphoma”" in other.stderr
+    assert "undo 4" in other.stderr
+    run("undo", 4, *at)
+    assert archive.cases()[1].diagnosis == "pink tumour"
+    assert "table t.csv (undone)" in run("history", *at).stdout
+    assert [change["id"] for change in as_json("history", "pink0", *at)["changes"]] == [3, 2, 1]
+
+
+def test_index_says_what_is_lacking_and_groups_its_errors(archive, tmp_path):
+    for n in range(8):
+        write_image(tmp_path / "in" / f"{n}.png", "brown", n)
+    (tmp_path / "in" / "z.kfb").write_text("x")
+    command = "index", tmp_path / "in", "--archive", archive.path
+    assert len(as_json(*command, "--dry-run", status=1)["no_calibration"]) == 8
+    lines = run(*command, status=1).stderr.splitlines()
+    assert lines[0].endswith("8 without a calibration.")
+    assert "z.kfb" in lines[1]
+    assert "and 3 more like that" in "".join(lines)
+
+
+def test_check_names_and_repairs(archive):
+    sql(archive.path, "UPDATE vectors SET shares = zeroblob(8) WHERE collage_id = 2")
+    at = "--archive", archive.path
+    assert "Damaged: pink1.png (case 2)" in run("check", *at, "--dry-run", status=1).stdout
+    assert [case["slide"] for case in as_json("check", *at)["repaired"]] == ["pink1.png"]

@@ -9,11 +9,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from napari_splice.archive.case_table.table import read_table
+from napari_splice.archive.case_table.table import Table, read_table
 from napari_splice.errors import TableError
 
 SHEET = "xl/worksheets/sheet1.xml"
-NO_ENCODING = bytes.fromhex("81a19db394f7b280ea91adbb")
 
 
 @pytest.fixture(scope="module")
@@ -37,11 +36,10 @@ def edited(workbook, edit):
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [
-        (b"C2:C3", b"D1:XFD1048576", "merged cells"),
-        (b'"B3"', b'"B99999999"', "far beyond"),
+        (b'r="3"', b'r="99999999"', "far beyond"),
         (b">7<", b">" + b"9" * 400 + b"<", "damaged"),
     ],
-    ids=["merged", "far", "number"],
+    ids=["far", "number"],
 )
 def test_absurd_workbooks_are_refused(workbook, old, new, words):
     with pytest.raises(TableError, match=words):
@@ -60,6 +58,13 @@ def test_any_value_in_a_sheet(workbook, place, value):
 
 
 def test_text_that_does_not_decode_is_refused(tmp_path):
-    (path := tmp_path / "cases.csv").write_bytes(b"slide,patient\na," + NO_ENCODING)
-    with pytest.raises(TableError, match="CSV UTF-8"):
-        read_table(path)
+    (path := tmp_path / "cases.csv").write_bytes(b"slide,patient\na,\x81")
+    with pytest.raises(TableError, match="not a text table in cp1252"):
+        read_table(Table(path, encoding="cp1252"))
+    with pytest.raises(TableError, match="is no encoding"):
+        read_table(Table(path, encoding="western"))
+
+
+def test_a_merge_of_the_whole_sheet_costs_nothing(workbook):
+    table = read_table(edited(workbook, lambda sheet: sheet.replace(b"C2:C3", b"D1:XFD1048576")))
+    assert [row.slide for row in table.rows] == ["a", "b"]

@@ -127,7 +127,7 @@ def test_a_file_that_is_no_usable_archive_is_refused_untouched(archive, collecti
     elif kind == "other database":
         sql(path := path.with_name("other.db"), "CREATE TABLE cases (id)")
     elif kind == "newer":
-        sql(path, "PRAGMA user_version = 2")
+        sql(path, "PRAGMA user_version = 3")
         cause = "newer napari-splice"
     else:
         path.write_bytes(path.read_bytes()[:50_000])

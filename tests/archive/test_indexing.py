@@ -67,7 +67,7 @@ def test_bad_slides_are_reported_and_the_rest_go_on(empty, tmp_path, monkeypatch
     Image.fromarray(np.full((256, 256, 3), 245, np.uint8)).save(folder / "glass.png")
     survey = jobs.survey
     monkeypatch.setattr(
-        jobs, "survey", lambda s, *a: 1 / 0 if s.name == "bug.png" else survey(s, *a)
+        jobs, "survey", lambda s, *a, **k: 1 / 0 if s.name == "bug.png" else survey(s, *a, **k)
     )
     report = empty.add([folder, tmp_path / "missing.svs"], mpp=0.5)
     assert report.added == [good]
@@ -118,9 +118,13 @@ def test_a_new_calibration_reindexes_and_keeps_the_labels(empty, tmp_path):
     with open_slide(path) as slide:
         slide.calibrate(0.25)
     assert indexed() == (1, 0.25)
-    assert "Index them again" in empty.label(table).problems[0]
+    assert indexed(labels=table) == (0, 0.25)
+    assert empty.label(table).conflicts == [(1, "a.png", "mpp", "0.25", "1.0")]
+    assert "Index them again" in empty.label(table, replace_edits=True).problems[0]
     assert indexed() == (1, 1.0)
     assert indexed() == (0, 1.0)
+    empty.undo()
+    assert indexed() == (1, 0.25)
     assert_sound(empty.path)
 
 

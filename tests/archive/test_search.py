@@ -6,6 +6,7 @@ import pytest
 from PIL import Image
 
 from napari_splice.archive import Query
+from napari_splice.archive.store.checksums import seal
 from napari_splice.errors import ArchiveError, SettingError, SlideError, UncalibratedError
 from napari_splice.patching import clear_corrections, save_region
 from napari_splice.progress import Cancelled
@@ -211,6 +212,8 @@ def test_a_region_reaches_a_case_that_its_barcode_does_not_shortlist(
     best = everything.matches[0].case
     unlike = (~everything.patches[0].barcode).tobytes().hex()
     sql(archive.path, f"UPDATE collages SET barcodes = x'{unlike}' WHERE case_id = {best.id}")
+    with archive._database.writing() as connection:
+        seal(connection, "collages", "case_id = ?", best.id)
     archive.close()
     monkeypatch.setattr(ranking.Ranker.rank, "__defaults__", (12,))
     assert archive.search(new_slide, region=Box(0, 0, 256, 256)).matches[0].case == best

@@ -1,21 +1,29 @@
 """A lab's archive of diagnosed slides."""
 
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
+from napari_splice.archive import editing
 from napari_splice.archive.case import Case
-from napari_splice.archive.case_table.labelling import LabelReport, label
+from napari_splice.archive.case_table.labelling import label, preview_for, read_for
 from napari_splice.archive.case_table.matching import SlideNames
-from napari_splice.archive.case_table.table import read_table
+from napari_splice.archive.case_table.table import Table, TablePreview
+from napari_splice.archive.editing import LabelReport
 from napari_splice.archive.indexing.adding import Indexing
+from napari_splice.archive.indexing.checking import CheckReport, check
 from napari_splice.archive.indexing.jobs import IndexReport
+from napari_splice.archive.indexing.planning import Batch, IndexPlan
 from napari_splice.archive.indexing.reembedding import reembed
 from napari_splice.archive.indexing.relinking import RelinkReport, relink
 from napari_splice.archive.opening import File, open_case
 from napari_splice.archive.queries.searchable import SearchableArchive
-from napari_splice.archive.store import cases
-from napari_splice.archive.store.database import Database
+from napari_splice.archive.spelling import similar_spellings
+from napari_splice.archive.store import cases, history
+from napari_splice.archive.store.database import Connection, Database
+from napari_splice.archive.store.history import Change, Edit
 from napari_splice.archive.store.recipes import read_recipe, read_weights
 from napari_splice.cluster import Workers
 from napari_splice.embedding import (
@@ -26,8 +34,10 @@ from napari_splice.embedding import (
     portable_weights,
     uses_encoder,
 )
+from napari_splice.embedding.recipe import Colour
 from napari_splice.errors import ArchiveError
 from napari_splice.files import refuse_existing
+from napari_splice.patching import CollageSettings
 from napari_splice.progress import Progress, silent
 from napari_splice.slide import Slide, check_mpp
 from napari_splice.slide.finding import Paths
@@ -73,8 +83,16 @@ class Archive(SearchableArchive):
 
     def values(self, column: str) -> list[str]:
         """The distinct values in a column, sorted."""
+        return sorted(self._counts(column), key=str.casefold)
+
+    def similar_spellings(self, column: str) -> list[list[str]]:
+        """Groups of a column's values that look like one, each with its commonest first."""
+        return similar_spellings(self._counts(column))
+
+    def _counts(self, column: str) -> Counter[str]:
         with self._database.reading() as connection:
-            return cases.read_values(connection, cases.find_column(connection, column))
+            values = cases.read_column(connection, cases.find_column(connection, column))
+        return Counter(values.values())
 
     def column(self, typed: str) -> str:
         """The column that a name means, such as "site" for "Organ"."""
@@ -85,7 +103,7 @@ class Archive(SearchableArchive):
         """The case with this slide's content, under whatever name."""
         with self._database.reading() as connection:
             case_id = cases.find_case(connection, slide.identity)
-            return None if case_id is None else cases.read_case(connection, case_id)
+            return None if case_id is None else cases.require_cases(connection, [case_id])[0]
 
     def cases_named(self, names: Iterable[str]) -> list[Case]:
         """The one case that each name or path means, by the rules of a case table."""
@@ -117,15 +135,17 @@ class Archive(SearchableArchive):
         self,
         paths: Paths,
         *,
-        labels: File | None = None,
+        labels: Table | File | None = None,
         mpp: float | None = None,
+        replace_edits: bool = False,
         workers: int = 1,
         scheduler: str | None = None,
         progress: Progress = silent,
     ) -> IndexReport:
         """Index the new and the corrected slides among some files and folders.
 
-        `labels` is a case table for them. `mpp` serves those that state no plausible µm/px.
+        `labels` is a case table for them, which undoes no correction unless `replace_edits` is
+        set. `mpp` serves the new ones that state no plausible µm/px.
         """
         len(self)  # It must exist.
         return index_slides(
@@ -133,20 +153,72 @@ class Archive(SearchableArchive):
             self,
             labels=labels,
             mpp=mpp,
+            replace_edits=replace_edits,
             workers=Workers(workers, scheduler),
             progress=progress,
         )
 
-    def label(self, table: File) -> LabelReport:
-        """Import a case table. Its empty cells leave the archive's values as they are."""
-        report = label(self._database, Path(table))
+    def add_slide(
+        self, slide: Slide, values: Mapping[str, str] | None = None, progress: Progress = silent
+    ) -> IndexReport:
+        """Index an open slide, if need be, and set its values as `set_value` does."""
+        values = {self.column(column): value for column, value in (values or {}).items() if value}
+        self._database.check_writable()
+        batch = Batch(self._database, None, "corrections")
+        batch.take_open(self.calibrated(slide))
+        report = Indexing(batch, progress).run(Workers(), lambda: self.recipe)
+        if not report.failed:
+            with self._database.writing() as connection:
+                if case_id := cases.find_case(connection, slide.identity):
+                    editing.set_values(connection, report, case_id, values)
         self._snapshots.store_statistics()
         return report
 
-    def set_value(self, case_id: int, column: str, value: str) -> None:
+    def label(self, table: Table | File, *, replace_edits: bool = False) -> LabelReport:
+        """Import a case table. Its empty cells change nothing, and values typed by hand stay."""
+        report = label(self._database, table, replace_edits)
+        self._snapshots.store_statistics()
+        return report
+
+    def set_value(self, case_id: int, column: str, value: str) -> LabelReport:
         """Correct one value, or clear it with an empty one."""
         with self._database.writing() as connection:
-            cases.set_value(connection, case_id, column, value)
+            return editing.set_values(connection, LabelReport(), case_id, {column: value})
+
+    def accept(self, conflicts: Iterable[Edit]) -> LabelReport:
+        """Take the values that a report's conflicts offered."""
+        return self._change(lambda connection: editing.accept(connection, conflicts))
+
+    def merge(self, column: str, values: Iterable[str], into: str) -> LabelReport:
+        """Make several values of a column one, now and in the tables that are imported later."""
+        return self._change(lambda connection: editing.merge(connection, column, values, into))
+
+    def undo(self, change: int | None = None) -> LabelReport:
+        """Undo a change by its number, or the latest that stands. Undoing an undo redoes."""
+        return self._change(lambda connection: editing.undo(connection, change))
+
+    def _change(self, make: Callable[[Connection], LabelReport]) -> LabelReport:
+        with self._database.writing() as connection:
+            report = make(connection)
+        self._snapshots.store_statistics()
+        return report
+
+    def history(self, case_id: int | None = None, limit: int = 100) -> list[Change]:
+        """The latest changes of labels, newest first: all, or those that touched one case."""
+        with self._database.reading() as connection:
+            return history.read_changes(connection, case_id, limit)
+
+    def edits(self, change: int) -> list[Edit]:
+        """What a change did, cell by cell."""
+        with self._database.reading() as connection:
+            return history.read_edits(connection, change)
+
+    def check(self, progress: Progress = silent, *, repair: bool = True) -> CheckReport:
+        """Find the cases that have changed on the disk, and index or label them again."""
+        report = check(self._database, repair, progress)
+        if report.repaired:
+            self._snapshots.store_statistics()
+        return report
 
     def remove(self, case_ids: Iterable[int]) -> list[Case]:
         """Erase cases, all or none. Their slides are not touched."""
@@ -162,16 +234,25 @@ class Archive(SearchableArchive):
 
     def reembed(
         self,
-        encoder: str,
+        encoder: str | None = None,
         progress: Progress = silent,
         *,
+        collage: CollageSettings | None = None,
+        colour: Colour | None = None,
         workers: int = 1,
         scheduler: str | None = None,
     ) -> IndexReport:
-        """Move to another encoder, keeping the labels. If any slide fails, the old one stays."""
+        """Move to another encoder, keeping the labels. If any slide fails, the old one stays.
+
+        What is not given stays as it is, but an outdated recipe gives way to today's defaults.
+        """
         pool = Workers(workers, scheduler)
         self._database.check_writable()
-        recipe = make_recipe(encoder, self.recipe.collage, progress)
+        with suppress(ArchiveError):  # A damaged recipe gives way too.
+            if not (present := self.recipe).outdated:
+                encoder, collage = encoder or present.encoder, collage or present.collage
+                colour = colour or present.colour
+        recipe = _make_recipe(encoder, collage, colour, progress)
         report = reembed(self._database, recipe, pool, progress)
         self._install_weights()
         self._snapshots.store_statistics()
@@ -185,32 +266,100 @@ class Archive(SearchableArchive):
             install_weights(recipe, weights)
 
 
+def preview_table(
+    path: File,
+    archive: Archive | File | None = None,
+    slides: Iterable[File] = (),
+    encoding: str | None = None,
+) -> TablePreview:
+    """A table's first rows, and which column seems to be which.
+
+    The columns that an archive remembers come first, and the names of slides help to find theirs.
+    """
+    database = None if archive is None else _archive(archive)._database
+    return preview_for(database, Table(path, encoding=encoding), slides)
+
+
+def plan_indexing(
+    paths: Paths,
+    archive: Archive | File,
+    *,
+    labels: Table | File | None = None,
+    mpp: float | None = None,
+    progress: Progress = silent,
+) -> IndexPlan:
+    """What `index_slides` would index, and which slides lack what. Nothing is written."""
+    return _find(paths, _archive(archive), labels, mpp, False, progress).plan
+
+
 def index_slides(
     paths: Paths,
     archive: Archive | File,
     *,
     encoder: str | None = None,
-    labels: File | None = None,
+    collage: CollageSettings | None = None,
+    colour: Colour | None = None,
+    labels: Table | File | None = None,
     mpp: float | None = None,
+    replace_edits: bool = False,
     workers: Workers | None = None,
     progress: Progress = silent,
+    planned: Callable[[IndexPlan], None] = lambda _: None,
 ) -> IndexReport:
-    """As `Archive.add`, but an archive that does not exist is made, once it has a slide."""
-    archive = archive if isinstance(archive, Archive) else Archive(archive)
-    if mpp is not None:
-        check_mpp(mpp, "these slides")
-    if encoder and archive._database.exists() and not uses_encoder(archive.recipe, encoder):
-        raise ArchiveError(
-            f"{archive.path} uses the encoder {archive.recipe.encoder}. "
-            f"Re-embed it to change to {encoder}."
-        )
-    report = Indexing(archive._database, progress).run(
-        paths,
-        None if labels is None else read_table(Path(labels)),
-        mpp,
-        workers or Workers(),
-        lambda: make_recipe(encoder or DEFAULT_ENCODER, progress=progress),
+    """As `Archive.add`, but an archive that does not exist is made, once it has a slide.
+
+    `encoder`, `collage` and `colour` are a new archive's. `planned` is called before any slide
+    is embedded.
+    """
+    archive = _archive(archive)
+    if archive._database.exists():
+        _require_recipe(archive, encoder, collage, colour)
+    archive._database.check_writable()
+    batch = _find(paths, archive, labels, mpp, replace_edits, progress)
+    planned(batch.plan)
+    report = Indexing(batch, progress).run(
+        workers or Workers(), lambda: _make_recipe(encoder, collage, colour, progress)
     )
     if archive.path.exists():
         archive._snapshots.store_statistics()
     return report
+
+
+def _archive(archive: Archive | File) -> Archive:
+    return archive if isinstance(archive, Archive) else Archive(archive)
+
+
+def _make_recipe(
+    encoder: str | None, collage: CollageSettings | None, colour: Colour | None, progress: Progress
+) -> Recipe:
+    return make_recipe(encoder or DEFAULT_ENCODER, collage, progress, colour=colour or "normalised")
+
+
+def _require_recipe(
+    archive: Archive, encoder: str | None, collage: CollageSettings | None, colour: Colour | None
+) -> None:
+    recipe = archive.recipe
+    if encoder and not uses_encoder(recipe, encoder):
+        raise ArchiveError(
+            f"{archive.path} uses the encoder {recipe.encoder}. Re-embed it to change to {encoder}."
+        )
+    if collage not in (None, recipe.collage) or colour not in (None, recipe.colour):
+        raise ArchiveError(
+            f"{archive.path} was made with other settings. Re-embed it to change them."
+        )
+
+
+def _find(
+    paths: Paths,
+    archive: Archive,
+    labels: Table | File | None,
+    mpp: float | None,
+    replace_edits: bool,
+    progress: Progress,
+) -> Batch:
+    if mpp is not None:
+        check_mpp(mpp, "these slides")
+    table = None if labels is None else read_for(archive._database, labels)
+    batch = Batch(archive._database, table, "nothing" if replace_edits else "corrections")
+    batch.find(paths, mpp, progress)
+    return batch

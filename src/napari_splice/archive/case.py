@@ -21,6 +21,8 @@ class Case:
     site: str | None = None
     lab: str | None = None
     extra: dict[str, str] = field(default_factory=dict)
+    damaged: bool = False
+    """Whether its name, location or a label has changed on the disk. `Archive.check` repairs it."""
 
     @property
     def path(self) -> Path:
@@ -30,3 +32,8 @@ class Case:
     def value(self, column: str) -> str | None:
         """The value in one of `Archive.columns()`."""
         return getattr(self, column) if column in STANDARD_COLUMNS else self.extra.get(column)
+
+    def values(self) -> dict[str, str]:
+        """The values that are known, by column."""
+        known = {column: getattr(self, column) for column in STANDARD_COLUMNS} | self.extra
+        return {column: value for column, value in known.items() if value is not None}

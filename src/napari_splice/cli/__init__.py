@@ -9,6 +9,7 @@ from napari_splice.cli import (
     encoders,
     evaluate,
     info,
+    labels,
     latent_map,
     reconstruct,
     search,
@@ -32,10 +33,15 @@ app.command()(collage.collage)
 app.command()(archive.index)
 app.command()(search.search)
 app.command("list")(archive.list_cases)
-app.command()(archive.label)
+app.command()(labels.label)
+app.command()(labels.edit)
+app.command()(labels.merge)
+app.command()(labels.history)
+app.command()(labels.undo)
 app.command()(archive.remove)
 app.command()(archive.relink)
 app.command()(archive.reembed)
+app.command()(archive.check)
 app.command()(evaluate.evaluate)
 app.command()(evaluate.compare)
 app.command()(encoders.encoders)

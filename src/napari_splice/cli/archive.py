@@ -1,10 +1,23 @@
 """The commands that build and keep an archive."""
 
+from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from napari_splice.cli.labels import (
+    ColumnOption,
+    EncodingOption,
+    ReplaceEditsOption,
+    case_json,
+    changes_json,
+    changes_summary,
+    note_changes,
+    note_grouped,
+    option_hints,
+    parse_table,
+)
 from napari_splice.cli.options import (
     ArchiveOption,
     BatchMppOption,
@@ -14,7 +27,6 @@ from napari_splice.cli.options import (
     WorkersOption,
 )
 from napari_splice.cli.terminal import (
-    exit_if_failed,
     failures_json,
     note,
     print_json,
@@ -24,14 +36,28 @@ from napari_splice.cli.terminal import (
 )
 
 if TYPE_CHECKING:
-    from napari_splice.archive import Case, IndexReport
+    from napari_splice.archive import IndexPlan, IndexReport
+    from napari_splice.batch import Failure
 
 WhereOption = Annotated[
     list[str] | None,
     typer.Option(metavar="COLUMN=VALUE", help="Only cases with this value. May be repeated."),
 ]
-_ENCODERS = "Such as dino-s16 (the default), densenet121, phikon or vae."
-_PROBLEMS_SHOWN = 50
+
+
+class _Colour(StrEnum):
+    NORMALISED = "normalised"
+    AS_SCANNED = "as-scanned"
+
+
+_ColourOption = Annotated[
+    _Colour | None,
+    typer.Option(help="Whether each slide's stain is normalised, as is the default."),
+]
+_PaperOption = Annotated[
+    bool, typer.Option("--paper", help="The paper's collage, colours as scanned and densenet121.")
+]
+_ENCODERS = "`encoders` lists them."
 _ALIGNED_ROWS = 1000
 
 
@@ -42,45 +68,101 @@ def index(
         Path | None,
         typer.Option(metavar="TABLE", help="A case table (CSV, TSV or Excel) for these slides."),
     ] = None,
+    column: ColumnOption = None,
+    encoding: EncodingOption = None,
+    replace_edits: ReplaceEditsOption = False,
     encoder: Annotated[
-        str | None, typer.Option(metavar="NAME", help=f"A new archive's encoder. {_ENCODERS}")
+        str | None, typer.Option(metavar="NAME", help=f"A new archive's encoder; {_ENCODERS}")
     ] = None,
+    paper: _PaperOption = False,
+    colour: _ColourOption = None,
     mpp: BatchMppOption = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only say which slides are new, and what they lack.")
+    ] = False,
     workers: WorkersOption = 1,
     scheduler: SchedulerOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Add slides to an archive, which is made if need be. A rerun does only what is new."""
-    from napari_splice.archive import index_slides
+    from napari_splice.archive import Archive, index_slides, plan_indexing
     from napari_splice.cluster import Workers
 
-    with progress_bar() as progress:
+    if labels is None and (column or encoding or replace_edits):
+        raise typer.BadParameter("--column, --encoding and --replace-edits need --labels.")
+    table = labels and parse_table(labels, column, encoding)
+    if dry_run:
+        with progress_bar() as progress, option_hints():
+            plan = plan_indexing(paths, archive, labels=table, mpp=mpp, progress=progress)
+        _print_plan(plan, as_json)
+        return
+    with progress_bar() as progress, option_hints():
         report = index_slides(
             paths,
             archive,
-            encoder=encoder,
-            labels=labels,
+            **_recipe_options(encoder, paper, colour),
+            labels=table,
             mpp=mpp,
+            replace_edits=replace_edits,
             workers=Workers(workers, scheduler),
             progress=progress,
+            planned=lambda plan: note(plan.summary),
         )
-    _print_report(report, "added", as_json)
+    if archive.exists() and Archive(archive).recipe.outdated:
+        note(
+            f"{archive.name} was embedded by an earlier release, whose matches follow stain and "
+            f'scanner more. To bring it up to date: napari-splice reembed --archive "{archive}"'
+        )
+    _print_report(report, "added", archive, as_json)
 
 
 def reembed(
     archive: ArchiveOption,
-    encoder: Annotated[str, typer.Option(metavar="NAME", help=f"The new encoder. {_ENCODERS}")],
+    encoder: Annotated[
+        str | None, typer.Option(metavar="NAME", help=f"The new encoder; {_ENCODERS}")
+    ] = None,
+    paper: _PaperOption = False,
+    colour: _ColourOption = None,
     workers: WorkersOption = 1,
     scheduler: SchedulerOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Move an archive to another encoder, keeping its labels. It can be searched meanwhile."""
+    """Bring an archive up to date, or move it to another encoder. Its labels are kept."""
     from napari_splice.archive import Archive
 
     # Not `Archive.open`, which refuses damaged weights: this command is their cure.
     with progress_bar() as progress:
-        report = Archive(archive).reembed(encoder, progress, workers=workers, scheduler=scheduler)
-    _print_report(report, "re-embedded", as_json)
+        report = Archive(archive).reembed(
+            **_recipe_options(encoder, paper, colour),
+            progress=progress,
+            workers=workers,
+            scheduler=scheduler,
+        )
+    _print_report(report, "re-embedded", archive, as_json)
+
+
+def check(
+    archive: ArchiveOption,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Find, but do not repair.")] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Find the cases that are damaged in an archive, and index them again."""
+    from napari_splice.archive import Archive
+
+    with progress_bar() as progress:
+        report = Archive.open(archive).check(progress, repair=not dry_run)
+    note_grouped(report.problems)
+    if as_json:
+        listed = {"damaged": report.damaged, "repaired": report.repaired}
+        found = {key: list(map(case_json, cases)) for key, cases in listed.items()}
+        print_json({"checked": report.checked, **found, "problems": report.problems})
+    else:
+        repaired = {case.id for case in report.repaired}
+        for case in report.damaged:
+            say(f"{'Repaired' if case.id in repaired else 'Damaged'}: {case.name} (case {case.id})")
+        say(report.summary)
+    if len(report.repaired) < len(report.damaged):
+        raise typer.Exit(1)
 
 
 def list_cases(
@@ -91,6 +173,7 @@ def list_cases(
 
     opened = Archive.open(archive)
     cases = opened.cases(parse_where(where))
+    note_grouped([f"Case {c.id} is damaged. Run `check` to repair it." for c in cases if c.damaged])
     if as_json:
         print_json({"encoder": opened.recipe.encoder, "slides": [case_json(c) for c in cases]})
         return
@@ -102,24 +185,6 @@ def list_cases(
     else:  # Aligning takes about a millisecond a row.
         typer.echo("\n".join(map("\t".join, [header, *rows])))
     note(f"Slides: {len(cases):,}. Encoder: {opened.recipe.encoder}.")
-
-
-def label(
-    table: Annotated[Path, typer.Argument(metavar="TABLE", help="A CSV, TSV or Excel file.")],
-    archive: ArchiveOption,
-    as_json: JsonOption = False,
-) -> None:
-    """Import a case table: slide, diagnosis and, if known, patient, site, lab, mpp and more."""
-    from napari_splice.archive import Archive
-
-    opened = Archive.open(archive)
-    report = opened.label(table)
-    _note_problems(report.problems)
-    if as_json:
-        slides = [case_json(case) for case in opened.cases()]
-        print_json({"labelled": report.labelled, "problems": report.problems, "slides": slides})
-    else:
-        say(f"Labelled {report.labelled:,} of {len(opened):,} slides.")
 
 
 def remove(
@@ -159,26 +224,12 @@ def relink(paths: PathsArgument, archive: ArchiveOption, as_json: JsonOption = F
     opened = Archive.open(archive)
     with progress_bar() as progress:
         report = opened.relink(paths, progress)
-    _note_problems([f"Still missing: {case.location}" for case in report.missing])
+    note_grouped([f"Still missing: {case.location}" for case in report.missing])
     if as_json:
         listed = {"relinked": report.relinked, "missing": report.missing, "slides": opened.cases()}
         print_json({key: list(map(case_json, cases)) for key, cases in listed.items()})
     else:
         say(f"{len(report.relinked):,} relinked, {len(report.missing):,} still missing.")
-
-
-def case_json(case: "Case") -> dict[str, object]:
-    return {
-        "case": case.id,
-        "slide": case.name,
-        "diagnosis": case.diagnosis,
-        "patient": case.patient,
-        "site": case.site,
-        "lab": case.lab,
-        "extra": case.extra,
-        "mpp": case.mpp,
-        "path": case.location,
-    }
 
 
 def parse_where(conditions: list[str] | None) -> dict[str, str]:
@@ -193,25 +244,58 @@ def parse_where(conditions: list[str] | None) -> dict[str, str]:
     return where
 
 
-def _note_problems(problems: list[str]) -> None:
-    for problem in problems[:_PROBLEMS_SHOWN]:
-        note(problem)
-    if len(problems) > _PROBLEMS_SHOWN:
-        note(f"… and {len(problems) - _PROBLEMS_SHOWN:,} more, which --json lists.")
+def _recipe_options(encoder: str | None, paper: bool, colour: _Colour | None) -> dict[str, Any]:
+    from napari_splice.patching import PAPER_SETTINGS
+
+    papers = {"encoder": "densenet121", "collage": PAPER_SETTINGS, "colour": "as scanned"}
+    given = {"encoder": encoder, "colour": colour and colour.replace("-", " ")}
+    return (papers if paper else {}) | {name: value for name, value in given.items() if value}
 
 
-def _print_report(report: "IndexReport", verb: str, as_json: bool) -> None:
-    _note_problems(report.problems)
+def _print_plan(plan: "IndexPlan", as_json: bool) -> None:
+    note_grouped(plan.problems)
+    lacking = {
+        "diagnosis": plan.no_diagnosis,
+        "patient": plan.no_patient,
+        "calibration": plan.no_calibration,
+    }
+    if as_json:
+        print_json(
+            {
+                "slides": plan.slides,
+                "due": plan.due,
+                **{f"no_{what}": list(map(str, paths)) for what, paths in lacking.items()},
+                "failed": failures_json(plan.failed),
+                "problems": plan.problems,
+            }
+        )
+    else:
+        for what, paths in lacking.items():
+            for path in paths:
+                say(f"No {what}: {path}")
+        say(plan.summary)
+    _exit_if_failed(plan.failed)
+
+
+def _print_report(report: "IndexReport", verb: str, archive: Path, as_json: bool) -> None:
+    note_changes(report, archive)
     if as_json:
         print_json(
             {
                 "added": list(map(str, report.added)),
                 "unchanged": list(map(str, report.unchanged)),
                 "failed": failures_json(report.failed),
-                "problems": report.problems,
+                **changes_json(report),
             }
         )
     else:
         added, unchanged, failed = len(report.added), len(report.unchanged), len(report.failed)
-        say(f"{added:,} {verb}, {unchanged:,} unchanged, {failed:,} failed.")
-    exit_if_failed(report.failed)
+        counts = f"{added:,} {verb}, {unchanged:,} unchanged, {failed:,} failed."
+        say(counts + changes_summary(report))
+    _exit_if_failed(report.failed)
+
+
+def _exit_if_failed(failed: "list[Failure]") -> None:
+    note_grouped(failed, "Error: ")
+    if failed:
+        raise typer.Exit(1)

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from napari_splice.cli.archive import WhereOption, case_json, parse_where
+from napari_splice.cli.archive import WhereOption, parse_where
+from napari_splice.cli.labels import case_json
 from napari_splice.cli.options import (
     ArchiveOption,
     JsonOption,

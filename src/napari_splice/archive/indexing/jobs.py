@@ -1,41 +1,54 @@
 """Embedding one slide for an archive, in this process or on a worker."""
 
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from napari_splice.archive.editing import LabelReport
+from napari_splice.archive.look import Look
 from napari_splice.archive.opening import open_indexed
+from napari_splice.archive.spelling import value_key
+from napari_splice.archive.store import cases, looks
 from napari_splice.archive.store.collages import PackedCollage
-from napari_splice.archive.store.inputs import CollageInputs, this_user
+from napari_splice.archive.store.database import Connection, Database
+from napari_splice.archive.store.inputs import CollageInputs, read_corrections, read_inputs
 from napari_splice.batch import Failure, explain
 from napari_splice.cluster import Workers
 from napari_splice.embedding import Recipe, embed_collage, install_weights
-from napari_splice.patching import select, survey
+from napari_splice.errors import SpliceError
+from napari_splice.patching import Corrections, load_corrections, select, survey
 from napari_splice.progress import Progress, silent
-from napari_splice.slide.readers.source import Lossy
+from napari_splice.slide import Lossy
 
 
 @dataclass
-class IndexReport:
+class IndexReport(LabelReport):
     added: list[Path] = field(default_factory=list)
-    """Slides that were embedded: new ones, and those with a new mask or calibration."""
+    """Slides that were embedded: new ones, and those with a new file, mask or calibration."""
     unchanged: list[Path] = field(default_factory=list)
     failed: list[Failure] = field(default_factory=list)
-    problems: list[str] = field(default_factory=list)
-    """Sentences on what needs a look, such as rows of the case table that were not used."""
 
 
 class Job(NamedTuple):
     path: Path
     identity: str
     inputs: CollageInputs
+    corrections: bytes | None = None
+    """The mask and region that `inputs` names, if they are at hand."""
+    succeeds: str | None = None
+    """The identity of an earlier file of this slide, whose case it takes over."""
+
+    @property
+    def lacks_corrections(self) -> bool:
+        return bool(self.inputs.corrections) and self.corrections is None
 
 
 class Embedded(NamedTuple):
     collage: PackedCollage
-    corrections: str
+    look: Look
     damaged: int
     """How many tiles could not be read."""
     lossy: Lossy | None
@@ -45,17 +58,33 @@ Outcome = tuple[Job, Embedded | str]
 """A job with its result, or the sentence that says why it has none."""
 
 
+def job_as_indexed(database: Database, path: Path, identity: str) -> Job:
+    """For embedding a case again with the µm/px and the mask that it has in the archive."""
+    with database.reading() as connection:
+        inputs = read_inputs(connection, identity) or CollageInputs()
+        job = Job(
+            path, identity, inputs, read_corrections(connection, identity, inputs.corrections)
+        )
+    if job.lacks_corrections:  # Format 1 left them in their author's folder, who may be this user.
+        with suppress(SpliceError), open_indexed(path, identity, inputs.mpp) as slide:
+            if (own := load_corrections(slide)).digest == inputs.corrections:
+                own_inputs = inputs._replace(own_corrections=own.digest)
+                return job._replace(inputs=own_inputs, corrections=own.to_bytes())
+    return job
+
+
 def embed_slide(
     recipe: Recipe, job: Job, weights: bytes | None, progress: Progress = silent
 ) -> Embedded | str:
     if weights is not None:
         install_weights(recipe, weights)
     try:
+        corrections = Corrections.from_bytes(job.corrections) if job.corrections else Corrections()
         with open_indexed(job.path, job.identity, job.inputs.mpp) as slide:
-            found = survey(slide, recipe.collage, progress)
+            found = survey(slide, recipe.collage, progress, corrections=corrections)
             collage = select(found.lattice, recipe.collage)
             packed = PackedCollage.of(list(embed_collage(slide, collage, recipe, progress)))
-            return Embedded(packed, found.tissue.digest, len(slide.damaged), slide.lossy)
+            return Embedded(packed, Look.of(slide), len(slide.damaged), slide.lossy)
     except Exception as error:  # One bad slide must not end a night's indexing.
         return explain(job.path, error)
 
@@ -68,31 +97,40 @@ def embed_jobs(
     progress: Progress,
 ) -> Generator[Outcome, None, None]:
     """Each job's outcome, as it finishes. Workers only embed; the caller alone writes."""
-    work, corrected = partial(embed_slide, recipe), []
-
-    def for_anyone() -> Iterator[Job]:
-        for job in jobs:
-            # A painted mask is in this user's data folder, which workers may not see.
-            if job.inputs.corrections and workers.distributed:
-                corrected.append(job)
-            else:
-                yield job
-
-    yield from workers.run(work, for_anyone(), weights, progress)
-    yield from Workers().run(work, corrected, weights, progress)
+    return workers.run(partial(embed_slide, recipe), jobs, weights, progress)
 
 
-def inputs_used(job: Job, embedded: Embedded) -> CollageInputs:
-    corrector = this_user() if embedded.corrections else ""
-    return job.inputs._replace(corrections=embedded.corrections, corrector=corrector)
-
-
-def remarks(job: Job, embedded: Embedded) -> Iterator[str]:
-    """What a user should know of a slide that was indexed."""
+def remarks(job: Job, embedded: Embedded) -> list[str]:
+    """What a user should know of a slide that was embedded."""
+    found = []
     if embedded.damaged:
-        yield f"{job.path.name} has unreadable tiles ({embedded.damaged}), which were left out."
-    if job.inputs.corrected_by_colleague and not embedded.corrections:
-        yield (
-            f"{job.path.name} had a mask corrected by another user or on another computer, and "
-            "now has the detected one. Index it there again to restore the correction."
+        found.append(
+            f"{job.path.name} has unreadable tiles ({embedded.damaged}), which were left out."
         )
+    if job.lacks_corrections:
+        found.append(
+            f"{job.path.name} had a corrected mask that the archive does not hold, and now has the "
+            "detected one. Index it on the computer where it was corrected to restore that."
+        )
+    return found
+
+
+def link_rescans(connection: Connection, case_id: int, same_glass: list[int]) -> list[str]:
+    """Note which cases are one glass slide, in the archive and in sentences. None is merged."""
+    (case,) = cases.require_cases(connection, [case_id])
+    sentences = []
+    for other in cases.read_cases(connection, looks.write_rescans(connection, case_id, same_glass)):
+        sentence = (
+            f"{case.name} (case {case.id}) looks like the same glass slide as {other.name} "
+            f"(case {other.id}). Both are kept, and neither is a match for the other."
+        )
+        if differing := [
+            f"{column} (“{value}” and “{its}”)"
+            for column in ("patient", "diagnosis")
+            if (value := case.value(column))
+            and (its := other.value(column))
+            and value_key(column, value) != value_key(column, its)
+        ]:
+            sentence += f" They differ in {' and '.join(differing)}: check both."
+        sentences.append(sentence)
+    return sentences

@@ -1,4 +1,4 @@
-"""Moving an archive to another encoder.
+"""Moving an archive to another recipe.
 
 New collages are stored beside the old ones, which searches go on using until one transaction
 switches over. A run that was stopped is taken up where it ended.
@@ -7,18 +7,20 @@ switches over. A run that was stopped is taken up where it ended.
 from contextlib import closing
 from pathlib import Path
 
-from napari_splice.archive.indexing.jobs import Embedded, IndexReport, Job, embed_jobs, remarks
-from napari_splice.archive.store import recipes
-from napari_splice.archive.store.cases import find_case, read_files
-from napari_splice.archive.store.collages import write_collage
-from napari_splice.archive.store.database import Connection, Database, add_recipe, state
-from napari_splice.archive.store.inputs import (
-    cases_lacking_collage,
-    read_inputs,
-    this_user,
-    write_inputs,
-    write_lossy,
+from napari_splice.archive.indexing.jobs import (
+    Embedded,
+    IndexReport,
+    Job,
+    embed_jobs,
+    job_as_indexed,
+    link_rescans,
+    remarks,
 )
+from napari_splice.archive.rescans import Rescans
+from napari_splice.archive.store import inputs, looks, recipes
+from napari_splice.archive.store.cases import find_case, read_files
+from napari_splice.archive.store.collages import cases_lacking_collage, write_collage
+from napari_splice.archive.store.database import Connection, Database, add_recipe, state
 from napari_splice.batch import Failure, slide_by_slide
 from napari_splice.cluster import Workers
 from napari_splice.embedding import Recipe, portable_weights
@@ -31,7 +33,7 @@ def reembed(
 ) -> IndexReport:
     """The archive has switched to `recipe` if, and only if, no slide failed."""
     weights = portable_weights(recipe)
-    report = IndexReport()
+    report, rescans = IndexReport(), Rescans(database)
     with database.writing() as connection:
         recipe_id = add_recipe(connection, recipe.to_json(), weights)
         everything = [Path(file.location) for file in read_files(connection).values()]
@@ -40,15 +42,17 @@ def reembed(
         return len(report.added) + len(report.failed)
 
     # More than one round only if slides are indexed meanwhile.
-    while not report.failed and (jobs := _switch_if_ready(database, recipe_id)):
-        total = finished() + len(jobs)
+    while not report.failed and (lacking := _switch_if_ready(database, recipe_id)):
+        total = finished() + len(lacking)
+        jobs = (job_as_indexed(database, path, identity) for path, identity in lacking)
         bar = slide_by_slide(progress, "Re-embedding", finished, total)
         with closing(embed_jobs(workers, jobs, recipe, weights, bar)) as outcomes:
             for job, outcome in outcomes:
                 if isinstance(outcome, str):
                     report.failed.append(Failure(job.path, outcome))
                 else:
-                    _stage(database, recipe_id, job, outcome)
+                    same_glass = rescans.of_look(outcome.look)
+                    report.problems += _stage(database, recipe_id, job, outcome, same_glass)
                     report.added.append(job.path)
                     report.problems += remarks(job, outcome)
     touched = {*report.added, *(failure.path for failure in report.failed)}
@@ -63,30 +67,36 @@ def reembed(
     return report
 
 
-def _switch_if_ready(database: Database, recipe_id: int) -> list[Job]:
+def _switch_if_ready(database: Database, recipe_id: int) -> list[tuple[Path, str]]:
     """The slides that lack a collage under the new recipe. With none, it takes over."""
     with database.writing() as connection:
         _require_recipe(database, connection, recipe_id)
-        jobs = [Job(*row) for row in cases_lacking_collage(connection, recipe_id)]
-        if not jobs:
+        lacking = cases_lacking_collage(connection, recipe_id)
+        if not lacking:
             recipes.use_recipe(connection, recipe_id)
-        return jobs
+        return lacking
 
 
-def _stage(database: Database, recipe_id: int, job: Job, embedded: Embedded) -> None:
+def _stage(
+    database: Database, recipe_id: int, job: Job, embedded: Embedded, same_glass: list[int]
+) -> list[str]:
     with database.writing() as connection:
         _require_recipe(database, connection, recipe_id)
         case_id = find_case(connection, job.identity)
-        stored = read_inputs(connection, job.identity)
-        if case_id is None or stored is None or not job.inputs.give_same_collage(stored):
-            return  # Removed, or corrected and due for the next round.
+        stored = inputs.read_inputs(connection, job.identity)
+        if case_id is None or not job.inputs.give_same_collage(stored):
+            return []  # Removed, or corrected and due for the next round.
         write_collage(connection, case_id, recipe_id, embedded.collage)
+        looks.write_look(connection, case_id, embedded.look)
         if embedded.lossy:  # A mark is not cleared here, as the old collage may stay in use.
-            write_lossy(connection, case_id, embedded.lossy)
-        if embedded.corrections != job.inputs.corrections:
-            # The two collages rest on different masks: whichever is in use, index it again.
-            mixed = stored._replace(corrections="mixed", corrector=this_user())
-            write_inputs(connection, case_id, mixed)
+            inputs.write_lossy(connection, case_id, embedded.lossy)
+        if job.lacks_corrections:
+            inputs.forget_corrections(connection, case_id)
+        elif job.corrections and not inputs.read_corrections(
+            connection, job.identity, job.inputs.corrections
+        ):
+            inputs.write_inputs(connection, case_id, job.inputs, job.corrections)
+        return link_rescans(connection, case_id, same_glass)
 
 
 def _require_recipe(database: Database, connection: Connection, recipe_id: int) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from napari_splice.archive.case import Case
-from napari_splice.archive.indexing.adding import require_storable
+from napari_splice.archive.indexing.planning import require_storable
 from napari_splice.archive.opening import holds_original
 from napari_splice.archive.store import cases
 from napari_splice.archive.store.database import Database

@@ -1,12 +1,19 @@
 """Reading and writing the cases and their labels."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from napari_splice.archive.case import STANDARD_COLUMNS, Case
-from napari_splice.archive.spelling import preferred_spellings, spelling_key, standard_column, tidy
+from napari_splice.archive.spelling import (
+    preferred_spellings,
+    spelling_key,
+    standard_column,
+    value_key,
+)
+from napari_splice.archive.store.checksums import checked, checksum, damage, is_sound, seal
 from napari_splice.archive.store.database import Connection, count_change
 from napari_splice.errors import ArchiveError
 
@@ -37,41 +44,53 @@ def find_column(connection: Connection, typed: str) -> str:
 
 
 def read_column(connection: Connection, column: str) -> dict[int, str]:
-    """The value of each case that has one, by case id."""
-    query = "SELECT case_id, value FROM labels WHERE column_id = ?"
+    """The value of each case that has one, by case id. `read_case` is what notices damage."""
+    query = "SELECT case_id, CAST(value AS TEXT) FROM labels WHERE column_id = ?"
     return dict(connection.execute(query, (read_columns(connection)[column],)))
 
 
-def read_values(connection: Connection, column: str) -> list[str]:
-    query = "SELECT DISTINCT value FROM labels WHERE column_id = ?"
-    rows = connection.execute(query, (read_columns(connection)[column],))
-    return sorted((value for (value,) in rows), key=str.casefold)
+def read_cases(connection: Connection, ids: Iterable[int] | None = None) -> list[Case]:
+    """All cases or some, in the order of indexing. A damaged value is left out."""
+    chosen = () if ids is None else (json.dumps(list(ids)),)
+    among = "IN (SELECT value FROM json_each(?))" if chosen else "NOT NULL"
+    names = {column_id: name for name, column_id in read_columns(connection).items()}
+    values: dict[int, dict[str, str]] = defaultdict(dict)
+    damaged = set()
+    query = f"SELECT {checked('labels')} FROM labels WHERE case_id {among} ORDER BY +column_id"
+    for row in connection.execute(query, chosen):
+        if is_sound(row) and row[0] in names:
+            values[row[1]][names[row[0]]] = row[2]
+        else:
+            damaged.add(row[1])
+    found = []
+    query = f"SELECT {checked('cases')} FROM cases WHERE id {among} ORDER BY id"
+    for row in connection.execute(query, chosen):
+        i, _, name, location, mpp, _ = row
+        if not is_sound(row):
+            damaged.add(i)
+            name, location, mpp = str(name), str(location), 0.0
+        extra = values[i]
+        diagnosis, patient, site, lab = (extra.pop(column, None) for column in STANDARD_COLUMNS)
+        found.append(
+            Case(i, name, location, mpp, diagnosis, patient, site, lab, extra, i in damaged)
+        )
+    return found
 
 
-def read_cases(connection: Connection) -> list[Case]:
-    """All cases, in the order in which they were indexed."""
-    columns = {name: read_column(connection, name) for name in read_columns(connection)}
-    diagnosis, patient, site, lab = (columns.pop(name).get for name in STANDARD_COLUMNS)
-    extras: dict[int, dict[str, str]] = defaultdict(dict)
-    for name, values in columns.items():
-        for i, value in values.items():
-            extras[i][name] = value
-    rows = connection.execute("SELECT id, name, path, mpp FROM cases ORDER BY id")
-    return [
-        Case(i, name, path, mpp, diagnosis(i), patient(i), site(i), lab(i), extras[i])
-        for i, name, path, mpp in rows
-    ]
+def require_cases(connection: Connection, ids: Iterable[int]) -> list[Case]:
+    """These cases, each once and in this order, whether damaged or not."""
+    wanted = dict.fromkeys(ids)
+    found = {case.id: case for case in read_cases(connection, wanted)}
+    if lacking := [case_id for case_id in wanted if case_id not in found]:
+        raise ArchiveError(f"Case {lacking[0]} is not in the archive. It may have been removed.")
+    return [found[case_id] for case_id in wanted]
 
 
 def read_case(connection: Connection, case_id: int) -> Case:
-    query = "SELECT name, path, mpp FROM cases WHERE id = ?"
-    row = connection.execute(query, (case_id,)).fetchone()
-    if row is None:
-        raise ArchiveError(f"Case {case_id} is not in the archive. It may have been removed.")
-    query = "SELECT name, value FROM labels JOIN columns ON id = column_id WHERE case_id = ?"
-    extra = dict(connection.execute(f"{query} ORDER BY id", (case_id,)))
-    diagnosis, patient, site, lab = (extra.pop(name, None) for name in STANDARD_COLUMNS)
-    return Case(case_id, row[0], row[1], row[2], diagnosis, patient, site, lab, extra)
+    (case,) = require_cases(connection, [case_id])
+    if case.damaged:
+        raise damage(connection, case_id)
+    return case
 
 
 def find_case(connection: Connection, identity: str) -> int | None:
@@ -86,67 +105,63 @@ def read_identity(connection: Connection, case_id: int) -> str:
 
 def read_files(connection: Connection) -> dict[str, CaseFile]:
     """Every case by its slide's identity, in the order of indexing."""
-    rows = connection.execute("SELECT identity, id, path, mpp FROM cases ORDER BY id")
+    rows = connection.execute("SELECT identity, id, location, mpp FROM cases ORDER BY id")
     return {identity: CaseFile(*rest) for identity, *rest in rows}
+
+
+def read_locations(connection: Connection) -> dict[str, int]:
+    """The case at each location. Where another slide took a file's place, the later case."""
+    return dict(connection.execute("SELECT location, id FROM cases ORDER BY id"))
+
+
+def cases_at(connection: Connection, location: str) -> list[int]:
+    rows = connection.execute("SELECT id FROM cases WHERE location = ? ORDER BY id", (location,))
+    return [case_id for (case_id,) in rows]
 
 
 def cases_with(connection: Connection, column: str, value: str) -> list[int]:
     """The ids of the cases that have this value, however it is spelt."""
+    column = find_column(connection, column)
     query = "SELECT case_id FROM labels WHERE column_id = ? AND spelling_key = ?"
-    column_id = read_columns(connection)[find_column(connection, column)]
-    rows = connection.execute(query, (column_id, spelling_key(value)))
+    rows = connection.execute(query, (read_columns(connection)[column], value_key(column, value)))
     return [case_id for (case_id,) in rows]
 
 
-def write_labels(connection: Connection, labels: Mapping[int, Mapping[str, str]]) -> None:
-    """Set the given values, in the archive's spellings, and leave the cases' others alone."""
-    names = dict.fromkeys(name for values in labels.values() for name in values)
-    for name, column in preferred_spellings(read_columns(connection), names).items():
+def known_spellings(connection: Connection, column: str, values: Iterable[str]) -> dict[str, str]:
+    """For each value, the archive's spelling of it, or else the commonest among `values`."""
+    values = list(values)
+    column_id = read_columns(connection).get(column)
+    # Left to itself, SQLite would scan the whole column for each value.
+    query = (
+        "SELECT value FROM labels INDEXED BY labels_by_key "
+        "WHERE column_id = ? AND spelling_key = ? LIMIT 1"
+    )
+    keys = {value_key(column, value) for value in set(values)}
+    known = (value for key in keys for (value,) in connection.execute(query, (column_id, key)))
+    return preferred_spellings(known, values)
+
+
+def write_labels(connection: Connection, labels: Mapping[int, Mapping[str, str | None]]) -> None:
+    """Set or clear values exactly as given. `history.record` is how a user's changes come here."""
+    for column in dict.fromkeys(column for values in labels.values() for column in values):
         connection.execute("INSERT OR IGNORE INTO columns (name) VALUES (?)", (column,))
         column_id = read_columns(connection)[column]
-        values = {case_id: its[name] for case_id, its in labels.items() if name in its}
-        keys = {value: spelling_key(value) for value in set(values.values())}
-        # Left to itself, SQLite would scan the whole column for each value.
-        query = (
-            "SELECT value FROM labels INDEXED BY labels_by_key "
-            "WHERE column_id = ? AND spelling_key = ? LIMIT 1"
+        cells = [(column_id, i, its[column]) for i, its in labels.items() if column in its]
+        connection.executemany(
+            "DELETE FROM labels WHERE column_id = ? AND case_id = ?",
+            (cell[:2] for cell in cells if cell[2] is None),
         )
-        known = (v for key in keys.values() for (v,) in connection.execute(query, (column_id, key)))
-        spelt = preferred_spellings(known, values.values())
-        changed = connection.executemany(
-            "INSERT INTO labels VALUES (?, ?, ?, ?) ON CONFLICT (column_id, case_id) DO UPDATE "
-            "SET value = excluded.value, spelling_key = excluded.spelling_key "
-            "WHERE value != excluded.value",
-            ((column_id, case_id, spelt[value], keys[value]) for case_id, value in values.items()),
-        ).rowcount
-        _count(connection, column, changed)
-
-
-def set_value(connection: Connection, case_id: int, column: str, value: str) -> None:
-    """Set or clear one value. Another spelling of the present value respells it everywhere."""
-    column = find_column(connection, column)
-    column_id = read_columns(connection)[column]
-    old, new = read_case(connection, case_id).value(column), tidy(value)
-    if not new:
-        query = "DELETE FROM labels WHERE column_id = ? AND case_id = ?"
-        _count(connection, column, connection.execute(query, (column_id, case_id)).rowcount)
-    elif old is not None and spelling_key(old) == spelling_key(new):
-        query = "UPDATE labels SET value = ? WHERE column_id = ? AND value = ?"
-        connection.execute(query, (new, column_id, old))
+        connection.executemany(
+            "INSERT OR REPLACE INTO labels VALUES (?, ?, ?, ?, ?)",
+            ((*cell, value_key(column, cell[2]), checksum(*cell)) for cell in cells if cell[2]),
+        )
         count_change(connection, "labels")
-    else:
-        write_labels(connection, {case_id: {column: new}})
-
-
-def _count(connection: Connection, column: str, changed: int) -> None:
-    if changed:
-        count_change(connection, "labels")
-        if column == "patient":
-            count_change(connection, "drift", changed)
+        count_change(connection, "drift", len(cells))
 
 
 def remove_cases(connection: Connection, case_ids: Iterable[int]) -> list[Case]:
-    removed = [read_case(connection, case_id) for case_id in dict.fromkeys(case_ids)]
+    """Their history goes with them."""
+    removed = require_cases(connection, case_ids)
     connection.executemany("DELETE FROM cases WHERE id = ?", ((case.id,) for case in removed))
     count_change(connection, "collages")
     count_change(connection, "drift", len(removed))
@@ -154,10 +169,17 @@ def remove_cases(connection: Connection, case_ids: Iterable[int]) -> list[Case]:
 
 
 def move_case(connection: Connection, case_id: int, path: Path) -> None:
-    query = "UPDATE cases SET name = ?, path = ? WHERE id = ?"
+    query = "UPDATE cases SET name = ?, location = ? WHERE id = ?"
     connection.execute(query, (path.name, str(path), case_id))
+    seal(connection, "cases", "id = ?", case_id)
 
 
-def read_locations(connection: Connection) -> dict[str, int]:
-    """The case at each path. Where a file was replaced and indexed again, the later case."""
-    return dict(connection.execute("SELECT path, id FROM cases ORDER BY id"))
+def read_column_choices(connection: Connection) -> list[dict[str, str]]:
+    """Which heading users took for which standard column, the latest choice first."""
+    query = "SELECT json FROM column_choices WHERE json_valid(json) ORDER BY id DESC"
+    return [json.loads(text) for (text,) in connection.execute(query)]
+
+
+def write_column_choice(connection: Connection, choice: Mapping[str, str]) -> None:
+    text = json.dumps(dict(choice), sort_keys=True)
+    connection.execute("INSERT OR REPLACE INTO column_choices (json) VALUES (?)", (text,))

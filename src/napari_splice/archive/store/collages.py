@@ -3,12 +3,22 @@
 import io
 import struct
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from napari_splice.archive.store.cases import count_cases, require_cases
+from napari_splice.archive.store.checksums import (
+    COLLAGE_PARTS,
+    checked,
+    checksum,
+    damage,
+    is_sound,
+    seal,
+)
 from napari_splice.archive.store.database import Connection, state
 from napari_splice.embedding import Patch, pack_tiles, unpack_tiles
 from napari_splice.errors import ArchiveError
@@ -56,14 +66,16 @@ def write_collage(
         "INSERT INTO collages (case_id, recipe_id, patches, barcodes) VALUES (?, ?, ?, ?)",
         (case_id, recipe_id, collage.patches, collage.barcodes),
     ).lastrowid
-    connection.execute(
-        "INSERT INTO vectors VALUES (?, ?, ?, ?)",
-        (key, collage.boxes, collage.shares, collage.vectors),
-    )
-    connection.execute(
-        "INSERT INTO tiles VALUES (?, ?, ?)", (key, collage.tile_boxes, collage.tile_vectors)
-    )
-    connection.execute("INSERT INTO thumbnails VALUES (?, ?)", (key, collage.thumbnails))
+    parts = {
+        "vectors": (key, collage.boxes, collage.shares, collage.vectors),
+        "tiles": (key, collage.tile_boxes, collage.tile_vectors),
+        "thumbnails": (key, collage.thumbnails),
+    }
+    for table, row in parts.items():
+        connection.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", row)
+        query = f"UPDATE collages SET {table}_checksum = ? WHERE id = ?"
+        connection.execute(query, (checksum(*row), key))
+    seal(connection, "collages", "id = ?", key)
 
 
 def delete_collages(connection: Connection, case_id: int) -> None:
@@ -75,19 +87,37 @@ def find_collage(connection: Connection, case_id: int) -> int:
     query = "SELECT id FROM collages WHERE case_id = ? AND recipe_id = ?"
     row = connection.execute(query, (case_id, state(connection, "recipe"))).fetchone()
     if row is None:
-        raise ArchiveError(f"Case {case_id} is not in the archive. It may have been removed.")
+        require_cases(connection, [case_id])
+        raise damage(connection, case_id)
     return row[0]
+
+
+def cases_lacking_collage(connection: Connection, recipe_id: int) -> list[tuple[Path, str]]:
+    """The path and identity of each case that has no collage under a recipe."""
+    rows = connection.execute(
+        "SELECT location, identity FROM cases WHERE NOT EXISTS "
+        "(SELECT 1 FROM collages WHERE case_id = cases.id AND recipe_id = ?) ORDER BY id",
+        (recipe_id,),
+    )
+    return [(Path(location), identity) for location, identity in rows]
+
+
+def cases_left_out(connection: Connection, case_ids: NDArray[np.int64]) -> list[int]:
+    """The cases, all damaged, that `read_barcodes` gave no id for."""
+    if len(case_ids) == count_cases(connection):
+        return []
+    every = [case_id for (case_id,) in connection.execute("SELECT id FROM cases")]
+    return np.setdiff1d(every, case_ids).tolist()
 
 
 def read_barcodes(
     connection: Connection,
 ) -> tuple[NDArray[np.int64], NDArray[np.int64], BarcodeIndex]:
-    """The id of each case, rising, with that of its collage and its barcodes."""
+    """The id of each case whose barcodes are sound, rising, with that of its collage and them."""
     ids, barcodes = [], bytearray()
-    for case_id, collage_id, patches, blob in connection.execute(
-        "SELECT case_id, id, patches, barcodes FROM collages WHERE recipe_id = ? ORDER BY case_id",
-        (state(connection, "recipe"),),
-    ):
+    query = f"SELECT {checked('collages')} FROM collages WHERE recipe_id = ? ORDER BY case_id"
+    for row in filter(is_sound, connection.execute(query, (state(connection, "recipe"),))):
+        collage_id, case_id, patches, blob, _ = row
         ids.append((case_id, collage_id, patches))
         barcodes += blob
     case_ids, collage_ids, counts = np.array(ids, np.int64).reshape(-1, 3).T.copy()
@@ -98,16 +128,14 @@ def read_barcodes(
 
 
 def read_signature(connection: Connection, collage_id: int, *, tiles: bool = False) -> Signature:
-    row = connection.execute(
-        "SELECT patches, barcodes, shares, vectors FROM collages "
-        "JOIN vectors ON collage_id = id WHERE id = ?",
-        (collage_id,),
-    ).fetchone()
-    if row is None:
-        raise ArchiveError("Slides were removed or indexed again meanwhile. Please try again.")
-    count, barcodes, shares, vectors = row
+    query = f"SELECT {checked('collages')} FROM collages WHERE id = ?"
+    row = connection.execute(query, (collage_id,)).fetchone()
+    _, shares, vectors = _read(connection, "vectors", collage_id)
+    _, case_id, count, barcodes, _ = row
+    if not is_sound(row):
+        raise damage(connection, case_id)
     rows = np.frombuffer(vectors, "<f2").reshape(count, -1)
-    parts = _split(_read(connection, "tiles", "vectors", collage_id)) if tiles else []
+    parts = _split(_read(connection, "tiles", collage_id)[1]) if tiles else []
     return Signature(
         np.frombuffer(barcodes, np.uint8).reshape(count, -1),
         rows,
@@ -120,9 +148,9 @@ class Pictures:
     """Where a stored collage's patches and tiles lie, and how the patches look."""
 
     def __init__(self, connection: Connection, collage_id: int) -> None:
-        self.boxes = _unpack_boxes(_read(connection, "vectors", "boxes", collage_id))
-        self._tile_boxes = _split(_read(connection, "tiles", "boxes", collage_id))
-        self._images = _split(_read(connection, "thumbnails", "images", collage_id))
+        self.boxes = _unpack_boxes(_read(connection, "vectors", collage_id)[0])
+        self._tile_boxes = _split(_read(connection, "tiles", collage_id)[0])
+        self._images = _split(_read(connection, "thumbnails", collage_id)[0])
         self._decoded: dict[int, NDArray[np.uint8]] = {}
 
     def tile_boxes(self, patch: int) -> list[Box]:
@@ -154,9 +182,24 @@ def read_patches(connection: Connection, collage_id: int) -> list[Patch]:
     ]
 
 
-def _read(connection: Connection, table: str, column: str, collage_id: int) -> bytes:
-    query = f"SELECT {column} FROM {table} WHERE collage_id = ?"
-    return connection.execute(query, (collage_id,)).fetchone()[0]
+def verify_collage(connection: Connection, case_id: int) -> None:
+    collage_id = find_collage(connection, case_id)
+    read_signature(connection, collage_id)
+    Pictures(connection, collage_id)
+
+
+def _read(connection: Connection, table: str, collage_id: int) -> tuple[bytes, ...]:
+    """One part of a collage, verified."""
+    row = connection.execute(
+        f"SELECT case_id, id, {COLLAGE_PARTS[table]}, {table}_checksum FROM collages "
+        f"LEFT JOIN {table} ON collage_id = id WHERE id = ?",
+        (collage_id,),
+    ).fetchone()
+    if row is None:
+        raise ArchiveError("Slides were removed or indexed again meanwhile. Please try again.")
+    if not is_sound(row[1:]):
+        raise damage(connection, row[0])
+    return row[2:-1]
 
 
 def _encode(rgb: NDArray[np.uint8]) -> bytes:

@@ -1,4 +1,4 @@
-"""The SQLite file: its schema, transactions and failures.
+"""The SQLite file: its transactions and failures.
 
 It keeps SQLite's rollback journal. A write-ahead log needs memory shared by every process, which a
 network share cannot give, and leaves the latest slides in a second file that copies would miss.
@@ -8,57 +8,21 @@ import sqlite3
 import uuid
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
+from napari_splice.archive.spelling import is_missing, patient_key
+from napari_splice.archive.store import schema
+from napari_splice.archive.store.checksums import checksum, seal
 from napari_splice.errors import ArchiveError, refuse_newer
 from napari_splice.files import cache_folder, writing
 
-APPLICATION_ID = int.from_bytes(b"SPLC")
-FORMAT_VERSION = 1
 BUSY_SECONDS = 60.0
 
 Connection = sqlite3.Connection
-
-# What a whole-slide search scans, what it reads for its shortlist and what it shows are in
-# separate tables, so that each step reads only its own pages.
-_SCHEMA = f"""
-PRAGMA page_size = 8192;
-PRAGMA auto_vacuum = INCREMENTAL;
-PRAGMA application_id = {APPLICATION_ID};
-PRAGMA user_version = {FORMAT_VERSION};
-BEGIN;
-CREATE TABLE state (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
-CREATE TABLE recipes (id INTEGER PRIMARY KEY AUTOINCREMENT, json TEXT UNIQUE NOT NULL,
-    weights BLOB);
-CREATE TABLE yardstick (recipe_id INTEGER PRIMARY KEY REFERENCES recipes ON DELETE CASCADE,
-    data BLOB NOT NULL);
-CREATE TABLE cases (id INTEGER PRIMARY KEY AUTOINCREMENT, identity TEXT UNIQUE NOT NULL,
-    name TEXT NOT NULL, path TEXT NOT NULL, mpp REAL NOT NULL, corrected_mpp REAL,
-    remembered_mpp REAL, corrections TEXT NOT NULL, corrector TEXT NOT NULL);
-CREATE TABLE columns (id INTEGER PRIMARY KEY, name TEXT UNIQUE NOT NULL);
-CREATE TABLE labels (column_id INTEGER NOT NULL REFERENCES columns,
-    case_id INTEGER NOT NULL REFERENCES cases ON DELETE CASCADE, value TEXT NOT NULL,
-    spelling_key TEXT NOT NULL, PRIMARY KEY (column_id, case_id)) WITHOUT ROWID;
-CREATE INDEX labels_by_key ON labels (column_id, spelling_key);
-CREATE INDEX labels_by_case ON labels (case_id);
-CREATE TABLE collages (id INTEGER PRIMARY KEY AUTOINCREMENT,
-    case_id INTEGER NOT NULL REFERENCES cases ON DELETE CASCADE,
-    recipe_id INTEGER NOT NULL REFERENCES recipes ON DELETE CASCADE,
-    patches INTEGER NOT NULL, barcodes BLOB NOT NULL, UNIQUE (case_id, recipe_id));
-CREATE TABLE vectors (collage_id INTEGER PRIMARY KEY REFERENCES collages ON DELETE CASCADE,
-    boxes BLOB NOT NULL, shares BLOB NOT NULL, vectors BLOB NOT NULL);
-CREATE TABLE tiles (collage_id INTEGER PRIMARY KEY REFERENCES collages ON DELETE CASCADE,
-    boxes BLOB NOT NULL, vectors BLOB NOT NULL);
-CREATE TABLE thumbnails (collage_id INTEGER PRIMARY KEY REFERENCES collages ON DELETE CASCADE,
-    images BLOB NOT NULL);
-INSERT INTO columns (name) VALUES ('diagnosis'), ('patient'), ('site'), ('lab');
-INSERT INTO state VALUES ('recipe', NULL), ('collages', 0), ('labels', 0), ('drift', 0),
-    ('fitted', 0);
-COMMIT;
-"""
 
 _CAUSES = {
     sqlite3.SQLITE_NOTADB: "is not a SPLICE archive.",
@@ -84,11 +48,12 @@ class Database:
         with (
             # That no other indexer was quicker is checked in one step, and renaming is another.
             FileLock(cache_folder("locks") / "founding.lock"),
-            writing(path) as partial,
+            writing(path) as unfinished,
             _explained(path),
-            closing(sqlite3.connect(partial)) as connection,
+            closing(sqlite3.connect(unfinished)) as connection,
         ):
-            connection.executescript(_SCHEMA)
+            _add_functions(connection)
+            schema.create(connection)
             set_state(connection, "recipe", add_recipe(connection, recipe, weights))
             connection.commit()
         return cls(path)
@@ -103,13 +68,17 @@ class Database:
     def reading(self) -> Iterator[Connection]:
         """One consistent view. Writers wait for it to end, so do no slow work inside."""
         with self._transaction("BEGIN") as connection:
+            if self._version(connection) == 1:
+                schema.read_as_format_2(connection)
             connection.execute("PRAGMA query_only = ON")
             yield connection
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
-        """All of the changes, or none."""
+        """All of the changes, or none. The first ones migrate a file of format 1."""
         with self._transaction("BEGIN IMMEDIATE") as connection:
+            if self._version(connection) == 1:
+                schema.migrate(connection)
             yield connection
             connection.commit()
 
@@ -117,6 +86,7 @@ class Database:
         """Fail before long work whose results could not be stored."""
         if self.exists():
             with self._transaction("BEGIN IMMEDIATE") as connection:
+                self._version(connection)
                 count_change(connection, "labels")  # Rolled back.
             return
         _refuse_stray_journal(self.path)
@@ -140,7 +110,6 @@ class Database:
     def _transaction(self, begin: str) -> Iterator[Connection]:
         with _explained(self.path), closing(self._connect()) as connection:
             connection.execute(begin)
-            self._check_format(connection)
             yield connection
 
     def _connect(self) -> Connection:
@@ -153,6 +122,9 @@ class Database:
         # "rw" never creates a file, and reads one that is write-protected.
         connection = sqlite3.connect(uri, uri=True, timeout=BUSY_SECONDS, isolation_level=None)
         try:
+            _add_functions(connection)
+            # Damaged text is for the checksums to find.
+            connection.text_factory = partial(str, encoding="utf-8", errors="replace")
             for pragma in ("foreign_keys = ON", "trusted_schema = OFF", "secure_delete = ON"):
                 connection.execute(f"PRAGMA {pragma}")
         except sqlite3.Error:
@@ -160,11 +132,17 @@ class Database:
             raise
         return connection
 
-    def _check_format(self, connection: Connection) -> None:
-        if connection.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
+    def _version(self, connection: Connection) -> int:
+        if connection.execute("PRAGMA application_id").fetchone()[0] != schema.APPLICATION_ID:
             raise ArchiveError(f"{self.path} {_CAUSES[sqlite3.SQLITE_NOTADB]}")
         version = connection.execute("PRAGMA user_version").fetchone()[0]
-        refuse_newer(version, FORMAT_VERSION, self.path, ArchiveError)
+        refuse_newer(version, schema.FORMAT_VERSION, self.path, ArchiveError)
+        return version
+
+
+def _add_functions(connection: Connection) -> None:
+    for function in (checksum, is_missing, patient_key):
+        connection.create_function(function.__name__, -1, function, deterministic=True)
 
 
 def _refuse_stray_journal(path: Path) -> None:
@@ -192,7 +170,7 @@ def state(connection: Connection, key: str) -> Any:
     """The id of the "recipe" in use, or a count of changes.
 
     "collages" and "labels" tell readers when to reload; "drift" counts the slides added, removed
-    or given another patient, and "fitted" is what it stood at when the statistics were fitted.
+    or relabelled, and "fitted" is what it stood at when the statistics were fitted.
     """
     return connection.execute("SELECT value FROM state WHERE key = ?", (key,)).fetchone()[0]
 
@@ -207,7 +185,7 @@ def count_change(connection: Connection, key: str, changes: int = 1) -> None:
 
 def add_recipe(connection: Connection, recipe: str, weights: bytes | None) -> int:
     """The id of this recipe, which is added unless it is there."""
-    connection.execute(
-        "INSERT OR IGNORE INTO recipes (json, weights) VALUES (?, ?)", (recipe, weights)
-    )
+    query = "INSERT OR IGNORE INTO recipes (json, weights) VALUES (?, ?)"
+    connection.execute(query, (recipe, weights))
+    seal(connection, "recipes", "json = ?", recipe)
     return connection.execute("SELECT id FROM recipes WHERE json = ?", (recipe,)).fetchone()[0]

@@ -1,14 +1,21 @@
 """The recipe in use, one that a re-embedding is preparing, and the statistics fitted under it."""
 
+from napari_splice.archive.store.checksums import checked, checksum, is_sound
 from napari_splice.archive.store.database import Connection, count_change, set_state, state
 from napari_splice.embedding import Recipe
+from napari_splice.errors import ArchiveError
 
 _DELETED_AT_ONCE = 200
 
 
 def read_recipe(connection: Connection) -> Recipe:
-    query = "SELECT json FROM recipes WHERE id = ?"
-    return Recipe.from_json(connection.execute(query, (state(connection, "recipe"),)).fetchone()[0])
+    query = f"SELECT {checked('recipes')} FROM recipes WHERE id = ?"
+    row = connection.execute(query, (state(connection, "recipe"),)).fetchone()
+    if row is None or not is_sound(row):
+        raise ArchiveError(
+            "The archive's record of its encoder is damaged. Re-embed it, or restore a backup."
+        )
+    return Recipe.from_json(row[1])
 
 
 def read_weights(connection: Connection) -> bytes | None:
@@ -24,7 +31,7 @@ def has_recipe(connection: Connection, recipe_id: int) -> bool:
 def use_recipe(connection: Connection, recipe_id: int) -> None:
     if state(connection, "recipe") != recipe_id:
         set_state(connection, "recipe", recipe_id)
-        connection.execute("DELETE FROM yardstick")
+        connection.execute("DELETE FROM statistics")
         count_change(connection, "collages")
 
 
@@ -41,12 +48,13 @@ def drop_other_recipes(connection: Connection, recipe_id: int) -> bool:
 
 def read_statistics(connection: Connection) -> tuple[bytes | None, int]:
     """The stored `ArchiveStatistics`, and the drift since they were fitted."""
-    query = "SELECT data FROM yardstick WHERE recipe_id = ?"
+    query = f"SELECT {checked('statistics')} FROM statistics WHERE recipe_id = ?"
     row = connection.execute(query, (state(connection, "recipe"),)).fetchone()
-    return row and row[0], state(connection, "drift") - state(connection, "fitted")
+    drift = state(connection, "drift") - state(connection, "fitted")
+    return row[1] if row and is_sound(row) else None, drift
 
 
 def write_statistics(connection: Connection, data: bytes) -> None:
     row = state(connection, "recipe"), data
-    connection.execute("INSERT OR REPLACE INTO yardstick VALUES (?, ?)", row)
+    connection.execute("INSERT OR REPLACE INTO statistics VALUES (?, ?, ?)", (*row, checksum(*row)))
     set_state(connection, "fitted", state(connection, "drift"))
