@@ -10,9 +10,9 @@ from napari_splice.errors import SettingError
 from napari_splice.patching.raster import Floats, Indices
 
 MOSAIC_COLOURS = 9
-WELL_FILLED = 0.6
+WELL_FILLED = 0.65
 """The fraction of tissue that a field needs to enter the pool."""
-_OF_THE_FULLEST = 0.7  # In a smear or a thin core, this much of what the fullest fields have.
+_OF_THE_FULLEST = 0.75  # In a smear or a thin core, this much of what the fullest fields have.
 _PARTLY_FILLED = 0.6  # Of what the pool asks for.
 _DISTINCT = 2  # Times the mean distance from an excluded field to its nearest reference.
 _CANDIDATES = 64
@@ -56,7 +56,7 @@ def splice_typical(descriptors: ArrayLike, filled: ArrayLike, percentile: float 
     distinct = (gaps > _DISTINCT * usual) & (filled < enough) & (filled >= _PARTLY_FILLED * enough)
     if distinct.any():
         added = (gaps * weights * distinct).argmax()
-        passes[_distances(rows[added, None], rows)[0] < gaps] = len(references)
+        passes[_distances(rows[added], rows) < gaps] = len(references)
         references = np.append(references, added)
     passes[pool] = pooled.passes
     return Selection(references, passes)
@@ -78,7 +78,7 @@ def _run_passes(rows: Floats, percentile: float, choose: Callable[[Indices], int
         reference, pool = pool[place], np.delete(pool, place)
         passes[indices[reference]] = len(references)
         if len(pool):
-            distances = _distances(rows[reference, None], rows)[0, pool]
+            distances = _distances(rows[reference], rows)[pool]
             excluded = (distances < np.percentile(distances, percentile)) | (distances == 0)
             passes[indices[pool[excluded]]] = len(references)
             pool = pool[~excluded]
@@ -93,12 +93,15 @@ def _most_typical(choices: Floats, rows: Floats, weights: Floats) -> Callable[[I
     """
     sample = _spaced(len(rows), _SAMPLE)
     rows, weights = rows[sample], weights[sample]
-    gaps = np.full(len(sample), np.inf)
+    norms, gaps = np.square(rows).sum(axis=1), np.full(len(sample), np.inf)
 
     def choose(pool: Indices) -> int:
         places = _spaced(len(pool), _CANDIDATES)
-        shortened = np.minimum(_distances(choices[pool[places]], rows), gaps)
-        best = (shortened * weights).sum(axis=1).argmin()
+        candidates = choices[pool[places]]
+        squares = np.square(candidates).sum(axis=1)[:, None] + norms - 2 * candidates @ rows.T
+        # Rounded, so that ties fall alike on every processor.
+        shortened = np.minimum(np.sqrt(squares.round(8).clip(0)), gaps)
+        best = (shortened * weights).sum(axis=1).round(8).argmin()
         gaps[:] = shortened[best]
         return int(places[best])
 
@@ -109,10 +112,10 @@ def _spaced(count: int, most: int) -> Indices:
     return np.linspace(0, count - 1, min(most, count)).round().astype(np.intp)
 
 
-def _distances(rows: Floats, others: Floats) -> Floats:
-    from scipy.spatial.distance import cdist
-
-    return np.asarray(cdist(rows, others))
+def _distances(row: Floats, rows: Floats) -> Floats:
+    # SciPy's cdist takes longer to import than a slide takes to survey.
+    parts = (rows[start : start + 1024] - row for start in range(0, len(rows), 1024))
+    return np.sqrt(np.concatenate([np.einsum("ij,ij->i", part, part) for part in parts]))
 
 
 def mosaic(descriptors: ArrayLike, positions: ArrayLike, fraction: float = 0.05) -> Selection:
