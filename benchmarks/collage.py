@@ -57,9 +57,10 @@ def with_fields(lattice, count):
     """The slide's descriptors, drawn again and jittered so that no two are the same."""
     rng = np.random.default_rng(0)
     drawn = rng.integers(len(lattice.cells), size=count)
-    histograms = lattice.descriptors["histogram"][drawn]
-    histograms += rng.normal(0, 0.002, histograms.shape)
-    return replace(lattice, cells=lattice.cells[drawn], descriptors={"histogram": histograms})
+    colours = lattice.descriptors["tissue"][drawn]
+    colours += rng.normal(0, 0.002, colours.shape)
+    cells, filled = lattice.cells[drawn], lattice.filled[drawn]
+    return replace(lattice, cells=cells, descriptors={"tissue": colours}, filled=filled)
 
 
 def slider(lattice):

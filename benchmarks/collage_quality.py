@@ -19,6 +19,7 @@ from scipy.spatial.distance import cdist
 from napari_splice.errors import NoTissueError
 from napari_splice.patching import PAPER_SETTINGS, CollageSettings, select, survey
 from napari_splice.patching.lattice import FIELD_PIXELS, lay_lattice
+from napari_splice.patching.raster import resample
 from napari_splice.slide import open_slide
 
 SETTINGS = {"Paper's": PAPER_SETTINGS, "Default": CollageSettings()}
@@ -113,7 +114,7 @@ def print_scores(scores):
 def main(folder, sheet=None):
     rng = np.random.default_rng(0)
     scores = {name: defaultdict(list) for name in SETTINGS}
-    strips, foci = [], []
+    strips, foci, kept = [], [], []
     for path in sorted(Path(folder).glob("*.svs")):
         with open_slide(path) as slide:
             try:
@@ -123,6 +124,11 @@ def main(folder, sheet=None):
                 continue
             overview = slide.read(0, 0, *slide.size, downsample=lattice.size / FIELD_PIXELS)
             glass = glass_colour(overview)
+            tissue = lattice.tissue
+            mask = resample(
+                tissue.mask, tissue.downsample, overview.shape[:2], lattice.size / FIELD_PIXELS
+            )
+            kept.append(mask[(overview < (1 - STAINED) * glass).any(axis=2)].mean())
             fields = (slide.read(*box, mpp=MPP) for box in lattice.boxes)
             measures = np.array([measure_field(field, glass) for field in fields])
             for name, settings in SETTINGS.items():
@@ -135,7 +141,8 @@ def main(folder, sheet=None):
             for name, caught in foci_caught(lattice, overview, slide.size, place, focus, SETTINGS):
                 scores[name]["Foci of 0.77 mm caught"].append(caught)
         foci.append(overview[full_square(lattice, measures, overview, rng)].copy())
-    print(f"{len(foci)} slides\n")
+    print(f"{len(kept)} slides. Of all that is darker than glass, pen and dirt too, the mask holds")
+    print(f"{np.mean(kept):.1%} on average, and {min(kept):.1%} at least.\n")
     print_scores(scores)
     if sheet:
         Image.fromarray(np.vstack(strips)).save(sheet)

@@ -11,8 +11,8 @@ from measure import print_table
 from PIL import Image
 from scipy.stats import hypergeom
 
-from napari_splice.patching import mosaic, splice
-from napari_splice.patching.descriptors import describe
+from napari_splice.patching import describe, mosaic, splice
+from napari_splice.patching.selection import splice_typical
 
 ROWS, COLUMNS, FOCUS_SIDE = 12, 18, 2
 SLIDES = 100
@@ -55,13 +55,14 @@ def study(ground: np.ndarray, focus: np.ndarray, across: int) -> list[str]:
         inside = ((offset >= 0) & (offset < FOCUS_SIDE)).all(axis=1)
         fields = draw(ground, len(cells), across, random)
         fields[inside] = draw(focus, inside.sum(), across, random)
-        descriptors = describe(list(fields))["histogram"]
+        colours = describe(list(fields))
+        descriptors = colours["histogram"]
+        default = splice_typical(colours["tissue"], np.ones(len(cells))).references
         collage = splice(descriptors).references
         rival = same_size_mosaic(descriptors, cells, len(collage))
         chance = hypergeom.sf(0, len(cells), inside.sum(), len(collage))
-        results.append(
-            (len(collage), len(rival), inside[collage].any(), inside[rival].any(), chance)
-        )
+        caught = [inside[chosen].any() for chosen in (default, collage, rival)]
+        results.append((len(collage), len(rival), *caught, chance))
     patches, rival_patches, *caught = np.mean(results, axis=0)
     return [f"{patches:.1f}, {rival_patches:.1f}", *(f"{share:.0%}" for share in caught)]
 
@@ -70,7 +71,16 @@ if __name__ == "__main__":
     tiles = lung_tiles()
     normal, adeno, squamous = sorted(tiles, key=lambda name: ("carcinoma" in name, name))
     print_table(
-        ["Tiles a field", "Focus", "In", "Patches (SPLICE, mosaic)", "SPLICE", "Mosaic", "Random"],
+        [
+            "Tiles a field",
+            "Focus",
+            "In",
+            "Patches (SPLICE, mosaic)",
+            "Default",
+            "Paper's SPLICE",
+            "Mosaic",
+            "Random",
+        ],
         (
             [across**2, focus, ground, *study(tiles[ground], tiles[focus], across)]
             for across in (1, 4)

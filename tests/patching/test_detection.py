@@ -97,6 +97,16 @@ def test_glass_that_took_some_stain_is_dropped(rng):
     assert mask[cv2.dilate(tissue.view(np.uint8), np.ones((7, 7))) == 0].mean() < 0.01
 
 
+@pytest.mark.parametrize(("blur", "kept"), [(0.01, 1), (1.3, 0)], ids=["fat", "dirt"])
+def test_faint_grain_is_tissue_only_if_it_is_in_focus(rng, blur, kept):
+    rgb = glass()
+    rgb[:400, :150] = texture(side=400)[:, :150]
+    specks = cv2.GaussianBlur(rng.exponential(size=(200, 200)), (0, 0), blur)
+    faint = (specks - specks.min()) * (2 if blur > 1 else 5) / specks.std()
+    rgb[100:300, 150:350] -= faint.round().astype(np.uint8)[..., None]
+    assert tissue_mask(rgb, MPP / 2)[120:280, 170:330].mean() == pytest.approx(kept, abs=0.05)
+
+
 @pytest.mark.parametrize("degrees", [0, 20, 45])
 def test_a_dry_streaky_pen_is_dropped(rng, degrees):
     rgb, tissue = scenes.section([texture()], rng)

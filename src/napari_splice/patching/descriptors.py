@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from napari_splice.patching.raster import Floats, Mask, Rgb
 from napari_splice.patching.settings import Descriptor
@@ -37,7 +38,7 @@ def describe(
     }
 
 
-def _count_levels(field: Rgb, mask: Mask | None) -> list[Floats]:
+def _count_levels(field: Rgb, mask: Mask | None) -> list[NDArray[np.number]]:
     import cv2
 
     where = None if mask is None else mask.view(np.uint8)

@@ -45,6 +45,12 @@ def reduced(rgb: Rgb, step: int) -> Plane:
     return cv2.resize(whole, None, fx=1 / step, fy=1 / step, interpolation=cv2.INTER_AREA)
 
 
+def ripple(plane: Plane) -> Plane:
+    """The typical strength of the finest detail around each pixel."""
+    bend = _BENDS[0].ravel()
+    return cv2.medianBlur(cv2.convertScaleAbs(cv2.sepFilter2D(plane, cv2.CV_16S, bend, bend)), 5)
+
+
 def find_unscanned(rgb: Rgb) -> Mask:
     """What the scanner skipped and filled with black. Unlike black pen, it ends abruptly."""
     black = opened(cv2.inRange(rgb, (0, 0, 0), (_BLACK,) * 3) > 0, 1)

@@ -60,7 +60,7 @@ class Corrections:
         """The reverse of `to_bytes`. An error starts with `subject`."""
         try:
             with NpzFile(io.BytesIO(data), allow_pickle=False) as stored:
-                refuse_newer(stored["version"], VERSION, subject, AnnotationError)
+                refuse_newer(stored["version"].item(), VERSION, subject, AnnotationError)
                 mask = stored["mask"]
                 region = np.split(stored["corners"], stored["corner_counts"].cumsum())[:-1]
                 return cls(mask if mask.size else None, float(stored["downsample"]), tuple(region))

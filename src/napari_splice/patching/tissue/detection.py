@@ -82,11 +82,12 @@ def detect(rgb: Rgb, mpp: float, downsample: float = 1) -> Tissue:
     small = side * mpp <= SMALL_IMAGE_UM
     working = WORKING_MPP / 2 if small else WORKING_MPP
     step = max(1, min(round(working / mpp), side // 4))
+    finer = reduced(rgb[..., 1], step // 2) if step > 1 else None
     rgb = reduced(rgb, step)
     unscanned = find_unscanned(rgb)
     rgb[unscanned] = 255
     image = Appearance(rgb, max(mpp * step, WORKING_MPP / 2), small=small)
     pen = find_pen(image)
-    tissue = find_section(image, pen) & ~unscanned
+    tissue = find_section(image, pen, finer) & ~unscanned
     dropped = pen | (image.absorption > 15) & ~tissue
     return Tissue(tissue, dropped, pen, downsample * step, tuple(image.glass))

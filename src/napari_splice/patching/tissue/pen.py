@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from napari_splice.patching.raster import Mask
-from napari_splice.patching.tissue.appearance import Appearance, Plane, greatest
+from napari_splice.patching.tissue.appearance import Appearance, Plane, greatest, ripple
 from napari_splice.patching.tissue.morphology import Pieces, closed, grown, majority, opened, shrunk
 
 NARROWEST_UM = 150
@@ -27,8 +27,6 @@ _VISIBLE = 40
 _STEP = 25
 _STRONG = 190
 _OPAQUE = 215
-
-_BEND = np.array([1, -2, 1], np.float32)
 
 
 def find_pen(image: Appearance) -> Mask:
@@ -166,8 +164,7 @@ class _InkFinder:
 
 def _detail(image: Appearance) -> Plane:
     """The finest ripple in the most absorbed channel, for each level that is absorbed."""
-    ripple = cv2.convertScaleAbs(cv2.sepFilter2D(image.darkest, cv2.CV_16S, _BEND, _BEND))
-    typical = cv2.boxFilter(cv2.medianBlur(ripple, 5), cv2.CV_32F, (3, 3))
+    typical = cv2.boxFilter(ripple(image.darkest), cv2.CV_32F, (3, 3))
     return typical / np.maximum(image.absorption, 1)
 
 

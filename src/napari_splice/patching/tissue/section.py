@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from napari_splice.patching.raster import Mask
-from napari_splice.patching.tissue.appearance import Appearance
+from napari_splice.patching.tissue.appearance import Appearance, Plane, ripple
 from napari_splice.patching.tissue.morphology import Pieces, closed, grown, majority, opened, shrunk
 
 SMALLEST_UM = 200
@@ -20,13 +20,14 @@ _MESH_UM = 130  # Half the width of the narrowest strip of fat.
 # Grey levels of grain.
 _FAINT = 1.15
 _COARSE = 5
+_BLANK = 2
 # Levels of absorption, out of 255.
 _PALE = 20
 _VIVID = 30
 
 
-def find_section(image: Appearance, pen: Mask) -> Mask:
-    """All tissue that is not under `pen`."""
+def find_section(image: Appearance, pen: Mask, finer: Plane | None) -> Mask:
+    """All tissue that is not under `pen`. `finer` is the green at about twice the resolution."""
     pixels, free = image.pixels, ~pen
     _, green, blue = image.absorbed
     # Haematoxylin and eosin both spare blue; mountant, dirt and stray DAB do not.
@@ -50,20 +51,29 @@ def find_section(image: Appearance, pen: Mask) -> Mask:
     body = _without_debris(image, (body | grey) & free, certain, grey)
     body = _with_gaps_filled(image, body, tinted & (image.absorption > 2))
     body = majority(body, 2) | body & stained
-    if (film := _stained_glass(image, body)).any():
-        body = _without_debris(image, body & ~film, certain & ~film, opened(grey & ~film, 4))
+    if not image.small and (glass := _dirty_glass(image, body, finer)).any():
+        body = _without_debris(image, body & ~glass, certain & ~glass, opened(grey & ~glass, 4))
     return (body | _scattered_cells(image, body, pen)) & free
 
 
-def _stained_glass(image: Appearance, body: Mask) -> Mask:
-    """A film of stain or dirt, far paler and smoother than the section. Fat is pale, but rough."""
-    absorption = image.absorption
-    section = opened(body & (absorption > 2 * _PALE) & image.grain_above(_COARSE), 3)[::2, ::2]
-    if image.small or not section.any():
-        return np.zeros_like(body)
-    pale = absorption < np.percentile(absorption[::2, ::2][section], 75) / 3.5
-    smooth = min(3, np.median(image.grain[::2, ::2][section]) / 4)
-    level = cv2.medianBlur(absorption, 5).astype(np.float32)
+def _dirty_glass(image: Appearance, body: Mask, finer: Plane | None) -> Mask:
+    """The parts of `body` that are far paler and smoother than its well stained section."""
+    section = opened(body & (image.absorption > 2 * _PALE) & image.grain_above(_COARSE), 3)
+    if not section.any():
+        return section
+    pale = image.absorption < np.percentile(image.absorption[section], 75) / 3.5
+    glass = _film(image, body, pale, smooth=min(3, np.median(image.grain[section]) / 4))
+    if finer is not None:
+        # Specks on the coverslip pass for fat until the power is doubled: they are out of focus.
+        detail = cv2.resize(ripple(finer), body.shape[::-1], interpolation=cv2.INTER_AREA)
+        blank = pale & (detail <= min(_BLANK, np.median(detail[section]) / 5))
+        glass |= pale & grown(opened(majority(blank, 2), 3), 1)
+    return glass & body
+
+
+def _film(image: Appearance, body: Mask, pale: Mask, smooth: float) -> Mask:
+    """Glass that took some stain. Fat is as pale, but has more grain for what it absorbs."""
+    level = cv2.medianBlur(image.absorption, 5).astype(np.float32)
     calm = pale & (level > 2) & (image.grain < np.clip(smooth, 0.15 * level, 0.45 * level))
     # The section lends its grain to the few pixels beside it.
     areas = Pieces(pale & grown(body & opened(majority(calm, 3), 2), 4))
@@ -99,9 +109,10 @@ def _scattered_cells(image: Appearance, body: Mask, pen: Mask) -> Mask:
         return np.zeros_like(body)
     ground = cv2.medianBlur(image.darkest, 5)
     glass = (image.absorption < _PALE) & ~grown(pen, image.pixels(400))
+    window = (image.pixels(800) | 1,) * 2
     # Noise makes as many bright specks as dark ones.
     dark, bright = (
-        cv2.blur(np.float32(glass & (cv2.subtract(*pair) > 4)), (image.pixels(800) | 1,) * 2)
+        cv2.blur((glass & (cv2.subtract(*pair) > 4)).astype(np.float32), window)
         for pair in ((ground, image.darkest), (image.darkest, ground))
     )
     density = dark - 2 * bright
