@@ -16,8 +16,8 @@ from measure import DATA, median_seconds, print_table
 from scipy.interpolate import PchipInterpolator
 
 import napari_splice as ns
-from napari_splice.compression import PEERS, RATIOS
-from napari_splice.compression.standard_codecs import decode_peer, encode_avif, encode_jpeg2000
+from napari_splice.compression import RATIOS, STANDARD_CODECS
+from napari_splice.compression.standard_codecs import decode_standard, encode_avif, encode_jpeg2000
 from napari_splice.files import cache_folder, writing
 from napari_splice.vae import load_codec, psnr, ssim
 
@@ -51,8 +51,8 @@ def speed():
     jobs = {
         "Shipped VAE": lambda: ours.decode(ours.encode(rgb, budget)),
         "The paper's VAE, float32": lambda: paper.decode(paper.encode(rgb)),
-        "AVIF, speed 6": lambda: decode_peer(PEERS["avif"].encode(rgb, budget)),
-        "JPEG 2000": lambda: decode_peer(PEERS["jpeg2000"].encode(rgb, budget)),
+        "AVIF, speed 6": lambda: decode_standard(STANDARD_CODECS["avif"].encode(rgb, budget)),
+        "JPEG 2000": lambda: decode_standard(STANDARD_CODECS["jpeg2000"].encode(rgb, budget)),
     }
     seconds = median_seconds(jobs, rounds=3)
     print_table(
@@ -65,7 +65,7 @@ def peer_curves(rgb):
     """For each peer, rows of bytes, PSNR and SSIM. AVIF's container is not counted."""
 
     def point(data, container=0):
-        decoded = decode_peer(data)
+        decoded = decode_standard(data)
         return len(data) - container, psnr(rgb, decoded), ssim(rgb, decoded)
 
     key = hashlib.sha256(rgb.tobytes()).hexdigest()[:16]
@@ -77,7 +77,7 @@ def peer_curves(rgb):
             curve = curves[f"AVIF {subsampling}"] = []
             for quality in (0, 6, 15, 27, 40, 54, 68, 82):
                 data = encode_avif(rgb, quality, subsampling, speed=4)
-                curve.append(point(data, len(data) - len(PEERS["avif"].payload(data))))
+                curve.append(point(data, len(data) - len(STANDARD_CODECS["avif"].payload(data))))
                 if curve[-1][0] > rgb.size / 40:
                     break
         with writing(cached) as partial:

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import napari_splice as ns
-from napari_splice.compression import PEERS, RATIOS, at_same_bytes, middle_part, region
+from napari_splice.compression import RATIOS, STANDARD_CODECS, at_same_bytes, middle_part, region
 from napari_splice.errors import SettingError, SlideError
 from napari_splice.progress import Cancelled
 from napari_splice.slide import Box
@@ -52,7 +52,7 @@ def test_glass_beside_tissue_stays_glass(skin, ratio):
     assert result.pixels[glass].std((0, 1)).max() < 3
 
 
-@pytest.mark.parametrize("peer", PEERS)
+@pytest.mark.parametrize("peer", STANDARD_CODECS)
 def test_the_vae_beats_each_peer_at_the_same_bytes(data, peer):
     ours = ns.reconstruct(data / "slides" / "OS-1-detail.ome.tif", (0, 0, 512, 512))
     theirs = at_same_bytes(ours, peer)

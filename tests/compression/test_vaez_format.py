@@ -1,5 +1,6 @@
 """Whatever a `.vaez` file holds, it opens and reads, or is refused with a sentence."""
 
+import zlib
 from contextlib import suppress
 from zipfile import ZipFile
 
@@ -10,11 +11,11 @@ from hypothesis import strategies as st
 
 import napari_splice as ns
 from napari_splice.errors import SlideError
-from napari_splice.slide.readers.source import DamagedTile
-from napari_splice.slide.vaez.container import Reader
+from napari_splice.slide.source import DamagedTile
+from napari_splice.slide.vaez.container import Reader, mend_one_bit
 from napari_splice.slide.vaez.decoding import Decoder
 from napari_splice.slide.vaez.glass import decode_glass, encode_glass
-from napari_splice.vae import load_codec
+from napari_splice.vae import catalogue, load_codec
 from tests.compression.slides import rezipped
 
 ANY_JSON = st.recursive(
@@ -50,7 +51,8 @@ def test_newer_cut_short_and_foreign_files_are_refused(compressed, tmp_path):
     (tmp_path / "short.vaez").write_bytes(compressed.path.read_bytes()[:-200])
     with ZipFile(tmp_path / "other.vaez", "w") as packed:
         packed.writestr("zarr.json", "{}")
-    weights = rezipped(compressed.path, tmp_path / "weights.vaez", **{"weights/c/0": b"none"})
+    weights = tmp_path / "weights.vaez"
+    rezipped(compressed.path, weights, lambda h: h.update(model="ab"), **{"weights/c/0": b"none"})
     for path, words in (
         (newer, "newer napari-splice"),
         (tmp_path / "short.vaez", "damaged or incomplete"),
@@ -59,6 +61,33 @@ def test_newer_cut_short_and_foreign_files_are_refused(compressed, tmp_path):
     ):
         with pytest.raises(SlideError, match=f"{path.name}.*{words}"):
             look_at(path)
+
+
+def fine_pixels(path):
+    with ns.open_slide(path) as slide:
+        return slide.read(400, 600, 8, 8).tolist()
+
+
+def test_lost_weights_are_replaced_by_the_same_installed_ones(compressed, tmp_path):
+    lost = rezipped(compressed.path, tmp_path / "lost.vaez", **{"weights/c/0": b"none"})
+    assert fine_pixels(lost) == fine_pixels(compressed.path)
+
+
+def test_a_flipped_bit_in_weights_that_nobody_has_is_mended(compressed, tmp_path, monkeypatch):
+    monkeypatch.setattr(catalogue, "SHIPPED_WEIGHTS", tmp_path / "absent")
+    data = bytearray(compressed.path.read_bytes())
+    for name, place in (("one.vaez", 900_000), ("two.vaez", 1_000_000)):
+        data[place] ^= 16
+        (tmp_path / name).write_bytes(data)
+    assert fine_pixels(tmp_path / "one.vaez") == fine_pixels(compressed.path)
+    with pytest.raises(SlideError, match=r"model inside two\.vaez is damaged"):
+        fine_pixels(tmp_path / "two.vaez")
+
+
+@given(st.binary(min_size=1, max_size=300), st.integers(0))
+def test_any_one_bit_is_mended(data, bit):
+    spoilt = (int.from_bytes(data) ^ 1 << bit % (8 * len(data))).to_bytes(len(data))
+    assert mend_one_bit(spoilt, zlib.crc32(data)) == mend_one_bit(data, zlib.crc32(data)) == data
 
 
 @given(st.sampled_from(FIELDS), ANY_JSON)

@@ -9,14 +9,15 @@ import numpy as np
 import pytest
 import tifffile
 import zarr
+from PIL import Image
 from typer.testing import CliRunner
 
 import napari_splice as ns
 from napari_splice.archive import index_slides
 from napari_splice.cli import app
-from napari_splice.cluster import Workforce
+from napari_splice.cluster import Workers
 from napari_splice.compression import compress_slides
-from napari_splice.compression.twins import find_twin, open_twin
+from napari_splice.compression.counterparts import find_counterpart, open_counterpart
 from napari_splice.errors import ModelError, OutputError, SettingError, SlideError
 from napari_splice.neural import write_weights
 from napari_splice.progress import Cancelled
@@ -197,13 +198,13 @@ def test_a_copy_and_its_original_are_one_case(compressed, source, tmp_path):
         assert results[0].matches[0].distance != results[1].matches[0].distance
 
 
-def test_twins_are_found_by_content(compressed, source, tmp_path):
+def test_a_copy_and_its_original_are_found_by_content(compressed, source, tmp_path):
     other = write_slide(tmp_path / "slide.tiff", pixels()[::-1])
     with ns.open_slide(compressed.path) as copy, ns.open_slide(source) as original:
-        with find_twin(copy, [other]) as found, find_twin(original, []) as its_copy:
+        with find_counterpart(copy, [other]) as found, find_counterpart(original, []) as its_copy:
             assert (found.path, its_copy.path) == (source, compressed.path)
         with pytest.raises(SlideError, match="not the original"):
-            open_twin(copy, other)
+            open_counterpart(copy, other)
 
 
 def test_the_command_compresses_one_slide_or_a_folder(tmp_path):
@@ -241,6 +242,25 @@ def test_a_rerun_finds_its_copies_and_clears_up_after_a_kill(tmp_path):
     assert [path.name for path in (out / "2024").iterdir()] == ["b[1].vaez"]
 
 
+def test_a_rerun_reports_a_corrected_calibration_and_a_damaged_copy(tmp_path):
+    Image.fromarray(tissue(64, 64)).save(tmp_path / "a.png")
+    out = tmp_path / "out" / "a.vaez"
+
+    def rerun(**options):
+        report = compress_slides(tmp_path / "a.png", out.parent, **options)
+        return " ".join(failure.reason for failure in report.failed) or len(report.written)
+
+    assert rerun() == 1
+    assert "states no µm/px, but a.png now has 0.5" in rerun(mpp=0.5)
+    assert [rerun(mpp=0.5, overwrite=True), rerun(mpp=0.5), rerun()] == [1, 0, 0]
+    assert "states 0.5 µm/px, but a.png now has 0.25" in rerun(mpp=0.25)
+    assert rerun(mpp=0.25, overwrite=True) == 1
+    with ns.open_slide(out) as copy:
+        assert copy.mpp == 0.25
+    with_a_flipped_bit(out.rename(tmp_path / "good.vaez"), out)
+    assert "a.vaez is damaged" in rerun(mpp=0.25)
+
+
 def test_a_ratio_that_is_missed_is_said(tmp_path):
     path = write_slide(tmp_path / "a.tif", tissue(32, 32))
     remarks = ns.compress(path, tmp_path / "a.vaez", ratio=2048).remarks
@@ -264,6 +284,7 @@ def test_decompressing_unpacks_each_tile_once(compressed, tmp_path, monkeypatch)
 
 
 def test_workers_write_what_this_process_would(compressed, source, tmp_path):
-    (written,) = compress_slides(source, tmp_path, workforce=Workforce(2)).written
+    pytest.importorskip("distributed")
+    (written,) = compress_slides(source, tmp_path, workers=Workers(2)).written
     with ZipFile(written.path) as theirs, ZipFile(compressed.path) as ours:
         assert theirs.read("0/tiles/c/0") == ours.read("0/tiles/c/0")

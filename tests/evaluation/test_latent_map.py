@@ -16,8 +16,7 @@ from napari_splice.archive import index_slides
 from napari_splice.cli import app
 from napari_splice.errors import EvaluationError, SettingError
 from napari_splice.evaluation.latent_map import latent_map, mapping
-from napari_splice.evaluation.latent_map.layout import lay_out
-from napari_splice.evaluation.latent_map.neighbours import nearest
+from napari_splice.evaluation.latent_map.layout import lay_out, nearest
 from napari_splice.export.maps import write_map
 from napari_splice.progress import Cancelled, silent
 from tests.archive.slides import tissue, write_image

@@ -8,10 +8,9 @@ from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 from napari_splice.cli import app
-from napari_splice.compression import PEERS
+from napari_splice.compression import STANDARD_CODECS
 from napari_splice.errors import EvaluationError
 from napari_splice.evaluation.survival import (
-    classifier,
     copies,
     remember,
     supported_ratios,
@@ -23,11 +22,14 @@ from tests.vae.images import tissue
 
 
 def test_attention_finds_the_one_tile_that_matters():
+    pytest.importorskip("torch")
+    from napari_splice.evaluation.survival.classifier import Classifier
+
     random = np.random.default_rng(0)
     truth = np.arange(200) % 2
     bags = random.normal(size=(200, 12, 8))
     bags[np.arange(200), random.integers(12, size=200), 0] += 6 * truth
-    trained = classifier.Classifier(bags[:140], truth[:140], 2, lambda: None)
+    trained = Classifier(bags[:140], truth[:140], 2, lambda: None)
     assert np.mean(trained.probabilities(bags[140:]).argmax(1) == truth[140:]) > 0.9
 
 
@@ -40,13 +42,14 @@ def test_folds_keep_patients_apart(seed, count, labels):
     assert sum(len(set(patients[part])) for part in parts) == count
 
 
-@pytest.mark.parametrize("peer", PEERS.values(), ids=PEERS)
-def test_a_peers_header_can_be_left_out_of_its_budget(peer):
-    file = peer.encode(tissue(256, 256), 2500, headers=False)
-    assert 2200 <= len(peer.payload(file)) <= 2500 < len(file) + 200
+@pytest.mark.parametrize("codec", STANDARD_CODECS.values(), ids=STANDARD_CODECS)
+def test_a_standard_codecs_header_can_be_left_out_of_its_budget(codec):
+    file = codec.encode(tissue(256, 256), 2500, headers=False)
+    assert 2200 <= len(codec.payload(file)) <= 2500 < len(file) + 200
 
 
 def test_the_command_and_what_it_supports(archive, fresh_home):
+    pytest.importorskip("torch")
     command = ["validate", "--archive", str(archive.path), "--ratio", "48", "--compare", "jpeg2000"]
     result = json.loads(CliRunner().invoke(app, [*command, "--json"]).stdout)
     original, *others = result["trials"]
@@ -58,6 +61,8 @@ def test_the_command_and_what_it_supports(archive, fresh_home):
 
 
 def test_a_codec_that_spoils_the_stain_changes_labels(archive, fresh_home, monkeypatch):
+    pytest.importorskip("torch")
+
     def all_pink(_, rgb, treatment, progress):
         pink = rgb - rgb.mean((0, 1)) + (215, 110, 165)
         return (pink.clip(0, 255).astype(np.uint8) if treatment.codec else rgb), 100

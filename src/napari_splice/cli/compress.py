@@ -49,13 +49,13 @@ def compress(
 ) -> None:
     """Compress whole slides with the VAE. Detail is lost; the slides themselves are not touched."""
     from napari_splice import compression
-    from napari_splice.cluster import Workforce
+    from napari_splice.cluster import Workers
 
-    workforce = Workforce(workers, scheduler)
+    pool = Workers(workers, scheduler)
     # For one file, a name with any suffix is a file too, if a wrong one.
     names_file = out.suffix.lower() == ".vaez" if paths[0].is_dir() else out.suffix
     if len(paths) == 1 and names_file and not out.is_dir():
-        if workforce.distributed:
+        if pool.distributed:
             raise typer.BadParameter("Workers are for folders: one slide uses every core already.")
         with open_one_slide(paths[0], mpp) as slide, progress_bar() as progress:
             written = compression.compress(
@@ -71,7 +71,7 @@ def compress(
             model=model,
             mpp=mpp,
             overwrite=overwrite,
-            workforce=workforce,
+            workers=pool,
             progress=progress,
         )
     for written in report.written:

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from napari_splice.compression import Reconstruction
 
 
-class Peer(StrEnum):
+class CodecChoice(StrEnum):
     JPEG2000 = "jpeg2000"
     AVIF = "avif"
     JPEG = "jpeg"
@@ -37,7 +37,7 @@ def reconstruct(
     ] = None,
     model: ModelOption = None,
     compare: Annotated[
-        list[Peer] | None, typer.Option(help="Also measure this codec at the same bytes.")
+        list[CodecChoice] | None, typer.Option(help="Also measure this codec at the same bytes.")
     ] = None,
     mpp: MppOption = None,
     overwrite: OverwriteOption = False,
@@ -53,8 +53,8 @@ def reconstruct(
     with open_one_slide(path, mpp) as slide, progress_bar() as progress:
         refuse_png(out, overwrite, slide)
         ours = compression.reconstruct(slide, box, ratio=ratio, model=model, progress=progress)
-        peers = {
-            peer.value: compression.at_same_bytes(ours, peer, progress) for peer in compare or ()
+        compared = {
+            name.value: compression.at_same_bytes(ours, name, progress) for name in compare or ()
         }
         write_png(out, Image.fromarray(ours.pixels), overwrite, slide)
     if slide.lossy:
@@ -62,10 +62,12 @@ def reconstruct(
     if ours.box != (box or slide.bounds):
         note(f"Took the region {','.join(map(str, ours.box))} of {slide.name}.")
     if as_json:
-        others = {name: _figures(result) for name, result in peers.items()}
+        others = {name: _figures(result) for name, result in compared.items()}
         print_json({**_figures(ours), "region": ours.box._asdict(), "compared": others})
         return
-    results = {"VAE": ours} | {compression.PEERS[name].title: r for name, r in peers.items()}
+    results = {"VAE": ours} | {
+        compression.STANDARD_CODECS[name].title: r for name, r in compared.items()
+    }
     print_table(
         ("Codec", *compression.FIGURES), [(name, *r.figures()) for name, r in results.items()]
     )

@@ -7,7 +7,7 @@ import typer
 
 from napari_splice.cli.evaluate import LabelOption
 from napari_splice.cli.options import ArchiveOption, JsonOption, ModelOption
-from napari_splice.cli.reconstruct import Peer
+from napari_splice.cli.reconstruct import CodecChoice
 from napari_splice.cli.terminal import (
     exit_if_failed,
     failures_json,
@@ -26,7 +26,7 @@ def validate(
         typer.Option(help="A ratio to test. May be repeated.", show_default="32 to 512"),
     ] = None,
     compare: Annotated[
-        list[Peer] | None,
+        list[CodecChoice] | None,
         typer.Option(help="A codec to test beside the VAE.", show_default="jpeg2000 and avif"),
     ] = None,
     model: ModelOption = None,
@@ -36,9 +36,9 @@ def validate(
     from napari_splice.archive import Archive
     from napari_splice.compression import RATIOS
     from napari_splice.evaluation import survival
-    from napari_splice.evaluation.survival.validation import USUAL_PEERS
+    from napari_splice.evaluation.survival.validation import USUALLY_COMPARED
 
-    peers = [peer.value for peer in compare] if compare else USUAL_PEERS
+    peers = [name.value for name in compare] if compare else USUALLY_COMPARED
     with Archive.open(archive) as cases, progress_bar() as progress:
         result = survival.validate(
             cases, label, ratios=ratio or RATIOS, peers=peers, model=model, progress=progress

@@ -11,14 +11,14 @@ from napari_splice.compression.region import (
     middle_part,
     reconstruct,
 )
-from napari_splice.compression.standard_codecs import PEERS
+from napari_splice.compression.standard_codecs import STANDARD_CODECS
 from napari_splice.compression.whole_slide import Compressed, compress
 
 __all__ = [
     "DEFAULT_RATIO",
     "FIGURES",
-    "PEERS",
     "RATIOS",
+    "STANDARD_CODECS",
     "USUAL_SIDE",
     "Compressed",
     "CompressionReport",

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from napari_splice.batch import Failure, explain, slide_by_slide
-from napari_splice.cluster import Workforce
+from napari_splice.cluster import Workers
 from napari_splice.compression.region import DEFAULT_RATIO, require_ratio
 from napari_splice.compression.whole_slide import (
     Compressed,
@@ -19,10 +19,12 @@ from napari_splice.compression.whole_slide import (
 )
 from napari_splice.errors import OutputError
 from napari_splice.progress import Progress, silent
-from napari_splice.slide import open_slide
+from napari_splice.slide import Slide, open_slide
+from napari_splice.slide.calibration import from_file
 from napari_splice.slide.finding import Paths, as_paths, slide_files
-from napari_splice.slide.readers.source import Lossy
-from napari_splice.slide.readers.suffixes import bare_name
+from napari_splice.slide.source import Lossy
+from napari_splice.slide.suffixes import bare_name
+from napari_splice.slide.vaez.container import is_intact
 from napari_splice.slide.vaez.header import SUFFIX
 from napari_splice.vae import model_header
 
@@ -31,7 +33,7 @@ from napari_splice.vae import model_header
 class CompressionReport:
     written: list[Compressed] = field(default_factory=list)
     unchanged: list[Path] = field(default_factory=list)
-    """Files that held their slide already, at this ratio and by this model."""
+    """Intact files that held their slide already, at this ratio and µm/px and by this model."""
     failed: list[Failure] = field(default_factory=list)
 
 
@@ -52,7 +54,7 @@ def compress_slides(
     model: str | Path | None = None,
     mpp: float | None = None,
     overwrite: bool = False,
-    workforce: Workforce | None = None,
+    workers: Workers | None = None,
     progress: Progress = silent,
 ) -> CompressionReport:
     """Compress the slides among some files and folders into `folder`, keeping their subfolders.
@@ -73,6 +75,7 @@ def compress_slides(
         try:
             with open_slide(path, fallback_mpp=mpp) as slide:
                 if copy_at(out) == Lossy(slide.identity, ratio, digest) and not overwrite:
+                    _refuse_outdated(out, slide)
                     report.unchanged.append(out)
                     continue
                 refuse_compressing(slide, out, overwrite)
@@ -83,7 +86,7 @@ def compress_slides(
     done = 0
     bar = slide_by_slide(progress, "Compressing", lambda: done, len(jobs))
     if jobs:
-        with closing((workforce or Workforce()).run(_compress, jobs, weights, bar)) as outcomes:
+        with closing((workers or Workers()).run(_compress, jobs, weights, bar)) as outcomes:
             for job, outcome in outcomes:
                 done += 1
                 if isinstance(outcome, str):
@@ -96,6 +99,21 @@ def compress_slides(
                 else:
                     report.written.append(outcome)
     return report
+
+
+def _refuse_outdated(out: Path, slide: Slide) -> None:
+    """It is not rewritten unasked: the new µm/px may be meant for other slides of the batch."""
+    remedy = "Ask to overwrite it, or delete it and compress again."
+    if not is_intact(out):
+        raise OutputError(f"{out} is damaged. {remedy}")
+    mpp = slide.calibration.to_keep()[0]
+    with open_slide(out) as copy:
+        stated = copy.calibration.stated
+    if mpp is not None and stated != from_file((mpp, mpp), None).stated:
+        before = f"{stated:g}" if stated else "no"
+        raise OutputError(
+            f"{out} states {before} µm/px, but {slide.name} now has {mpp:g}. {remedy}"
+        )
 
 
 def _compress(job: _Job, weights: bytes | None, progress: Progress = silent) -> Compressed | str:

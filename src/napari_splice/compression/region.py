@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_splice.compression.standard_codecs import PEERS, decode_peer
+from napari_splice.compression.standard_codecs import decode_standard, standard_codec
 from napari_splice.errors import SettingError, SlideError
 from napari_splice.progress import Progress, silent
 from napari_splice.slide import Box, Slide, open_slide
@@ -96,12 +96,10 @@ def require_ratio(ratio: float) -> None:
         )
 
 
-def at_same_bytes(ours: Reconstruction, peer: str, progress: Progress = silent) -> Reconstruction:
-    """The same region through one of `PEERS`, in no more bytes if that codec can write so few."""
-    if peer not in PEERS:
-        raise SettingError(f"There is no codec {peer!r}. Choose among {', '.join(PEERS)}.")
-    data = PEERS[peer].encode(ours.original, ours.size, progress)
-    return Reconstruction.measure(ours.box, ours.original, decode_peer(data), data)
+def at_same_bytes(ours: Reconstruction, name: str, progress: Progress = silent) -> Reconstruction:
+    """The same region through one of `STANDARD_CODECS`, in no more bytes if it can write so few."""
+    data = standard_codec(name).encode(ours.original, ours.size, progress)
+    return Reconstruction.measure(ours.box, ours.original, decode_standard(data), data)
 
 
 def middle_part(box: Box, side: int = USUAL_SIDE) -> Box:
@@ -133,13 +131,15 @@ def _take(
 
 
 def _default_region(slide: Slide, progress: Progress) -> Box:
-    from scipy.ndimage import distance_transform_edt
+    import cv2
 
     if slide.bounds.width * slide.bounds.height <= _LARGEST_TAKEN_WHOLE:
         return slide.bounds
     overview, downsample = slide.overview(512, progress)
     stained = np.ptp(overview, axis=2) > 15
-    depth = distance_transform_edt(np.pad(stained, 1))[1:-1, 1:-1]
+    depth = cv2.distanceTransform(
+        np.pad(stained, 1).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE
+    )[1:-1, 1:-1]
     row, column = np.unravel_index(depth.argmax(), depth.shape)
     x, y = (max(0, round((at + 0.5) * downsample - USUAL_SIDE / 2)) for at in (column, row))
     return Box(x, y, USUAL_SIDE, USUAL_SIDE)

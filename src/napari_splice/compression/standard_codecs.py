@@ -1,4 +1,4 @@
-"""The usual codecs, at the settings that give them the highest PSNR, held to a number of bytes."""
+"""JPEG 2000, AVIF and JPEG, at the settings of their highest PSNR, held to a number of bytes."""
 
 import io
 from collections.abc import Callable
@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
+from napari_splice.errors import SettingError
 from napari_splice.progress import Progress, silent
 from napari_splice.vae import Pixels
 from napari_splice.vae.budget import fill_budget
@@ -33,12 +34,12 @@ def encode_jpeg(rgb: Pixels, quality: int) -> bytes:
     return _save(rgb, "JPEG", quality=quality, optimize=True)
 
 
-def decode_peer(data: bytes) -> Pixels:
+def decode_standard(data: bytes) -> Pixels:
     with Image.open(io.BytesIO(data)) as image:
         return np.array(image)
 
 
-class Peer(NamedTuple):
+class StandardCodec(NamedTuple):
     """`code(rgb, setting, budget)` is tried at `settings`, from `start`; see `fill_budget`."""
 
     title: str
@@ -71,8 +72,8 @@ class Peer(NamedTuple):
         return file.partition(self.payload_mark)[2]
 
 
-PEERS = {
-    "jpeg2000": Peer(
+STANDARD_CODECS = {
+    "jpeg2000": StandardCodec(
         "JPEG 2000",
         lambda rgb, per_mille, budget: encode_jpeg2000(rgb, max(1, budget * per_mille // 1000)),
         b"\xff\x93",
@@ -81,6 +82,14 @@ PEERS = {
         growth=1e-3,
         slack=0.03,
     ),
-    "avif": Peer("AVIF", lambda rgb, quality, _: encode_avif(rgb, quality), b"mdat"),
-    "jpeg": Peer("JPEG", lambda rgb, quality, _: encode_jpeg(rgb, quality), b"\xff\xda"),
+    "avif": StandardCodec("AVIF", lambda rgb, quality, _: encode_avif(rgb, quality), b"mdat"),
+    "jpeg": StandardCodec("JPEG", lambda rgb, quality, _: encode_jpeg(rgb, quality), b"\xff\xda"),
 }
+
+
+def standard_codec(name: str) -> StandardCodec:
+    if name not in STANDARD_CODECS:
+        raise SettingError(
+            f"There is no codec {name!r}. Choose among {', '.join(STANDARD_CODECS)}."
+        )
+    return STANDARD_CODECS[name]

@@ -2,29 +2,26 @@
 
 import math
 import os
-from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from napari_splice.compression.measuring import TileFidelity, TissueArea, check
 from napari_splice.compression.region import DEFAULT_RATIO, require_ratio
+from napari_splice.compression.tiles import TileCoder, tune, tune_reduced
 from napari_splice.errors import ModelError, OutputError, SlideError
 from napari_splice.files import refuse_existing, remove_leftovers, writing
 from napari_splice.neural import read_weights
 from napari_splice.progress import Progress, silent
 from napari_splice.slide import Box, Slide, open_slide
-from napari_splice.slide.parallel import in_order
-from napari_splice.slide.readers.source import Lossy
+from napari_splice.slide.source import Lossy
 from napari_splice.slide.vaez.container import creating
 from napari_splice.slide.vaez.header import SUFFIX, VAE_LEVELS, Header, level_grids
+from napari_splice.threads import in_order
 from napari_splice.vae.catalogue import model_header, read_model
 from napari_splice.vae.codec.pieces import PieceCodec
 from napari_splice.words import counted, in_bytes
-
-if TYPE_CHECKING:
-    from napari_splice.compression.checking import TileFidelity
-    from napari_splice.compression.tiles import TileCoder
 
 
 @dataclass(frozen=True)
@@ -41,7 +38,7 @@ class Compressed:
     source_size: int
     psnr: float
     """On the tissue, as read back from the file."""
-    worst: "list[TileFidelity]"
+    worst: list[TileFidelity]
     damaged: list[Box]
     """What could not be read in the source, and is marked in the file."""
     tissue_found: bool
@@ -131,17 +128,12 @@ def write_compressed(
 ) -> Compressed:
     refuse_compressing(slide, out, overwrite)
     progress("Loading the model", 0, 0)
-    from napari_splice.compression.checking import check
-    from napari_splice.compression.tiles import TileCoder
-    from napari_splice.compression.tissue_area import TissueArea
-    from napari_splice.compression.tuning import tune, tune_reduced
-
     model = read_weights(weights, "The model")
     codec, digest = PieceCodec(model), model.header.digest
     grids = level_grids(slide.size)
     coders = [TileCoder(slide, codec, level, grid) for level, grid in enumerate(grids)]
-    with writing(out, overwrite=overwrite) as partial:
-        with creating(partial) as writer:
+    with writing(out, overwrite=overwrite) as unfinished:
+        with creating(unfinished) as writer:
             writer.write_weights(weights)
             tissue = TissueArea(slide, progress)
             tunings = [tune(coders[0], tissue, ratio, progress)]
@@ -150,7 +142,7 @@ def write_compressed(
             lengths = []
             for level, (coder, grid) in enumerate(zip(coders, grids, strict=True)):
                 stage = "Compressing the low-power views" if level else "Compressing"
-                tiles = in_order(_coding(coder, quality), coder.cells, stage, progress)
+                tiles = in_order(partial(coder.code, quality=quality), coder.cells, stage, progress)
                 with closing(tiles):
                     lengths.append(writer.write_level(level, grid, tiles))
             mpp, objective = slide.calibration.to_keep()
@@ -158,8 +150,8 @@ def write_compressed(
             writer.write_header(Header(*facts, tunings, sorted(slide.damaged)))
         areas = tissue.pixels(coders[0].cells)
         cells = [cell for cell, area in zip(coders[0].cells, areas, strict=True) if area]
-        psnr, worst = check(partial, slide, tissue, cells, progress)
-        size = partial.stat().st_size
+        psnr, worst = check(unfinished, slide, tissue, cells, progress)
+        size = unfinished.stat().st_size
         refuse_compressing(slide, out, overwrite)  # It may have appeared meanwhile.
     remove_leftovers(out)
     return Compressed(
@@ -174,7 +166,3 @@ def write_compressed(
         slide.damaged,
         tissue.found,
     )
-
-
-def _coding(coder: "TileCoder", quality: int) -> Callable[[Box], bytes]:
-    return lambda cell: coder.finish(coder.prepare(cell), quality)

@@ -38,11 +38,19 @@ def covered_area(mask: Mask, downsample: float, boxes: Floats) -> Floats:
     return area.round(6) * downsample**2
 
 
-def resample(mask: Mask, downsample: float, shape: tuple[int, ...], new_downsample: float) -> Mask:
-    """The mask on another grid, by the value under each new pixel's centre."""
+def resample(
+    mask: Mask,
+    downsample: float,
+    shape: tuple[int, ...],
+    new_downsample: float,
+    origin: tuple[int, int] = (0, 0),
+) -> Mask:
+    """The mask on another grid, from the level-0 x, y `origin`, by each new pixel's centre."""
     rows, columns = (
-        np.minimum((np.arange(new) + 0.5) * new_downsample / downsample, old - 1).astype(np.intp)
-        for new, old in zip(shape, mask.shape, strict=True)
+        np.minimum((start + (np.arange(new) + 0.5) * new_downsample) / downsample, old - 1).astype(
+            np.intp
+        )
+        for start, new, old in zip(origin[::-1], shape, mask.shape, strict=True)
     )
     return mask[rows][:, columns]
 

@@ -1,7 +1,7 @@
 """Where models are found: the shipped one, and those the user trained."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO
@@ -45,6 +45,15 @@ def read_model(model: str | Path | None = None) -> bytes:
     model_header(model)  # Another program's weights may be gigabytes.
     with _opened(find_model(model)) as file:
         return file.read()
+
+
+def installed_weights(digest: str) -> Weights | None:
+    """The shipped or trained model that has this digest, if there is one."""
+    for path in (SHIPPED_WEIGHTS, *trained_models().values()):
+        with suppress(ModelError):
+            if model_header(path).digest == digest:
+                return read_weights(read_model(path), str(path))
+    return None
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """A latent map, and how well it separates the values of a column."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple, get_args
@@ -14,8 +14,7 @@ from napari_splice.batch import Failure
 from napari_splice.embedding import make_recipe
 from napari_splice.embedding.vectors import unit
 from napari_splice.errors import EvaluationError, SettingError
-from napari_splice.evaluation.latent_map.layout import NEIGHBOURS, lay_out
-from napari_splice.evaluation.latent_map.neighbours import nearest
+from napari_splice.evaluation.latent_map.layout import NEIGHBOURS, lay_out, nearest
 from napari_splice.evaluation.latent_map.points import (
     DEFAULT_POINTS,
     MOST_POINTS,
@@ -71,6 +70,7 @@ class LatentMap:
     columns: list[str]
     """What it can be coloured by."""
     failed: list[Failure]
+    _separations: dict[str, Separation | None] = field(default_factory=dict, init=False)
 
     def values(self, column: str) -> list[str | None]:
         """Each source's value."""
@@ -110,6 +110,11 @@ class LatentMap:
 
     def separation(self, column: str, progress: Progress = silent) -> Separation | None:
         """Nearest-neighbour accuracy, or None if there is nothing to tell apart."""
+        if column not in self._separations:
+            self._separations[column] = self._measure_separation(column, progress)
+        return self._separations[column]
+
+    def _measure_separation(self, column: str, progress: Progress) -> Separation | None:
         values = np.array([value or "" for value in self.values(column)])[self.owners]
         known = np.flatnonzero(values != "")
         groups, neighbour = np.arange(len(values)), "other patch"

@@ -16,7 +16,7 @@ from napari_splice.embedding.tiles import MIN_TISSUE, cover
 from napari_splice.patching import survey
 from napari_splice.progress import Progress
 from napari_splice.slide import Box, Slide
-from napari_splice.slide.parallel import in_order
+from napari_splice.threads import in_order
 from napari_splice.vae import load_codec
 
 Features = Literal["vae", "encoder"]

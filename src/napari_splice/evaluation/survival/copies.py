@@ -7,30 +7,34 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_splice.compression import PEERS
-from napari_splice.compression.standard_codecs import decode_peer
+from napari_splice.cache import DiskCache
+from napari_splice.compression import STANDARD_CODECS
+from napari_splice.compression.standard_codecs import decode_standard
 from napari_splice.embedding import Patch, Recipe, embed_image, resized
 from napari_splice.errors import SlideError
 from napari_splice.progress import Progress
 from napari_splice.search import Signature
 from napari_splice.slide import Slide
-from napari_splice.slide.array_cache import ArrayCache
 from napari_splice.vae import Pixels, load_codec, model_header, psnr
 from napari_splice.vae.codec.stream import HEADER_BYTES
 
 VAE = "vae"
-CACHE = ArrayCache("copies-1", 10_000_000_000)
+CACHE = DiskCache("copies-1", 10_000_000_000)
 
 
 class Treatment(NamedTuple):
-    """`codec` is `VAE` or one of `PEERS`; empty for the original."""
+    """`codec` is `VAE` or one of `STANDARD_CODECS`; empty for the original."""
 
     codec: str = ""
     ratio: float = 1
 
     @property
     def title(self) -> str:
-        return PEERS[self.codec].title if self.codec in PEERS else self.codec.upper() or "Original"
+        return (
+            STANDARD_CODECS[self.codec].title
+            if self.codec in STANDARD_CODECS
+            else self.codec.upper() or "Original"
+        )
 
 
 class Copy(NamedTuple):
@@ -103,9 +107,9 @@ class Copier:
             codec = load_codec(self._model)
             data = codec.encode(rgb, budget + HEADER_BYTES, progress)
             return codec.decode(data, progress), len(data) - HEADER_BYTES
-        if peer := PEERS.get(treatment.codec):
-            data = peer.encode(rgb, budget, progress, headers=False)
-            return decode_peer(data), len(peer.payload(data))
+        if standard := STANDARD_CODECS.get(treatment.codec):
+            data = standard.encode(rgb, budget, progress, headers=False)
+            return decode_standard(data), len(standard.payload(data))
         return rgb, rgb.size
 
     def _facts(self, slide: Slide, patches: list[Patch], treatment: Treatment) -> object:

@@ -9,10 +9,11 @@ import numpy as np
 
 from napari_splice.archive import Archive
 from napari_splice.batch import Failure, explain, slide_by_slide
-from napari_splice.compression import PEERS, RATIOS
+from napari_splice.compression import RATIOS
 from napari_splice.compression.region import require_ratio
+from napari_splice.compression.standard_codecs import standard_codec
 from napari_splice.errors import EvaluationError, SettingError
-from napari_splice.evaluation.survival.copies import CACHE, VAE, Copier, Copy, Treatment
+from napari_splice.evaluation.survival.copies import VAE, Copier, Copy, Treatment
 from napari_splice.evaluation.survival.judging import FOLDS, Judge, Judgement
 from napari_splice.evaluation.tables import Table
 from napari_splice.evaluation.votes import labels_to_score
@@ -22,7 +23,7 @@ from napari_splice.search import SlideLabels
 from napari_splice.vae import model_header
 from napari_splice.vae.paper import PATCH
 
-USUAL_PEERS = ("jpeg2000", "avif")
+USUALLY_COMPARED = ("jpeg2000", "avif")
 
 
 @dataclass(frozen=True)
@@ -113,13 +114,14 @@ def validate(
     label: str = "diagnosis",
     *,
     ratios: Sequence[float] = RATIOS,
-    peers: Sequence[str] = USUAL_PEERS,
+    peers: Sequence[str] = USUALLY_COMPARED,
     model: str | Path | None = None,
     progress: Progress = silent,
 ) -> Validation:
     """Compress each labelled slide's collage, and ask a classifier and a search again.
 
-    Every codec is allowed raw / ratio bytes, headers aside. Reads the slides.
+    `peers` names the standard codecs to test beside the VAE. Every codec is allowed
+    raw / ratio bytes, headers aside. Reads the slides.
     """
     require_extra("torch", "train", "Validation trains classifiers, and so")
     treatments = _treatments(ratios, peers, model)
@@ -154,7 +156,6 @@ def validate(
         slide: judge.judge(slide, [originals[slide], *made])
         for slide, made in copies("Compressing", list(originals), treatments)
     }
-    CACHE.trim()
     _require_patients(by_slide, list(judged), column, failed)
     trials = list(map(Trial.of, [Treatment(), *treatments], zip(*judged.values(), strict=True)))
     commonest = max(Counter(by_slide.values[slide] for slide in judged).values()) / len(judged)
@@ -165,8 +166,8 @@ def validate(
 def _treatments(
     ratios: Sequence[float], peers: Sequence[str], model: str | Path | None
 ) -> list[Treatment]:
-    if unknown := set(peers) - PEERS.keys():
-        raise SettingError(f"There is no codec {min(unknown)!r}. Choose among {', '.join(PEERS)}.")
+    for name in peers:
+        standard_codec(name)
     header = model_header(model)
     if header.kind == "paper":  # Its latents, in float32, allow one ratio only.
         ratios = [PATCH**2 * 3 / (4 * header.shape["latent_size"])]

@@ -3,8 +3,8 @@
 from functools import partial
 from zipfile import BadZipFile, ZipFile
 
-from napari_splice.slide.readers.file import SlideFile
-from napari_splice.slide.readers.source import Lossy, Source, StoredLevel
+from napari_splice.slide.file import SlideFile
+from napari_splice.slide.source import Lossy, Source, StoredLevel
 
 FORMAT = "VAE-compressed slide"
 

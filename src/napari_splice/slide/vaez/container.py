@@ -13,10 +13,11 @@ from zipfile import ZIP_STORED, ZipFile, ZipInfo
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_splice.errors import SlideError
+from napari_splice.errors import SlideError, refuse_newer
+from napari_splice.slide.box import Grid
+from napari_splice.slide.file import SlideFile
 from napari_splice.slide.limits import refuse_absurd_size
-from napari_splice.slide.readers.file import SlideFile
-from napari_splice.slide.readers.source import DamagedTile, Grid
+from napari_splice.slide.source import DamagedTile
 from napari_splice.slide.vaez.header import CODED, GLASS, KEY, VERSION, Header, level_grids
 from napari_splice.slide.zarr_documents import array_document, group_document
 
@@ -65,6 +66,26 @@ def creating(path: Path) -> Iterator[Writer]:
         os.fsync(file.fileno())  # The original may be deleted next.
 
 
+def is_intact(path: Path) -> bool:
+    """Whether every member still has its checksum."""
+    with ZipFile(path) as packed:
+        return packed.testzip() is None
+
+
+def mend_one_bit(data: bytes, checksum: int) -> bytes:
+    """`data` as it was when its CRC-32 was taken, if one bit has flipped since; else as it is."""
+    if not (difference := zlib.crc32(data) ^ checksum):
+        return data
+    # A CRC is linear, so the difference is the CRC of the error alone. Undo that byte by byte.
+    steps = [zlib.crc32(bytes([byte])) ^ zlib.crc32(b"\0") for byte in range(256)]
+    undo = {step >> 24: (step << 8 & 0xFFFFFFFF) | byte for byte, step in enumerate(steps)}
+    for place in reversed(range(len(data))):
+        difference = (difference << 8 & 0xFFFFFFFF) ^ undo[difference >> 24]
+        if difference < 256 and difference.bit_count() == 1:
+            return data[:place] + bytes([data[place] ^ difference]) + data[place + 1 :]
+    return data
+
+
 class Reader:
     """Thread-safe. Opening raises any error of a parser if the file is damaged."""
 
@@ -73,7 +94,8 @@ class Reader:
         self.header = self._read_header(packed)
         refuse_absurd_size(file.name, *self.header.size)
         self.grids = level_grids(self.header.size)
-        self._weights = self._place(packed.getinfo("weights/c/0"), _LARGEST_WEIGHTS)
+        member = packed.getinfo("weights/c/0")
+        self._weights, self._weights_checksum = self._place(member, _LARGEST_WEIGHTS), member.CRC
         self._indices, self._starts = [], []
         for level, grid in enumerate(self.grids):
             member = packed.getinfo(f"{level}/index/c/0/0/0")
@@ -87,7 +109,7 @@ class Reader:
             self._starts.append(start + lengths.cumsum().reshape(lengths.shape) - lengths)
 
     def weights(self) -> bytes:
-        return self.file.read(*self._weights)
+        return mend_one_bit(self.file.read(*self._weights), self._weights_checksum)
 
     def tile(self, level: int, column: int, row: int) -> tuple[bytes, bytes]:
         """A tile's kind, and the rest of its bytes."""
@@ -102,10 +124,7 @@ class Reader:
             attributes = json.loads(member.read(_LARGEST_HEADER)).get("attributes", {})
         if KEY not in attributes:
             raise SlideError(f"{self.file.name} is a Zarr archive, but no compressed slide.")
-        if attributes[KEY]["version"] > VERSION:
-            raise SlideError(
-                f"{self.file.name} was made by a newer napari-splice. Update this one to open it."
-            )
+        refuse_newer(attributes[KEY]["version"], VERSION, self.file.name, SlideError)
         return Header.parse(attributes[KEY])
 
     def _place(self, member: ZipInfo, most: int) -> tuple[int, int]:

@@ -11,13 +11,14 @@ from numpy.typing import NDArray
 
 from napari_splice.cache import MemoryCache
 from napari_splice.errors import ModelError, SlideError, StreamError
-from napari_splice.neural import read_weights
-from napari_splice.slide.box import Box
+from napari_splice.neural import Weights, read_weights
+from napari_splice.slide.box import Box, Grid
 from napari_splice.slide.pixels import Pixels
-from napari_splice.slide.readers.source import DamagedTile, Grid
+from napari_splice.slide.source import DamagedTile
 from napari_splice.slide.vaez.container import Reader
 from napari_splice.slide.vaez.glass import COLOUR_BYTES, decode_glass
 from napari_splice.slide.vaez.header import GLASS, TILE, VAE_LEVELS
+from napari_splice.vae.catalogue import installed_weights
 from napari_splice.vae.codec.correction import CORRECTION_BYTES, corrected
 from napari_splice.vae.codec.pieces import PieceCodec
 from napari_splice.vae.compact import HALO, STRIDE
@@ -61,7 +62,7 @@ class Decoder:
     def _own_codec(self) -> PieceCodec:
         file, header = self._reader.file, self._reader.header
         try:
-            weights = read_weights(self._reader.weights(), f"The model inside {file.name}")
+            weights = self._weights()
             codec = PieceCodec(weights)
         except ModelError as error:
             raise SlideError(str(error)) from error
@@ -70,6 +71,16 @@ class Decoder:
         if (weights.header.digest, lengths) != (header.model, expected):
             raise file.unreadable("its model does not fit its header")
         return codec
+
+    def _weights(self) -> Weights:
+        try:
+            return read_weights(
+                self._reader.weights(), f"The model inside {self._reader.file.name}"
+            )
+        except ModelError:
+            if (installed := installed_weights(self._reader.header.model)) is None:
+                raise
+            return installed
 
     def _synthesise(self, level: int, column: int, row: int) -> Pixels:
         codec, (quality, correction) = self.load(), self._reader.header.tunings[level]

@@ -7,7 +7,7 @@ long, and more bytes.
 import numpy as np
 
 from napari_splice.slide.pixels import Pixels
-from napari_splice.slide.readers.source import DamagedTile
+from napari_splice.slide.source import DamagedTile
 
 # Within these grey levels of the colour lies a scanner's noise, but no membrane or pale cell.
 _PIXEL_NOISE = 16

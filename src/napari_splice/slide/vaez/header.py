@@ -5,8 +5,8 @@ import re
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
-from napari_splice.slide.box import Box
-from napari_splice.slide.readers.source import IDENTITY, Grid
+from napari_splice.slide.box import Box, Grid
+from napari_splice.slide.source import IDENTITY
 from napari_splice.vae.compact import QUALITIES
 
 SUFFIX = ".vaez"

@@ -8,7 +8,7 @@ from napari.utils.colormaps import ensure_colormap
 from qtpy.QtCore import QObject, Signal
 from qtpy.QtGui import QColor
 
-from napari_splice.compression import PEERS, USUAL_SIDE, Reconstruction
+from napari_splice.compression import STANDARD_CODECS, USUAL_SIDE, Reconstruction
 from napari_splice.gui.canvas.canvas import Canvas
 from napari_splice.gui.canvas.overlays import Outline
 from napari_splice.gui.canvas.panes import Pane, SideBySide
@@ -128,7 +128,7 @@ class ReconstructionPanes(QObject):
         self._open()
         results = [("VAE", model.ours)]
         if model.peer is not None:
-            results.append((PEERS[model.peer].title, model.theirs))
+            results.append((STANDARD_CODECS[model.peer].title, model.theirs))
         for pane, (name, result) in zip(self._panes.panes, results, strict=False):
             self._draw(pane, name, result)
 

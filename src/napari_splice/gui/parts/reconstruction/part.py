@@ -5,7 +5,7 @@ from qtpy.QtCore import QSignalBlocker, Qt
 from qtpy.QtGui import QShowEvent
 from qtpy.QtWidgets import QCheckBox, QComboBox, QSlider, QSpinBox, QWidget
 
-from napari_splice.compression import PEERS, RATIOS, USUAL_SIDE
+from napari_splice.compression import RATIOS, STANDARD_CODECS, USUAL_SIDE
 from napari_splice.gui.canvas.opening import SlideOpener
 from napari_splice.gui.canvas.picker import Picker
 from napari_splice.gui.models.collage import CollageModel
@@ -95,7 +95,7 @@ class ReconstructionPart(Part):
         return row(self.view, self.draw, self.patches), row("Ratio", self.ratio, self.follow)
 
     def _display_controls(self) -> tuple[QWidget, ...]:
-        peers = {"Nothing": None} | {peer.title: name for name, peer in PEERS.items()}
+        peers = {"Nothing": None} | {peer.title: name for name, peer in STANDARD_CODECS.items()}
         self.peer = choice(peers, self.model.peer, self._choose_peer)
         self.modes = {
             mode: toggle(mode.value, lambda _, mode=mode: self.panes.set_mode(mode))  # type: ignore[misc]
@@ -201,7 +201,7 @@ class ReconstructionPart(Part):
         self.save.setEnabled(model.ours is not None)
         self.figures.setVisible(model.box is not None)
         self.figures.fill(1, "VAE", model.ours.figures() if model.ours else None)
-        title = PEERS[model.peer].title if model.peer else ""
+        title = STANDARD_CODECS[model.peer].title if model.peer else ""
         self.figures.fill(2, title, model.theirs.figures() if model.theirs else None)
         larger = model.ours and model.theirs and model.theirs.size > model.ours.size
         warnings = {

@@ -6,8 +6,8 @@ from pathlib import Path
 from qtpy.QtCore import QObject
 from qtpy.QtWidgets import QWidget
 
+from napari_splice.compression.counterparts import find_counterpart, open_counterpart
 from napari_splice.compression.folders import compressed_name
-from napari_splice.compression.twins import find_twin, open_twin
 from napari_splice.gui.canvas.canvas import Canvas
 from napari_splice.gui.canvas.panes import SideBySide
 from napari_splice.gui.canvas.streaming import with_levels
@@ -55,7 +55,7 @@ class CopyPane(QObject):
 
         def find(_: Progress) -> Slide | None:
             case = archive.case_of(slide) if archive and slide.lossy else None
-            other = find_twin(slide, filter(None, [*known, case.path if case else None]))
+            other = find_counterpart(slide, filter(None, [*known, case.path if case else None]))
             return other and with_levels(other)
 
         def show(other: Slide | None) -> None:
@@ -63,7 +63,9 @@ class CopyPane(QObject):
             if other is not None:
                 self._show(other, at)
             elif path := choose_slide(canvas.window, title):
-                self.task.start("Opening", lambda _: with_levels(open_twin(slide, path)), show)
+                self.task.start(
+                    "Opening", lambda _: with_levels(open_counterpart(slide, path)), show
+                )
 
         self.task.start("Opening", find, show)
 

@@ -9,22 +9,22 @@ from napari_splice.errors import SlideError
 from napari_splice.slide import SLIDE_SUFFIXES, Slide, open_slide
 
 
-def open_twin(slide: Slide, path: Path) -> Slide:
+def open_counterpart(slide: Slide, path: Path) -> Slide:
     """Open what must be the original of `slide`, or a compressed copy of it."""
-    twin = open_slide(path)
+    other = open_slide(path)
     # The identity of a large file may take a while.
     if (
-        twin.size != slide.size
-        or not (twin.lossy or slide.lossy)
-        or twin.identity != slide.identity
+        other.size != slide.size
+        or not (other.lossy or slide.lossy)
+        or other.identity != slide.identity
     ):
-        twin.close()
+        other.close()
         kind = "the original" if slide.lossy else "a compressed copy"
-        raise SlideError(f"{twin.name} is not {kind} of {slide.name}.")
-    return twin
+        raise SlideError(f"{other.name} is not {kind} of {slide.name}.")
+    return other
 
 
-def find_twin(slide: Slide, likely: Iterable[Path]) -> Slide | None:
+def find_counterpart(slide: Slide, likely: Iterable[Path]) -> Slide | None:
     """Look at some likely paths, then at the files of the same name in its folder."""
     name, beside = compressed_name(slide.path), []
     with suppress(OSError):
@@ -36,8 +36,8 @@ def find_twin(slide: Slide, likely: Iterable[Path]) -> Slide | None:
         ]
     for path in (*likely, *beside):
         with suppress(SlideError):
-            twin = open_twin(slide, path)
-            if bool(twin.lossy) != bool(slide.lossy):
-                return twin
-            twin.close()
+            other = open_counterpart(slide, path)
+            if bool(other.lossy) != bool(slide.lossy):
+                return other
+            other.close()
     return None
