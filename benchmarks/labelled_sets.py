@@ -32,7 +32,7 @@ def scores(name: str, column: str) -> list[list[str]]:
                 name,
                 column,
                 ranking,
-                *(rule[4] for rule in rules),
+                *(rule[4] for rule in rules[:3]),
                 rules[2][1],
                 rules[2][5],
                 baseline[4],

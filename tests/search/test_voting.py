@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from napari_splice.search import FEWEST_SEARCHES, SlideLabels, TrackRecord
+from napari_splice.search import FEWEST_SEARCHES, SlideLabels, TrackRecord, Voting
 from napari_splice.search.differential import differential, lead
 from napari_splice.search.voting import _surely_right
 from tests.search.arrays import Arrays, slide, three_kinds
@@ -43,7 +43,7 @@ def test_values_that_the_tissue_does_not_show_earn_no_vote():
     labels = SlideLabels(rng.choice(["x", "y"], 120, p=[0.7, 0.3]).tolist(), [None] * 120)
     decisions = [archive.decide(slide(rng, index % 3), labels=labels) for index in range(40)]
     assert {decision.vote for decision in decisions} == {None}
-    assert sum(decision.withheld == "unreliable" for decision in decisions) > 30
+    assert sum(decision.withheld in ("unreliable", "weak") for decision in decisions) > 30
 
 
 def test_a_reliable_value_does_not_vouch_for_an_unreliable_one():
@@ -70,6 +70,16 @@ def test_a_rare_look_alike_stops_the_vote_for_a_common_value():
     assert sum(decision.vote == "a" for decision in alike) < 10
     assert {d.look_alike.value for d in alike if d.look_alike} == {"rare"}
     assert "b" in [archive.decide(slide(rng, 1, 1, 1), labels=labels).vote for _ in range(5)]
+
+
+def test_evidence_weaker_than_any_in_the_record_earns_no_vote():
+    archive, rng = three_kinds()
+    ranked = archive.rank(slide(rng, 0))
+    voting, nobody = Voting(archive.labels, archive.statistics.trials["slide"]), np.zeros(45, bool)
+    assert voting.decide(ranked, nobody).vote == "a"
+    ranked.gaps[np.arange(45) != 9] = np.inf
+    ranked.gaps[9] = 0
+    assert voting.decide(ranked, nobody).withheld == "weak"
 
 
 def test_a_filter_is_judged_by_its_own_cases():

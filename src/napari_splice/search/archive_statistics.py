@@ -118,7 +118,8 @@ def fit_statistics(
     whitening = fit_whitening(list(map(_trimmed, sample)))
     del sample
     ranker = Ranker(barcodes, whitening, load, _MEMORY)
-    slides = _trial_slides(shuffled, diagnoses)
+    # From the other end: the slides that the space was fitted on lie nearer than new ones do.
+    slides = _trial_slides(shuffled[::-1], diagnoses)
     found, by_barcode = [], []
     for done, slide in enumerate(slides):
         progress(_STAGE, done, len(slides))

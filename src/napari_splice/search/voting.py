@@ -27,7 +27,9 @@ _FEWEST_MISTAKEN_FOR = 4
 _CLOSE_QUANTILE = 0.95
 _FEWEST_GAPS = 3
 
-Reason = Literal["no values", "far", "one value", "untested", "unreliable", "unsure", "look-alike"]
+Reason = Literal[
+    "no values", "far", "one value", "untested", "weak", "unreliable", "unsure", "look-alike"
+]
 
 
 class TrackRecord(NamedTuple):
@@ -159,6 +161,8 @@ def _track_record(
     )
     if len(right) < FEWEST_SEARCHES or same.sum() < _FEWEST_OF_VALUE:
         return "untested", None
+    if strength <= 1 or strength < strengths[same].min():
+        return "weak", None  # The record says nothing of evidence weaker than any in it.
 
     def record(chosen: NDArray[np.bool_]) -> TrackRecord:
         return TrackRecord(int(right[chosen].sum()), int(chosen.sum()))

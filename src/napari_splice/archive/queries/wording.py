@@ -48,6 +48,8 @@ def verdict(decision: Decision, column: str) -> str:
                 "No vote: too few cases like this to know how often such evidence is right. That "
                 f"takes over {FEWEST_SEARCHES} patients, and several with the leading {column}."
             )
+        case "weak":
+            return "No vote: the evidence is too weak or too divided."
         case "unsure":
             return (
                 f"No vote: such evidence was right in {record}, too few to be sure of nine in ten."
