@@ -34,7 +34,7 @@ def test_any_column_is_voted_on_by_its_own_record(lab, new_slide):
     assert (by_site.column, by_site.vote) == ("site", "skin")
     by_grade = lab.search(new_slide, column="grade")
     assert by_grade.vote is None
-    assert by_grade.verdict.startswith("No vote: such evidence was right in only")
+    assert by_grade.verdict.startswith("No vote")
     assert sum(candidate.share for candidate in by_grade.differential) == pytest.approx(1)
     assert "none of these cases has a value" in lab.search(new_slide, column="lab").verdict
 

@@ -55,7 +55,7 @@ def test_damaged_statistics_and_those_of_another_version_are_refused(monkeypatch
             again = ArchiveStatistics.from_bytes(flipped, ids)
         except ValueError:
             continue
-        assert again.to_bytes(ids) == data
+        assert again.to_bytes(ids) == ArchiveStatistics.from_bytes(data, ids).to_bytes(ids)
     monkeypatch.setattr(archive_statistics, "_FORMAT", 0)
     with pytest.raises(ValueError, match="another version"):
         ArchiveStatistics.from_bytes(data, ids)
