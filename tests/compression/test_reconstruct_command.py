@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -18,6 +20,16 @@ def slide(tmp_path):
 
 def run(*arguments):
     return CliRunner().invoke(app, ["reconstruct", *map(str, arguments)])
+
+
+def test_the_command_needs_none_of_the_libraries_that_are_slow_to_load(slide, tmp_path):
+    script = (
+        "import sys; sys.modules |= dict.fromkeys(['torch', 'numba', 'onnx', 'scipy', 'dask']);"
+        "from napari_splice.cli import app; app()"
+    )
+    arguments = ["reconstruct", slide, "--out", tmp_path / "out.png", "--json"]
+    said = subprocess.check_output([sys.executable, "-c", script, *arguments])
+    assert json.loads(said)["psnr"] > 25
 
 
 def test_the_figures_are_those_of_the_saved_picture(slide, tmp_path):
