@@ -1,249 +1,212 @@
-"""How good the matches are, on real tissue. The first run indexes two sets with three encoders.
+"""How good the matches are, on real tissue, beside release 0.1.0 and the paper's pipeline.
 
-Usage: python benchmarks/retrieval.py [accuracy assembled copies strangers precision]
+Usage: python benchmarks/retrieval.py [slides fields stains copies] [--atlas FOLDER] [--design]
+
+FOLDER is what `atlas.py` wrote. `--design` scores its training slides instead of those that are
+kept for the figures. Archives are kept in the cache folder, so only the first run is slow.
 """
 
-import sys
+import argparse
+import csv
+import hashlib
+import io
 import tempfile
+from collections import Counter
 from functools import cache
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
+from atlas import atlas_slides
+from lung import tiles_by_diagnosis
 from measure import DATA, print_table
-from PIL import Image
-from skimage import color, data
-from sklearn.metrics import f1_score
+from PIL import Image, ImageFilter
+from skimage import color
 
-from napari_splice import open_slide
-from napari_splice.archive import Archive
-from napari_splice.embedding import make_recipe, patches
-from napari_splice.embedding.encoders.weights import locate
+import napari_splice as ns
+from napari_splice.embedding import DEFAULT_ENCODER, make_recipe
 from napari_splice.evaluation import evaluate
 from napari_splice.files import cache_folder
-from napari_splice.patching.descriptors import describe
-from napari_splice.patching.selection import shares, splice
-from napari_splice.search import (
-    BarcodeIndex,
-    Signature,
-    fit_yardstick,
-    refined_distances,
-    shortlist,
-)
-from napari_splice.slide import Box
+from napari_splice.patching import PAPER_SETTINGS, survey
 
+FOLDER = cache_folder("benchmarks")
 LABELS = {"breakhis": "behaviour", "lung": "diagnosis"}
-PAPER, DEFAULT = "densenet121", "dino-s16"
+REGIONS_A_SLIDE, REGION_UM = 10, 256
+# Haematoxylin, eosin, the scanner's gamma and its blur.
+LABS = ((1.35, 0.7, 1.0, 0), (0.7, 1.4, 0.85, 0), (0.75, 0.7, 1.15, 0.6))
 
 
 @cache
-def archive(name, encoder=DEFAULT):
-    path = cache_folder("benchmarks") / f"{name}-{encoder}.splice"
-    found = Archive.open(path) if path.exists() else Archive.create(path, make_recipe(encoder))
-    found.add([DATA / name], labels=DATA / name / "cases.csv", mpp=0.5)
+def pipeline(name):
+    """Its recipe and its ranking."""
+    if name == "ours":
+        return make_recipe(OPTIONS.encoder), "refined"
+    if name == "normalised DINO":
+        return make_recipe("dino-s16"), "refined"
+    encoder, ranking = {"paper": ("densenet121", "barcode"), "0.1.0": ("dino-s16", "refined")}[name]
+    return make_recipe(encoder, PAPER_SETTINGS, colour="as scanned"), ranking
+
+
+@cache
+def archive(name, table, method):
+    """Of the slides in a case table, which names them by their paths or lies beside them."""
+    recipe = pipeline(method)[0]
+    path = FOLDER / f"{name}-{hashlib.sha256(recipe.to_json().encode()).hexdigest()[:8]}.splice"
+    found = ns.Archive.open(path) if path.exists() else ns.Archive.create(path, recipe)
+    with table.open(encoding="utf-8") as file:
+        found.add(
+            [table.parent / row["slide"] for row in csv.DictReader(file)], labels=table, mpp=0.5
+        )
     return found
 
 
-@cache
-def signatures(name, encoder=DEFAULT):
-    """The cases in the order of their names, and their signatures."""
-    cases, _, _, signature = archive(name, encoder).snapshot()
-    order = sorted(range(len(cases)), key=lambda i: cases[i].name)
-    return [cases[i] for i in order], [signature(i) for i in order]
+def write_table(path, rows):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([("slide", "diagnosis", "patient", "lab"), *rows])
+    return path
 
 
-def index_of(slides):
-    offsets = np.cumsum([0] + [len(slide.barcodes) for slide in slides])
-    return BarcodeIndex(np.concatenate([slide.barcodes for slide in slides]), offsets)
-
-
-def search(image, name, mpp=0.5, **options):
+def search(found, image, mpp=0.5, **options):
     with tempfile.TemporaryDirectory() as folder:
         image.save(path := Path(folder, "query.tif"))
-        with open_slide(path, mpp=mpp) as slide, Archive.open(archive(name).path) as opened:
-            return opened.search(slide, **options)
+        with ns.open_slide(path, mpp=mpp) as slide:
+            return found.search(slide, top=1, **options)
 
 
-def print_errors(title, rows):
-    baseline = 1 - np.mean(next(iter(rows.values())))
-    print_table(
-        [title, *LABELS, "Errors cut"],
-        [
-            (name, *(f"{f1:.3f}" for f1 in scores), f"{1 - (1 - np.mean(scores)) / baseline:.0%}")
-            for name, scores in rows.items()
-        ],
-    )
+def out_of(flags):
+    flags = list(flags)
+    return f"{sum(flags)} of {len(flags)}"
 
 
-def accuracy():
-    rows = {
-        f"{encoder}, {ranking}": [
-            evaluate(archive(name, encoder), label, ranking).scores["top1"].metrics.f1
-            for name, label in LABELS.items()
-        ]
-        for encoder in (PAPER, DEFAULT, "vae")
-        for ranking in ("barcode", "refined")
-    }
-    print_errors("Top-1 macro F1, patients left out", rows)
-
-
-def deal(name, rng):
-    """Slides as (label, images). No image or patient is in two."""
-    cases, _ = signatures(name)
-    piles = {}
-    for image in rng.permutation(len(cases)):
-        piles.setdefault(cases[image].patient or cases[image].diagnosis, []).append(image)
-    if name == "breakhis":
-        return [(cases[pile[0]].value("behaviour"), pile[:10]) for pile in piles.values()]
-    # Like a resection, a tumour's slide holds normal lung too.
-    normal = piles.pop("normal")
-    slides = [
-        (label, rng.permutation([pile.pop() for _ in range(7)] + [normal.pop() for _ in range(3)]))
-        for label, pile in piles.items()
-        for _ in range(20)
+@cache
+def regions(path):
+    """Squares in the middle of well-filled fields, drawn at random."""
+    with ns.open_slide(path) as slide:
+        lattice, side = survey(slide).lattice, round(REGION_UM / slide.mpp)
+    full = np.flatnonzero(lattice.filled >= min(0.6, np.median(lattice.filled)))
+    fields = [
+        lattice.boxes[n] for n in np.random.default_rng(0).permutation(full)[:REGIONS_A_SLIDE]
     ]
-    return slides + [("normal", normal[start : start + 10]) for start in range(0, 120, 10)]
+    return [ns.Box(x + (w - side) // 2, y + (h - side) // 2, side, side) for x, y, w, h in fields]
 
 
-def assembled_distances(name, collages):
-    for encoder in (PAPER, DEFAULT):
-        fields = signatures(name, encoder)[1]
-        slides = [
-            Signature(*(np.vstack([fields[i][part] for i in images]) for part in (0, 1)), weights)
-            for images, weights in collages
-        ]
-        yield f"{encoder}, barcode", np.vstack([b for _, b in index_of(slides).all_distances()])
-    yardstick = fit_yardstick(slides, range(len(slides)))
-    slides = list(map(yardstick.project, slides))
-    even = [slide._replace(shares=np.ones(len(slide.shares))) for slide in slides]
-    for method, queries in (("refined, equal weights", even), ("refined", slides)):
-        yield f"{DEFAULT}, {method}", np.array([refined_distances(q, slides) for q in queries])
+def slides():
+    """H&E slides by organ, with patients left out. An organ of one patient is not asked for."""
+    use = "training" if OPTIONS.design else "figures"
+    chosen = [s for s in atlas_slides() if (s.use, s.stain) == (use, "HE") and s.organ]
+    rows = [(s.path(OPTIONS.atlas.resolve()), s.organ, s.repository, s.scanner) for s in chosen]
+    table = write_table(FOLDER / f"{use}.csv", rows)
+    patients = Counter(organ for organ, _ in {(s.organ, s.repository) for s in chosen})
+    for method in OPTIONS.methods:
+        found, ranking = archive(use, table, method), pipeline(method)[1]
+        results = {"slides": [], "regions": []}
+        for case in found.cases():
+            results["slides"].append((case, found.search(case, ranking=ranking)))
+            with found.open_case(case) as slide:
+                for box in regions(case.path):
+                    results["regions"].append(
+                        (case, found.search(slide, region=box, ranking=ranking))
+                    )
+        chance = evaluate(found, ranking=ranking).same_lab.by_chance
+        for kind, asked in results.items():
+            nearest = [(case, result.matches[0].case) for case, result in asked]
+            yield (
+                f"{method}, {kind}",
+                out_of(a.diagnosis == b.diagnosis for a, b in nearest if patients[a.diagnosis] > 1),
+                f"{np.mean([a.value('lab') == b.value('lab') for a, b in nearest]):.0%}",
+                f"{chance:.0%}",
+                out_of(result.vote == case.diagnosis for case, result in asked if result.vote),
+            )
 
 
-def assembled():
-    """Each image stands in for a field; SPLICE picks the collage, and gives the shares."""
-    scores = {}
-    for name in LABELS:
-        small = [Image.open(case.path).resize((32, 32), Image.BOX) for case in signatures(name)[0]]
-        colours = describe(list(map(np.asarray, small)))["histogram"]
-        for seed in range(10):
-            labels, images = zip(*deal(name, np.random.default_rng(seed)), strict=True)
-            collages = []
-            for fields in map(np.array, images):
-                references = splice(colours[fields]).references
-                collages.append((fields[references], shares(colours[fields], references)))
-            for method, distances in assembled_distances(name, collages):
-                np.fill_diagonal(distances, np.inf)
-                f1 = f1_score(labels, np.take(labels, distances.argmin(axis=1)), average="macro")
-                scores.setdefault(method, {}).setdefault(name, []).append(f1)
-    rows = {method: np.mean(list(sets.values()), axis=1) for method, sets in scores.items()}
-    print_errors("Assembled slides, top-1 macro F1, ten deals", rows)
+def fields():
+    """Top-1 macro F1, with patients left out."""
+    for method in OPTIONS.methods:
+        evaluations = (
+            evaluate(archive(name, DATA / name / "cases.csv", method), label, pipeline(method)[1])
+            for name, label in LABELS.items()
+        )
+        yield method, *(f"{found.scores['top1'].metrics.f1:.3f}" for found in evaluations)
 
 
-def restained(image):
-    density = -np.log((np.asarray(image) + 1.0) / 256)
-    density = (density @ color.hed_from_rgb * (1.15, 0.85, 1)) @ color.rgb_from_hed
-    return Image.fromarray((256 * np.exp(-density) - 1).clip(0, 255).round().astype(np.uint8))
+def restained(image, haematoxylin, eosin, gamma=1, blur=0):
+    density = -np.log((np.asarray(image.convert("RGB")) + 1.0) / 256)
+    density = (density @ color.hed_from_rgb * (haematoxylin, eosin, 1)) @ color.rgb_from_hed
+    light = (256 * np.exp(-density * gamma) - 1).clip(0, 255).round().astype(np.uint8)
+    return Image.fromarray(light).filter(ImageFilter.GaussianBlur(blur))
+
+
+def stains():
+    """Each lung diagnosis is archived in a stain of its own, and asked for in the two others'."""
+    rows, queries = [], []
+    (folder := FOLDER / "stains").mkdir(parents=True, exist_ok=True)
+    for lab, (diagnosis, files) in enumerate(sorted(tiles_by_diagnosis().items())):
+        for file in files[:60]:
+            restained(Image.open(file), *LABS[lab]).save(folder / f"{file.stem}.png")
+            rows.append((f"{file.stem}.png", diagnosis, "", f"lab {lab}"))
+        for number, file in enumerate(files[60:100]):
+            other = (lab + 1 + number % 2) % len(LABS)
+            queries.append((restained(Image.open(file), *LABS[other]), diagnosis, f"lab {other}"))
+    table = write_table(folder / "cases.csv", rows)
+    for method in OPTIONS.methods:
+        found, ranking = archive("stains", table, method), pipeline(method)[1]
+        asked = [(search(found, image, ranking=ranking), *truth) for image, *truth in queries]
+        yield (
+            method,
+            out_of(result.matches[0].case.diagnosis == truth for result, truth, _ in asked),
+            out_of(result.matches[0].case.value("lab") == lab for result, _, lab in asked),
+            out_of(result.vote == truth for result, truth, _ in asked if result.vote),
+        )
+
+
+def as_jpeg(image):
+    image.save(file := io.BytesIO(), "JPEG", quality=40)
+    return Image.open(file)
 
 
 def copies():
+    """Changed copies of 20 images of each set, searched for in the whole set."""
     changes = {
-        "Turned 90°": (lambda image: image.transpose(Image.ROTATE_90), 0.5),
-        "Turned 20°": (lambda image: image.rotate(20, Image.BICUBIC, True, fillcolor="white"), 0.5),
-        "Mirrored": (lambda image: image.transpose(Image.FLIP_LEFT_RIGHT), 0.5),
-        "Haematoxylin +15%, eosin −15%": (restained, 0.5),
-        "Enlarged to 40×": (lambda image: image.resize(np.multiply(image.size, 2).tolist()), 0.25),
+        "Turned 90°": lambda image: image.transpose(Image.ROTATE_90),
+        "Turned 20°": lambda image: image.rotate(20, Image.BICUBIC, True, fillcolor="white"),
+        "Haematoxylin +35%, eosin −30%": lambda image: restained(image, *LABS[0]),
+        "Blurred by 0.5 µm": lambda image: image.filter(ImageFilter.GaussianBlur(1)),
+        "JPEG of quality 40": as_jpeg,
+        "Our codec at 128:1": lambda im: Image.fromarray(
+            ns.reconstruct(np.asarray(im), ratio=128).pixels
+        ),
     }
-    originals = {"breakhis": signatures("breakhis")[0][7::14], "lung": signatures("lung")[0][::37]}
 
-    def found(change, mpp, name):
-        first = [search(change(Image.open(c.path)), name, mpp, top=1) for c in originals[name]]
-        hits = [r.matches[0].case.id == c.id for r, c in zip(first, originals[name], strict=True)]
-        return f"{sum(hits)} of {len(hits)}"
+    def found_first(name, change):
+        found = archive(name, DATA / name / "cases.csv", "ours")
+        cases = sorted(found.cases(), key=lambda case: case.name)
+        for case in cases[:: len(cases) // 20][:20]:
+            result = search(found, change(Image.open(case.path)))
+            yield result.matches[0].case.id == case.id
 
-    print_table(
-        ["Original found first", *LABELS],
-        ((title, *(found(*how, name) for name in LABELS)) for title, how in changes.items()),
-    )
-
-
-def recognised(queries, slides, yardstick):
-    index, projected = index_of(slides), list(map(yardstick.project, slides))
-    for query in queries:
-        listed = shortlist(index.distances(query.barcodes))
-        distances = refined_distances(yardstick.project(query), [projected[i] for i in listed])
-        yield yardstick.recognises(query, [slides[i] for i in listed[distances.argsort()[:10]]])
+    for title, change in changes.items():
+        yield title, *(out_of(found_first(name, change)) for name in LABELS)
 
 
-def newcomers(name, *, patients_known=True):
-    """Each fifth of the patients against an archive, and a yardstick, made without them."""
-    cases, slides = signatures(name)
-    people = np.unique([case.patient or case.name for case in cases], return_inverse=True)[1]
-    for fold in range(5):
-        kept = np.random.default_rng(0).permutation(np.flatnonzero(people % 5 != fold))
-        others = [slides[i] for i in kept]
-        yardstick = fit_yardstick(
-            others, [cases[i].patient if patients_known else None for i in kept]
-        )
-        yield from recognised(
-            [slides[i] for i in np.flatnonzero(people % 5 == fold)], others, yardstick
-        )
-
-
-def strangers():
-    def stored(queries, name):
-        yardstick = archive(name).snapshot().yardstick
-        return recognised(signatures(queries)[1], signatures(name)[1], yardstick)
-
-    def searched(images, **options):
-        for image in images:
-            result = search(image, "breakhis", **options)
-            yield "nothing in this archive is close" not in result.verdict
-
-    with open_slide(DATA / "slides" / "OS-2-ndpi.ome.tif") as slide:
-        ihc = [slide.read(0, y, 1500, 1000, mpp=0.5) for y in (0, 1000)]
-    ihc = [Image.fromarray(image) for image in [*ihc, data.immunohistochemistry()]]
-    lung = [Image.open(case.path) for case in signatures("lung")[0][::37]]
-    click = {"region": Box(200, 200, 1, 1)}
-    own_clicks = (archive("breakhis").search(c, **click) for c in signatures("breakhis")[0][::7])
-    rows = {
-        "breakhis: new breakhis patients": newcomers("breakhis"),
-        "breakhis without patient numbers: the same": newcomers("breakhis", patients_known=False),
-        "breakhis: clicks on other patients": ("is close" not in r.verdict for r in own_clicks),
-        "lung: new lung tiles": newcomers("lung"),
-        "breakhis: lung": stored("lung", "breakhis"),
-        "breakhis: clicks on lung": searched(lung, **click),
-        "breakhis: IHC": searched(ihc),
-        "breakhis: clicks on IHC": searched(ihc, **click),
-        "lung: breakhis": stored("breakhis", "lung"),
-    }
-    print_table(
-        ["Archive: queries", "Have something close"],
-        ((title, f"{sum(said := list(row))} of {len(said)}") for title, row in rows.items()),
-    )
-
-
-def precision():
-    from napari_splice.embedding.encoders.torch_models import torch_encoder
-
-    recipe = archive("breakhis").recipe
-    exact = torch_encoder(recipe.network, locate(recipe), "cpu")
-    same = []
-    for case in signatures("breakhis")[0][::24]:
-        quick = search(Image.open(case.path), "breakhis", patient=case.patient)
-        with mock.patch.object(patches, "load_encoder", return_value=exact):
-            true = search(Image.open(case.path), "breakhis", patient=case.patient)
-        first, second = ([match.case.id for match in r.matches] for r in (quick, true))
-        same.append(
-            (first[0] == second[0], len({*first} & {*second}) / 10, quick.vote == true.vote)
-        )
-    print_table(
-        ["int8 archive, float32 queries", "Same first match", "Same top ten", "Same vote"],
-        [(len(same), *(f"{share:.0%}" for share in np.mean(same, axis=0)))],
-    )
-
+TABLES = {
+    slides: ["Top match", "Organ right", "Same scanner", "By chance", "Votes right"],
+    fields: ["Top-1 macro F1", *LABELS],
+    stains: ["Top match", "Diagnosis right", "Same stain", "Votes right"],
+    copies: ["Original found first", *LABELS],
+}
 
 if __name__ == "__main__":
-    for part in (accuracy, assembled, copies, strangers, precision):
-        if part.__name__ in sys.argv or len(sys.argv) == 1:
-            part()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*")
+    parser.add_argument("--atlas", type=Path)
+    parser.add_argument("--design", action="store_true")
+    parser.add_argument("--encoder", default=DEFAULT_ENCODER)
+    parser.add_argument(
+        "--methods", nargs="+", default=["paper", "0.1.0", "normalised DINO", "ours"]
+    )
+    OPTIONS = parser.parse_args()
+    for part, columns in TABLES.items():
+        if part.__name__ in (OPTIONS.parts or [part.__name__]) and (
+            OPTIONS.atlas or part != slides
+        ):
+            print_table(columns, part())
