@@ -93,9 +93,9 @@ def study(parts, size, *, latent_size=16, batch_size=128, normalised=True, seed=
         optimiser.step()
     network.eval()
     with torch.no_grad():
-        batches = task.validation.to(device).split(256)
+        batches = task.validation[0].to(device).split(256)
         loss = np.average([network(b).item() for b in batches], weights=list(map(len, batches)))
-        kept = np.concatenate([to_pixels(task.reconstruct(batch)) for batch in batches])
+        kept = np.concatenate([to_pixels(task.illustrate(batch)) for batch in batches])
     fidelity = psnr(np.vstack(parts[1]), np.vstack(kept))
     entropy = np.mean([shannon_entropy(patch) for patch in parts[1]])
     return f"{entropy:.2f}", f"{loss:.3f}" if normalised else "another scale", f"{fidelity:.1f} dB"

@@ -10,10 +10,11 @@ from napari_splice.cli.options import JsonOption
 from napari_splice.cli.terminal import note, print_json, progress_bar, say
 
 
-class Network(StrEnum):
+class NetworkKind(StrEnum):
     COMPACT = "compact"
     RESNET18 = "resnet18"
     RESNET50 = "resnet50"
+    ENCODER = "encoder"
 
 
 class Accelerator(StrEnum):
@@ -26,8 +27,11 @@ def train(
     paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Slides, or folders.")],
     out: Annotated[Path, typer.Option(help="The training's folder; its name is the model's.")],
     architecture: Annotated[
-        Network | None,
-        typer.Option(help="compact (the default) is the shipped VAE's; the ResNets the paper's."),
+        NetworkKind | None,
+        typer.Option(
+            help="compact (the default) is the shipped VAE's and the ResNets are the paper's; "
+            "encoder is the network that searches."
+        ),
     ] = None,
     fine_tune: Annotated[
         str | None, typer.Option(metavar="MODEL", help="Start from 'shipped' or another model.")
@@ -39,20 +43,35 @@ def train(
     channels: Annotated[
         int | None, typer.Option(help="ResNets: 64 is the paper's width; 8 suits a CPU.")
     ] = None,
+    teacher: Annotated[
+        str | None, typer.Option(metavar="ENCODER", help="Encoder: which to learn from (dino-s16).")
+    ] = None,
+    mpp: Annotated[
+        float | None, typer.Option(help="Encoder: µm/px of slides that state none.")
+    ] = None,
     steps: Annotated[int | None, typer.Option(help="Batches to train on, at most.")] = None,
     batch_size: Annotated[int | None, typer.Option(help="Patches a step and device.")] = None,
     learning_rate: Annotated[float | None, typer.Option(help="The highest learning rate.")] = None,
-    patches: Annotated[int | None, typer.Option(help="Patches to take from all slides.")] = None,
+    patches: Annotated[
+        int | None, typer.Option(help="Patches from all slides; encoder: places on each.")
+    ] = None,
     seed: Annotated[int, typer.Option(help="Decides patches, batches and first weights.")] = 0,
     devices: Annotated[int, typer.Option(help="GPUs, or CPU processes, to train on.")] = 1,
     accelerator: Annotated[Accelerator, typer.Option(help="Where to train.")] = Accelerator.AUTO,
     as_json: JsonOption = False,
 ) -> None:
-    """Train a VAE on your own slides. Repeat the command to go on after an interruption."""
+    """Train a VAE or an encoder on your own slides. Repeat the command to resume."""
     from napari_splice import training
 
-    compact = architecture in (None, Network.COMPACT)
-    if fine_tune is not None and {architecture, width, latent_size, channels} != {None}:
+    compact = architecture in (None, NetworkKind.COMPACT)
+    encoder = architecture == "encoder"
+    if ({width, latent_size, channels} if encoder else {teacher, mpp}) != {None}:
+        raise typer.BadParameter("--teacher and --mpp are for the encoder, which has one shape.")
+    if (
+        fine_tune is not None
+        and not encoder
+        and {architecture, width, latent_size, channels} != {None}
+    ):
         raise typer.BadParameter("A fine-tuned model keeps its shape.", param_hint="--fine-tune")
     if ({latent_size, channels} if compact else {width}) != {None}:
         raise typer.BadParameter("--latent-size and --channels are for ResNets, --width is not.")
@@ -70,8 +89,10 @@ def train(
         seed=seed,
         devices=devices,
         accelerator=accelerator.value,
+        teacher=teacher,
+        mpp=mpp,
     )
-    note(f"Loss curves and sample reconstructions will be kept up to date in {out}.")
+    note(f"Loss curves and samples will be kept up to date in {out}.")
     with progress_bar() as progress:
         trained = training.train(paths, out, settings, progress)
     if as_json:
@@ -79,4 +100,5 @@ def train(
         return
     resumed = f", resumed from step {trained.resumed_from}" if trained.resumed_from else ""
     say(f"Trained for {trained.steps} steps{resumed}; validation loss {trained.loss:.4f}.")
-    say(f"Use it with --model {trained.name}, or choose it under Reconstruction: {trained.path}")
+    option, part = ("--encoder", "Archive") if encoder else ("--model", "Reconstruction")
+    say(f"Use it with {option} {trained.name}, or choose it under {part}: {trained.path}")

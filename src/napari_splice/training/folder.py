@@ -80,8 +80,8 @@ class RunFolder:
         with writing(self.path / "losses.png", overwrite=True) as partial:
             figure.savefig(partial)
 
-    def draw_samples(self, originals: Tensor, reconstructions: Tensor) -> None:
-        """A row of originals above the row of their reconstructions."""
-        rows = [torch.cat(images.unbind(), 2) for images in (originals, reconstructions)]
+    def draw_samples(self, originals: Tensor, answers: Tensor) -> None:
+        """A row of originals above the row of what the network makes of them."""
+        rows = [torch.cat(images.unbind(), 2) for images in (originals, answers)]
         with writing(self.path / "samples.png", overwrite=True) as partial:
             Image.fromarray(to_pixels(torch.cat(rows, 1)[None])[0]).save(partial)

@@ -20,7 +20,7 @@ from napari_splice.errors import TrainingError
 from napari_splice.progress import Progress
 from napari_splice.training.folder import Checkpoint, Round, RunFolder
 from napari_splice.training.settings import TrainingSettings
-from napari_splice.training.tasks import TrainingTask
+from napari_splice.training.tasks import Batch, TrainingTask
 
 _DIVERGED = 10
 """A validation loss this many times that at the start is past recovery."""
@@ -51,8 +51,8 @@ class Job:
         return self.step >= self.task.steps or self.stale_rounds >= patience
 
 
-_Batch = tuple[int, int, Tensor]
-"""The step, the seed of its noise, and its images."""
+_Batch = tuple[int, int, Batch]
+"""The step, the seed of its noise, and its batch."""
 
 
 class _Batches(Dataset[_Batch]):
@@ -94,12 +94,12 @@ class _Training(lightning.LightningModule):
             self._end_round(0)
 
     def training_step(self, batch: _Batch) -> Tensor:
-        step, seed, images = batch
+        step, seed, drawn = batch
         task = self._job.task
         self._progress("Training", step, task.steps)
         torch.manual_seed(seed)
         self._optimiser.param_groups[0]["lr"] = task.learning_rate(step)
-        objective, loss = task.loss(images, step)
+        objective, loss = task.loss(drawn, step)
         self._losses.append(loss.item())
         if not math.isfinite(self._losses[-1]):
             raise self._divergence(step)
@@ -116,10 +116,10 @@ class _Training(lightning.LightningModule):
         rounds = job.checkpoint.rounds
         self.network.eval()
         torch.manual_seed(job.settings.seed)
-        batches = task.validation.to(self.device).split(_VALIDATION_BATCH)
-        total = sum(task.loss(images, 0)[1].item() * len(images) for images in batches)
+        parts = [part.to(self.device).split(_VALIDATION_BATCH) for part in task.validation]
+        total = sum(task.loss(b, 0)[1].item() * len(b[0]) for b in zip(*parts, strict=True))
         # All processes must come to the same decision.
-        validation = self.trainer.strategy.broadcast(total / len(task.validation))
+        validation = self.trainer.strategy.broadcast(total / len(task.validation[0]))
         if rounds and not validation < _DIVERGED * rounds[0].validation:
             raise self._divergence(step)
         rounds.append(Round(step, statistics.fmean(self._losses) if step else None, validation))
@@ -136,8 +136,8 @@ class _Training(lightning.LightningModule):
             self.network.save(folder.model)
         folder.save(job.checkpoint._replace(network=network, optimiser=optimiser))
         folder.draw_losses(job.checkpoint.rounds)
-        images = task.validation[:: -(-len(task.validation) // _SAMPLES)].to(self.device)
-        folder.draw_samples(images, task.reconstruct(images))
+        images = task.validation[0][:: -(-len(task.validation[0]) // _SAMPLES)].to(self.device)
+        folder.draw_samples(images, task.illustrate(images))
 
     def _divergence(self, step: int) -> TrainingError:
         return TrainingError(

@@ -2,9 +2,9 @@
 
 import hashlib
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from napari_splice.errors import TrainingError
 from napari_splice.progress import Progress, silent
 from napari_splice.slide import Box, Slide, find_slides, open_slide
 from napari_splice.vae import Pixels
+
+_Sample = TypeVar("_Sample")
 
 _OVERVIEW_SIDE = 2048
 _OVERVIEW_LENIENCY = 0.05
@@ -30,9 +32,9 @@ class Sampling(NamedTuple):
     held_out: int
 
 
-class Samples(NamedTuple):
-    training: list[Pixels]
-    validation: list[Pixels]
+class Samples(NamedTuple, Generic[_Sample]):
+    training: list[_Sample]
+    validation: list[_Sample]
     slides: str
     """A digest of the slides' contents and order."""
 
@@ -64,36 +66,53 @@ def sample_patches(
 
 def sample_slides(
     paths: Iterable[Path], sampling: Sampling, seed: int, progress: Progress = silent
-) -> Samples:
-    """Split slides, not patches, between training and validation, unless there is only one."""
+) -> Samples[Pixels]:
+    """Patches for a VAE."""
+
+    def take(slide: Slide, done: int, count: int) -> Iterator[Pixels]:
+        each = -(-sampling.total // count)
+        patches: Iterable[Pixels]
+        if slide.bounds.width * slide.bounds.height <= sampling.whole:
+            image = slide.read(*slide.bounds)
+            patches = [] if slide.damaged else [image]
+        else:
+            random = np.random.default_rng([seed, done])
+            patches = sample_patches(slide, sampling.side, sampling.white, random)
+        for taken, patch in enumerate(itertools.islice(patches, each)):
+            progress("Taking patches", done * each + taken, count * each)
+            yield patch
+
+    return split_slides(paths, take, sampling.held_out, seed)
+
+
+def split_slides(
+    paths: Iterable[Path],
+    take: Callable[[Slide, int, int], Iterable[_Sample]],
+    held_out: int,
+    seed: int,
+    mpp: float | None = None,
+) -> Samples[_Sample]:
+    """What `take(slide, slides done, all slides)` gives. One slide in `held_out` validates.
+
+    The samples of a slide are parted only if there is no other slide.
+    """
     # By name, so that a training is the same wherever its slides are kept.
     slides = sorted(find_slides(paths), key=lambda path: (path.name, path.parent.name))
     if not slides:
         raise TrainingError("There are no slides to train on in the given folders.")
-    each = -(-sampling.total // len(slides))
     digest = hashlib.sha256()
-    found: list[list[Pixels]] = []
+    found = []
     for done, index in enumerate(np.random.default_rng(seed).permutation(len(slides))):
-        with open_slide(slides[index]) as slide:
+        with open_slide(slides[index], fallback_mpp=mpp) as slide:
             if slide.lossy:  # It would teach a VAE's own errors, and may be a held-out slide's.
                 continue
             digest.update(slide.identity.encode())
-            patches: Iterable[Pixels]
-            if slide.bounds.width * slide.bounds.height <= sampling.whole:
-                image = slide.read(*slide.bounds)
-                patches = [] if slide.damaged else [image]
-            else:
-                random = np.random.default_rng([seed, done])
-                patches = sample_patches(slide, sampling.side, sampling.white, random)
-            found.append([])
-            for patch in itertools.islice(patches, each):
-                progress("Taking patches", done * each + len(found[-1]), len(slides) * each)
-                found[-1].append(patch)
+            found.append(list(take(slide, done, len(slides))))
     if not found:
         raise TrainingError("These slides are all compressed copies. Train on their originals.")
     groups = [group for group in found if group]
     if len(groups) == 1:
-        groups = [[patch] for patch in groups[0]]
-    held = max(1, len(groups) // sampling.held_out)
+        groups = [[sample] for sample in groups[0]]
+    held = max(1, len(groups) // held_out)
     training, validation = (list(itertools.chain(*part)) for part in (groups[held:], groups[:held]))
     return Samples(training, validation, digest.hexdigest())

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from napari_splice.errors import TrainingError
 from napari_splice.vae.compact import WIDEST
 
-ARCHITECTURES = ("compact", "resnet18", "resnet50")
+ARCHITECTURES = ("compact", "resnet18", "resnet50", "encoder")
 
 
 @dataclass(frozen=True)
@@ -15,6 +15,9 @@ class TrainingSettings:
 
     `start` names a model to fine-tune, whose shape then holds. `width` applies to the compact
     VAE, `latent_size` and `channels` to the paper's. `batch_size` is for each of the `devices`.
+
+    The architecture "encoder" is the one that searches. It learns from the encoder `teacher`, at
+    up to `patches` places on each slide. `mpp` serves the slides that state no µm/px.
     """
 
     architecture: str = "compact"
@@ -29,6 +32,8 @@ class TrainingSettings:
     seed: int = 0
     devices: int = 1
     accelerator: str = "auto"
+    teacher: str | None = None
+    mpp: float | None = None
 
     def __post_init__(self) -> None:
         if self.architecture not in ARCHITECTURES:

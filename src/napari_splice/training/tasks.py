@@ -1,7 +1,7 @@
-"""What each VAE is trained on, and for: its batches, its loss and its optimiser."""
+"""What a network is trained on, and for: batches, loss and optimiser. Those of the two VAEs."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -15,37 +15,41 @@ from napari_splice.training.settings import TrainingSettings
 from napari_splice.training.soap import Soap
 from napari_splice.vae import Pixels
 from napari_splice.vae.compact import STRIDE
-from napari_splice.vae.networks import TrainableCompactVAE, TrainablePaperVAE, TrainableVAE
+from napari_splice.vae.networks import TrainableCompactVAE, TrainablePaperVAE
 from napari_splice.vae.networks.compact import error_per_bit
 from napari_splice.vae.paper import PATCH
+
+Batch = tuple[Tensor, ...]
+"""Images in grey levels, then whatever else the loss needs of each."""
 
 
 class TrainingTask(ABC):
     """A batch depends only on the seed, the step and the process, so a resumed run is the same."""
 
-    sampling: ClassVar[Sampling]
     clip: ClassVar[float]
     patience: ClassVar[int | None]
     """Rounds without a better validation loss after which training stops, keeping the best."""
 
-    network: TrainableVAE
+    network: Any
+    """A torch module with `save(path)`."""
     steps: int
     round_steps: int
-    validation: Tensor
+    validation: Batch
 
     @abstractmethod
     def initialise(self) -> None:
         """Fit to the training pixels what an untrained network takes from them."""
 
     @abstractmethod
-    def draw(self, step: int, rank: int, random: np.random.Generator) -> Tensor: ...
+    def draw(self, step: int, rank: int, random: np.random.Generator) -> Batch: ...
 
     @abstractmethod
-    def loss(self, images: Tensor, step: int) -> tuple[Tensor, Tensor]:
+    def loss(self, batch: Batch, step: int) -> tuple[Tensor, Tensor]:
         """What is minimised, and what is reported."""
 
     @abstractmethod
-    def reconstruct(self, images: Tensor) -> Tensor: ...
+    def illustrate(self, images: Tensor) -> Tensor:
+        """For each image, one that shows what the network makes of it."""
 
     @abstractmethod
     def optimiser(self) -> torch.optim.Optimizer: ...
@@ -54,7 +58,12 @@ class TrainingTask(ABC):
     def learning_rate(self, step: int) -> float: ...
 
 
-def _require(enough: bool, found: int, needed: str) -> None:
+def warm_then_cool(step: int, warming: int, steps: int) -> float:
+    """The share of the highest learning rate, which falls over the last three quarters."""
+    return min((step + 1) / warming, 1) * min((1 - step / steps) / 0.75, 1)
+
+
+def require_patches(enough: bool, found: int, needed: str) -> None:
     if not enough:
         raise TrainingError(
             f"Too few training patches: the slides gave {found} with tissue, and training needs "
@@ -75,7 +84,7 @@ class CompactTask(TrainingTask):
     _FINISHING_SHARE = 0.06
 
     def __init__(
-        self, network: TrainableCompactVAE, samples: Samples, settings: TrainingSettings
+        self, network: TrainableCompactVAE, samples: Samples[Pixels], settings: TrainingSettings
     ) -> None:
         training, validation = (
             [field for field in fields if min(field.shape[:2]) >= self._FINISHING_SIDE]
@@ -83,7 +92,9 @@ class CompactTask(TrainingTask):
         )
         area = sum(field.size // 3 for field in training)
         needed = f"half a megapixel, in two or more images of {self._FINISHING_SIDE} px a side"
-        _require(area >= 500_000 and bool(validation), len(training) + len(validation), needed)
+        require_patches(
+            area >= 500_000 and bool(validation), len(training) + len(validation), needed
+        )
         self.network = network
         self.steps = settings.steps or (2000 if settings.start else 25_000)
         self.round_steps = min(250, -(-self.steps // 4))
@@ -93,18 +104,20 @@ class CompactTask(TrainingTask):
         self._crops = Crops(samples.training, self._SIDE)
         self._large_crops = Crops(training, self._FINISHING_SIDE)
         middles = [_middle(field, 8 * STRIDE) for field in validation]
-        self.validation = to_tensor(np.stack([middles[i * len(middles) // 16] for i in range(16)]))
+        shown = [middles[i * len(middles) // 16] for i in range(16)]
+        self.validation = (to_tensor(np.stack(shown)),)
 
     def initialise(self) -> None:
         random = np.random.default_rng(self._seed)
         crops = [self._crops.draw(random) for _ in range(256)]
         self.network.start_from_pca(to_tensor(np.stack(crops)))
 
-    def draw(self, step: int, rank: int, random: np.random.Generator) -> Tensor:
+    def draw(self, step: int, rank: int, random: np.random.Generator) -> Batch:
         crops = self._large_crops if self._finishing(step) else self._crops
-        return to_tensor(np.stack([crops.draw(random) for _ in range(self._batch_size)]))
+        return (to_tensor(np.stack([crops.draw(random) for _ in range(self._batch_size)])),)
 
-    def loss(self, images: Tensor, step: int) -> tuple[Tensor, Tensor]:
+    def loss(self, batch: Batch, step: int) -> tuple[Tensor, Tensor]:
+        (images,) = batch
         quality = (torch.arange(len(images)) + torch.rand(len(images))).to(images) / len(images)
         reconstructions, bits = self.network(images, quality, as_coded=self._finishing(step))
         rate = bits / images[0, 0].numel()
@@ -114,18 +127,17 @@ class CompactTask(TrainingTask):
         least = 0.1 if self._finishing(step) else 0.03
         return (cost / (rate.detach() + least)).mean(), cost.mean()
 
-    def reconstruct(self, images: Tensor) -> Tensor:
+    def illustrate(self, images: Tensor) -> Tensor:
         return self.network(images, images.new_full([len(images)], 0.5), as_coded=True)[0]
 
     def optimiser(self) -> torch.optim.Optimizer:
         return Soap(self.network.parameters(), self._rate)
 
     def learning_rate(self, step: int) -> float:
-        warming, cooling = (step + 1) / 200, (1 - step / self.steps) / 0.75
-        return self._rate * min(warming, 1) * min(cooling, 1)
+        return self._rate * warm_then_cool(step, 200, self.steps)
 
     def _finishing(self, step: int) -> bool:
-        """At the end the encoder rests, while prior and decoder learn from true rounding."""
+        """At the end the encoder is frozen, and prior and decoder learn from true rounding."""
         return step >= self.steps * (1 - self._FINISHING_SHARE)
 
 
@@ -143,19 +155,19 @@ class PaperTask(TrainingTask):
     network: TrainablePaperVAE
 
     def __init__(
-        self, network: TrainablePaperVAE, samples: Samples, settings: TrainingSettings
+        self, network: TrainablePaperVAE, samples: Samples[Pixels], settings: TrainingSettings
     ) -> None:
         self._shape = settings.devices, settings.batch_size or 128
         batch = self._shape[0] * self._shape[1]
         found = len(samples.training)
-        _require(found >= batch, found, f"one batch of {batch}, besides those that validate")
+        require_patches(found >= batch, found, f"one batch of {batch}, besides those that validate")
         self.network = network
         self.round_steps = found // batch
         self.steps = settings.steps or 200 * self.round_steps
         self._rate = settings.learning_rate or 1e-4
         self._seed = settings.seed
         self._patches = np.stack(samples.training)
-        self.validation = to_tensor(np.stack(samples.validation))
+        self.validation = (to_tensor(np.stack(samples.validation)),)
 
     def initialise(self) -> None:
         for channel in range(3):
@@ -163,17 +175,17 @@ class PaperTask(TrainingTask):
             self.network.mean[channel] = values.mean()
             self.network.deviation[channel] = max(values.std(), 1)
 
-    def draw(self, step: int, rank: int, random: np.random.Generator) -> Tensor:
+    def draw(self, step: int, rank: int, random: np.random.Generator) -> Batch:
         epoch, place = divmod(step, self.round_steps)
         order = np.random.default_rng([self._seed, epoch]).permutation(len(self._patches))
         devices, size = self._shape
-        return to_tensor(self._patches[order[(place * devices + rank) * size :][:size]])
+        return (to_tensor(self._patches[order[(place * devices + rank) * size :][:size]]),)
 
-    def loss(self, images: Tensor, step: int) -> tuple[Tensor, Tensor]:
-        loss = self.network(images)
+    def loss(self, batch: Batch, step: int) -> tuple[Tensor, Tensor]:
+        loss = self.network(*batch)
         return loss, loss
 
-    def reconstruct(self, images: Tensor) -> Tensor:
+    def illustrate(self, images: Tensor) -> Tensor:
         return self.network.reconstruct(images)
 
     def optimiser(self) -> torch.optim.Optimizer:

@@ -1,28 +1,35 @@
 """Pictures of tissue at three magnifications, each with what a teacher makes of it."""
 
+from collections.abc import Iterable
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import simplejpeg
 from numpy.typing import NDArray
 
+from napari_splice.batch import slide_by_slide
 from napari_splice.cache import DiskCache
-from napari_splice.embedding import Recipe, load_encoder
+from napari_splice.embedding import Recipe, load_encoder, make_recipe
 from napari_splice.embedding.colour import slide_colour
 from napari_splice.embedding.encoders.base import resized
+from napari_splice.embedding.encoders.catalogue import TISSUE_CNN
 from napari_splice.embedding.encoders.early_token import without_orientation, without_texture
 from napari_splice.embedding.encoders.tissue_cnn import LOWER_POWERS
 from napari_splice.embedding.tiles import TILE_UM
 from napari_splice.patching import tissue_mask
 from napari_splice.progress import Progress
 from napari_splice.slide import Box, Slide
+from napari_splice.training.sampling import Samples, split_slides
+from napari_splice.training.settings import TrainingSettings
 from napari_splice.vae import Pixels, load_codec
 
-SIDE = 128
+SIDE = TISSUE_CNN.side
 """Pixels along the side of the square that the teacher saw."""
 PICTURE = 176
 """Pixels along the side of a picture, whose margin lets that square be turned and shifted."""
 _FIELDS_UM = TILE_UM * np.array([1, *LOWER_POWERS])
+_HELD_OUT = 25
 _UM_A_PLACE = 200
 _COMPRESSED_SHARE = 0.08
 _CACHE = DiskCache("encoder-examples-1", 10_000_000_000)
@@ -43,7 +50,20 @@ class Examples(NamedTuple):
         return simplejpeg.decode_jpeg(self.jpegs[self.ends[row] : self.ends[row + 1]])
 
 
-def slide_examples(
+def sample_examples(
+    paths: Iterable[Path], settings: TrainingSettings, progress: Progress
+) -> Samples[Examples]:
+    teacher = make_recipe(settings.teacher or "dino-s16", progress=progress)
+
+    def take(slide: Slide, done: int, count: int) -> list[Examples]:
+        report = slide_by_slide(progress, "Reading", lambda: done, count)
+        found = _slide_examples(slide, teacher, settings.patches or 130, settings.seed, report)
+        return [found] if found else []
+
+    return split_slides(paths, take, _HELD_OUT, settings.seed, settings.mpp)
+
+
+def _slide_examples(
     slide: Slide, teacher: Recipe, most_places: int, seed: int, progress: Progress
 ) -> Examples | None:
     """None for a slide without tissue. The teacher is slow, so its answers are cached."""
