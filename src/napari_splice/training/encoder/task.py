@@ -64,14 +64,26 @@ class EncoderTask(TrainingTask):
         self.round_steps = min(250, -(-self.steps // 4))
         self._rate = settings.learning_rate or (1e-3 if settings.start else 3e-3)
         self._targets = torch.from_numpy(targets(self._slides))
-        held = np.unique(
-            np.linspace(self._trained, len(self._rows) - 1, _MOST_VALIDATING, dtype=int)
-        )
+        if settings.start:
+            self._turn_targets_to_network()
+        self.validation = self._plain(self._trained, len(self._rows), _MOST_VALIDATING)
+
+    def _plain(self, start: int, stop: int, most: int) -> Batch:
+        """Examples from those rows, normalised but otherwise as they are."""
+        chosen = np.unique(np.linspace(start, stop - 1, most, dtype=int))
         tiles = [
             ColourMap(slide.white, slide.matrix).apply(middle(slide.picture(row)))
-            for slide, row in map(self._rows.__getitem__, held)
+            for slide, row in map(self._rows.__getitem__, chosen)
         ]
-        self.validation = to_tensor(np.stack(tiles)), self._targets[held]
+        return to_tensor(np.stack(tiles)), self._targets[chosen]
+
+    @torch.no_grad()
+    def _turn_targets_to_network(self) -> None:
+        """Their axes are arbitrary, and a trained network should not have to learn new ones."""
+        images, wanted = self._plain(0, self._trained, 2048)
+        given = torch.cat([self.network(batch) for batch in images.split(128)])
+        left, _, right = torch.linalg.svd(wanted.T @ given)
+        self._targets = self._targets @ left @ right
 
     @torch.no_grad()
     def initialise(self) -> None:
