@@ -88,7 +88,7 @@ def study(parts, size, *, latent_size=16, batch_size=128, normalised=True, seed=
     optimiser = task.optimiser()
     for step in range(size.epochs * size.patches // batch_size):
         optimiser.zero_grad()
-        network(task.draw(step, 0, None).to(device)).backward()
+        network(task.draw(step, 0, None)[0].to(device)).backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), task.clip)
         optimiser.step()
     network.eval()

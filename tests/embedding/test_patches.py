@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -145,3 +147,22 @@ def test_a_region_needs_a_calibration(tiny, textures, tmp_path):
         pytest.raises(UncalibratedError),
     ):
         embed_region(slide, Box(0, 0, 300, 300), tiny)
+
+
+def test_a_tile_is_averaged_with_the_wider_tiles_that_it_lies_in(tiny, textures, tmp_path):
+    pixels = np.tile(np.hstack([textures["stroma"], textures["lymphoid"]]), (2, 1, 1))
+    encode = load_encoder(tiny).encode_tiles
+    recipe = replace(tiny, lower_powers=(2, 4))
+    with slide_of(pixels, tmp_path / "a.tif") as slide:
+        field = embed_region(slide, Box(0, 0, 1024, 1024), recipe)
+        collage = select(survey(slide).lattice)
+        small = embed_region(slide, Box(0, 0, 512, 512), recipe)
+    own, wider, whole = encode([pixels[:256, :256], pixels[:512, :512], pixels])
+    np.testing.assert_allclose(field.tile_vectors[0], (own + wider + whole) / 3, atol=5e-3)
+    np.testing.assert_allclose(field.vector, field.tile_vectors.mean(axis=0), atol=5e-3)
+    # Nothing outside a region is looked at.
+    np.testing.assert_allclose(small.tile_vectors[0], (own + wider) / 2, atol=5e-3)
+
+    with slide_of(pixels, tmp_path / "b.tif", damaged=[15]) as slide:
+        (patch,) = embed_collage(slide, collage, recipe)
+    np.testing.assert_allclose(patch.tile_vectors[0], (own + wider) / 2, atol=5e-3)

@@ -124,7 +124,8 @@ def test_a_plain_vit_needs_no_torch(tmp_path):
     script = (
         "import sys; from napari_splice.embedding import make_recipe;"
         "from napari_splice.embedding.encoders import loading;"
-        "loading.best_device = lambda: 'cpu'; make_recipe(sys.argv[1]); print('torch' in sys.modules)"
+        "loading.best_device = lambda: 'cpu';"
+        "make_recipe(sys.argv[1]); print('torch' in sys.modules)"
     )
     command = [sys.executable, "-c", script, tiny_encoder(tmp_path)]
     assert subprocess.check_output(command, text=True).strip() == "False"
