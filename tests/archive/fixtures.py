@@ -30,7 +30,14 @@ def collection(tmp_path_factory, encoder):
                     f"{stain}{n},{stain} tumour,{site}-{n // 2},{site},lab {n % 2},G{n % 3}"
                 )
         table = write_table(folder / "cases.csv", *rows)
-        report = index_slides(folder, folder / "lab.splice", encoder=encoder, labels=table, mpp=0.5)
+        report = index_slides(
+            folder,
+            folder / "lab.splice",
+            encoder=encoder,
+            colour="as scanned",
+            labels=table,
+            mpp=0.5,
+        )
         assert (len(report.added), report.failed, report.problems) == (24, [], [])
         _built["folder"] = folder
     return _built["folder"]

@@ -143,6 +143,8 @@ def test_a_corrected_slide_is_not_searched_by_its_stale_patches(archive, tmp_pat
     assert [patch.box.x for patch in result.patches] == [0]
     assert result.matches[0].case.diagnosis == "pink tumour"
     assert "index the slide again" in result.notes[-1]
+    assert "Only the region drawn" in result.notes[-2]
+    assert result.collage_region[0].max(axis=0).tolist() == [1000, 256]
     with open_slide(path, mpp=1.0) as slide:
         assert {patch.box.width for patch in archive.search(slide).patches} == {512}
 
@@ -202,7 +204,7 @@ def test_a_patient_number_that_lost_its_zeros_is_left_out_too(archive, new_slide
     for case, patient in zip(archive.cases(), ("417", "00417", "4170"), strict=False):
         archive.set_value(case.id, "patient", patient)
     result = archive.search(new_slide, patient="0417", top=30)
-    assert result.notes == ["Left out: 2 slides of patient 0417 or 00417 or 417."]
+    assert result.notes == ["Left out: 2 slides of patient 0417."]
 
 
 def test_a_region_reaches_a_case_that_its_barcode_does_not_shortlist(

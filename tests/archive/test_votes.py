@@ -1,8 +1,10 @@
 import re
 
 import pytest
+from PIL import Image
 
 from napari_splice.archive.queries import snapshot
+from napari_splice.evaluation import evaluate, write_search_report
 from napari_splice.slide import Box, open_slide
 from tests.archive.slides import sql, write_image
 from tests.archive.voting import voting_archive, voting_collection  # noqa: F401
@@ -94,3 +96,52 @@ def test_lost_statistics_give_the_same_answer(lab, new_slide):
     lab.close()
     after = lab.search(new_slide)
     assert (after.verdict, after.differential) == (before.verdict, before.differential)
+
+
+def test_a_patient_written_two_ways_votes_once_and_is_left_out_whole(lab, new_slide):
+    first, second, third = (match.case for match in lab.search(new_slide).voters[:3])
+    for case, patient in ((first, "0042"), (second, "42"), (third, "42.0")):
+        lab.set_value(case.id, "patient", patient)
+    result = lab.search(new_slide)
+    assert {second.id, third.id}.isdisjoint(match.case.id for match in result.voters)
+    assert result.differential[0].in_archive == 28
+    assert len(lab.search(first, top=60).matches) == 57
+    assert evaluate(lab).labels[0] == ("pink tumour", 30, 28)
+
+
+@pytest.mark.parametrize("part", ["barcodes", "vectors", "thumbnails", "label"])
+def test_a_damaged_case_is_named_and_left_out(lab, new_slide, part, tmp_path):
+    nearest, *others = (match.case for match in lab.search(new_slide).matches)
+    collage = f"(SELECT id FROM collages WHERE case_id = {nearest.id})"
+    change = {
+        "barcodes": f"collages SET barcodes = zeroblob(length(barcodes)) WHERE id = {collage}",
+        "vectors": f"vectors SET shares = zeroblob(8) WHERE collage_id = {collage}",
+        "thumbnails": f"thumbnails SET images = x'00' WHERE collage_id = {collage}",
+        "label": f"labels SET value = 'pinj' WHERE column_id = 1 AND case_id = {nearest.id}",
+    }
+    sql(lab.path, f"UPDATE {change[part]}")
+    lab.close()
+    result = lab.search(new_slide)
+    assert [match.case for match in result.matches[:9]] == others
+    assert result.vote == "pink tumour"
+    assert result.notes[-1].startswith(f"{nearest.name} (case {nearest.id}) is damaged")
+    write_search_report(tmp_path / "s.html", lab, "new", result)
+    assert f"<li>Case {nearest.id} is damaged" in (tmp_path / "s.html").read_text("utf-8")
+    own = lab.search(nearest.path, top=60)
+    assert (len(own.matches), own.patient) == (59, nearest.patient)
+    lab.close()
+    assert len(evaluate(lab).outcomes) == 59 + (part == "thumbnails")
+
+
+def test_a_converted_slide_never_votes_for_itself(lab, tmp_path):
+    case = lab.cases()[0]
+    with Image.open(case.path) as image:
+        image.save(tmp_path / "converted.jpg", quality=95)
+    with open_slide(tmp_path / "converted.jpg", mpp=0.5) as slide:
+        result = lab.search(slide, top=60)
+    assert (len(result.matches), result.patient) == (59, case.patient)
+    assert f"this same slide: case {case.id}." in result.notes[1]
+    (added,) = lab.add(tmp_path / "converted.jpg", mpp=0.5).added
+    lab.set_value(lab.cases_named([added.name])[0].id, "diagnosis", case.diagnosis)
+    assert len(lab.search(case, top=61).matches) == 59
+    assert evaluate(lab).labels[0] == ("pink tumour", 31, 30)

@@ -19,7 +19,14 @@ def voting_collection(tmp_path_factory, encoder):
                 write_image(folder / f"{stain}{n:02}.png", stain, 100 + n)
                 rows.append(f"{stain}{n:02},{stain} tumour,{site}-{n},{site},G{n % 3}")
         table = write_table(folder / "cases.csv", *rows)
-        index_slides(folder, folder / "voting.splice", encoder=encoder, labels=table, mpp=0.5)
+        index_slides(
+            folder,
+            folder / "voting.splice",
+            encoder=encoder,
+            colour="as scanned",
+            labels=table,
+            mpp=0.5,
+        )
     return folder
 
 

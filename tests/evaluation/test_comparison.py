@@ -5,7 +5,8 @@ from PIL import Image
 
 from napari_splice.errors import ArchiveError
 from napari_splice.evaluation import compare, evaluate, selections
-from tests.archive.slides import sql, tissue
+from tests.archive.slides import tissue
+from tests.evaluation.moving import move
 
 
 @pytest.fixture
@@ -44,9 +45,9 @@ def test_ten_methods_embed_no_field_twice(archive, tmp_path, embedded, fresh_hom
 
 
 def test_slides_that_are_offline_are_left_out_and_named(archive, tmp_path):
-    sql(archive.path, "UPDATE cases SET path = path || '.gone' WHERE id % 3")
+    move(archive, [case_id for case_id in range(1, 25) if case_id % 3])
     comparison = compare(archive, lattice=False)
     assert (len(comparison.failed), len(comparison.trials[0].evaluation.outcomes)) == (16, 8)
-    sql(archive.path, "UPDATE cases SET path = path || '.gone'")
+    move(archive, range(1, 25))
     with pytest.raises(ArchiveError, match=r"Too few slides could be read.*Relink"):
         compare(archive)

@@ -8,7 +8,7 @@ from bs4 import BeautifulSoup
 from napari_splice.errors import OutputError
 from napari_splice.evaluation import compare, evaluate, report, write_report, write_search_report
 from napari_splice.evaluation.figures import chords
-from tests.archive.slides import sql
+from tests.evaluation.moving import move
 
 HOSTILE = '=1+1"><script>alert(1)</script>{{7*7}}'
 
@@ -23,7 +23,7 @@ def page(path):
 def test_the_report_holds_every_part_and_names_stay_text(archive, tmp_path):
     for case_id in (1, *range(13, 25)):
         archive.set_value(case_id, "diagnosis", HOSTILE)
-    sql(archive.path, "UPDATE cases SET name = '<img src=x>.png' WHERE id = 1")
+    move(archive, [1], "<img src=x>.png")
     evaluation, comparison = evaluate(archive, ranking="barcode"), compare(archive, lattice=False)
     write_report(tmp_path / "r.html", archive, evaluation, comparison, identify=True)
     soup = page(tmp_path / "r.html")
@@ -74,7 +74,7 @@ def test_reports_name_other_patients_and_their_files_only_when_asked(archive, tm
     archive.set_value(1, "diagnosis", "purple tumour")
     result = archive.search(archive.cases()[0])
     write_search_report(tmp_path / "s.html", archive, "query", result, identify=identify)
-    sql(archive.path, "UPDATE cases SET path = path || '.gone' WHERE id = 9")
+    move(archive, [9])
     comparison = compare(archive, lattice=False)
     write_report(tmp_path / "r.html", archive, evaluate(archive), comparison, identify=identify)
     searched, evaluated = (page(tmp_path / name).text for name in ("s.html", "r.html"))

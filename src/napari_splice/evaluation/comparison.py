@@ -43,8 +43,10 @@ def compare(
 ) -> Comparison:
     """Score each way of choosing patches by the paper's barcode search. Reads the slides."""
     column, recipe = archive.column(label), archive.recipe
-    labelled = [case for case in archive.cases() if case.value(column)]
-    labels_to_score(labelled, column)
+    snapshot = archive.snapshot()
+    patient_of = {case.id: p for case, p in zip(snapshot.cases, snapshot.patients, strict=True)}
+    labelled = [case for case in snapshot.cases if case.value(column)]
+    labels_to_score(snapshot.cases, column, snapshot.patients)
     methods = papers_methods(recipe.collage, lattice=lattice)
     vector_bytes = archive.patches(labelled[0])[0].vector.nbytes
 
@@ -60,7 +62,7 @@ def compare(
         except Exception as error:
             failed.append(Failure(case.path, explain(case.path, error)))
     try:
-        labels = labels_to_score(cases, column)
+        labels = labels_to_score(cases, column, [patient_of[case.id] for case in cases])
     except ArchiveError as error:
         raise ArchiveError(f"Too few slides could be read. {failed[0].reason}") from error
 

@@ -3,6 +3,7 @@
 import base64
 import datetime
 import io
+import re
 from collections import Counter
 from importlib.metadata import version
 from pathlib import Path
@@ -139,6 +140,11 @@ def _picture(rgb: NDArray[np.uint8]) -> str:
     return "data:image/jpeg;base64," + base64.b64encode(stream.getvalue()).decode()
 
 
+def _without_file_name(note: str) -> str:
+    """A note on one case starts with its file name and its number."""
+    return re.sub(r"(?s)^.* \(case (\d+)\) ", r"Case \1 ", note)
+
+
 def _write(path: Path, template: str, archive: Archive, **values: object) -> None:
     import jinja2
 
@@ -150,6 +156,7 @@ def _write(path: Path, template: str, archive: Archive, **values: object) -> Non
         lstrip_blocks=True,
     )
     environment.filters["picture"] = _picture
+    environment.filters["note"] = str if values["identify"] else _without_file_name
     page = environment.get_template(template).render(
         archive=archive.path.name,
         slides=len(archive),

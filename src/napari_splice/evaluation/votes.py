@@ -132,16 +132,16 @@ def evaluate(
         answers = leave_out.by_barcode(snapshot.barcodes, by_slide, progress)
     else:
         answers = leave_out.refined(snapshot.ranker(by_slide), by_slide, progress)
-    return summarise(cases, by_slide, column, ranking, answers)
+    evaluation = summarise(cases, by_slide, column, ranking, answers)
+    evaluation.notes.extend(snapshot.damage)
+    return evaluation
 
 
 def labels_to_score(
-    cases: Sequence[Case], column: str, patients: Sequence[Hashable | None] | None = None
+    cases: Sequence[Case], column: str, patients: Sequence[Hashable | None]
 ) -> SlideLabels:
     """The cases' labels and patients, or the reason why they cannot be evaluated."""
-    by_slide = SlideLabels(
-        [case.value(column) for case in cases], patients or [case.patient for case in cases]
-    )
+    by_slide = SlideLabels([case.value(column) for case in cases], patients)
     labels = _labels(by_slide)
     slides = sum(label.slides for label in labels)
     if not labels:

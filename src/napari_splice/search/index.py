@@ -39,6 +39,12 @@ class BarcodeIndex:
     def __len__(self) -> int:
         return len(self._offsets) - 1
 
+    def subset(self, kept: NDArray[np.bool_]) -> "BarcodeIndex":
+        """An index of some of the slides."""
+        counts = np.diff(self._offsets)
+        barcodes = self._words.view(np.uint8)[np.repeat(kept, counts), : self._bytes]
+        return BarcodeIndex(barcodes, np.concatenate([[0], counts[kept].cumsum()]))
+
     def distances(self, query_barcodes: ArrayLike) -> NDArray[np.float64]:
         """For each slide, the median over the query's barcodes of the least Hamming distance.
 

@@ -1,6 +1,6 @@
 """Answering a query: who may match, the ranking, the patch pairs and the words."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -12,8 +12,8 @@ from napari_splice.archive.queries.patches import QueryPatches
 from napari_splice.archive.queries.query import Query
 from napari_splice.archive.queries.result import Match, Pair, SearchResult
 from napari_splice.archive.queries.snapshot import View
-from napari_splice.archive.spelling import spelling_key
-from napari_splice.archive.store.cases import find_case, find_column, read_case
+from napari_splice.archive.spelling import patient_key
+from napari_splice.archive.store.cases import find_case, find_column, read_case, read_cases
 from napari_splice.archive.store.collages import Pictures
 from napari_splice.archive.store.database import state
 from napari_splice.embedding import Patch
@@ -36,7 +36,7 @@ from napari_splice.search import (
 
 
 def answer(
-    view: View, query: Query, found: QueryPatches, pictures: dict[int, Pictures]
+    query: Query, found: QueryPatches, pictures: dict[int, Pictures], view: View
 ) -> SearchResult:
     """`pictures` keeps the matches' thumbnails, by collage, from one answer to the next."""
     if state(view.connection, "recipe") != found.recipe_id:
@@ -47,10 +47,20 @@ def answer(
     eligible = view.allowed(where) & ~left_out
     if where:
         notes.append(wording.filter_note(where, int(eligible.sum())))
-    notes += _remarks(found)
+    notes += [*_remarks(found), *view.damage()]
     complete = len(found.patches) == found.total
     verdict = "No vote: no other case is left to compare with."
-    result = SearchResult([], None, verdict, notes, complete, patient, found.patches, column=column)
+    result = SearchResult(
+        [],
+        None,
+        verdict,
+        notes,
+        complete,
+        patient,
+        found.patches,
+        column=column,
+        collage_region=found.collage_region,
+    )
     if not eligible.any():
         return result
 
@@ -80,7 +90,7 @@ def answer(
         result = replace(
             result, vote=decision.vote, differential=decision.differential, record=decision.record
         )
-        if result.vote and not all(labels.patients[slide] for slide in voters):
+        if result.vote and not all(view.labels("patient").values[slide] for slide in voters):
             notes.append(
                 "Some cases name no patient. If they share one, the archive's record is too good."
             )
@@ -134,21 +144,29 @@ def _left_out(
     view: View, query: Query, found: QueryPatches
 ) -> tuple[NDArray[np.bool_], str | None, list[str]]:
     """The slides that may not match, whose they are, and the notes that say so."""
-    labels = view.labels("patient")
-    left_out = view.catalogue.case_ids == (find_case(view.connection, found.identity) or 0)
-    indexed = bool(left_out.any())
-    own = labels.values[int(left_out.argmax())] if indexed else None
+    own = find_case(view.connection, found.identity)
+    same_glass = read_cases(view.connection, [*filter(None, [own]), *found.rescans])
+    itself = np.isin(view.catalogue.case_ids, [case.id for case in same_glass])
     # A patient who is named leaves out more slides, never fewer.
-    patients = list({spelling_key(p): p for p in (query.patient, own) if p}.values())
-    patients += _with_other_zeros(patients, labels.values)
-    for patient in patients:
-        left_out |= view.having("patient", patient)
-    named, others = " or ".join(patients) or None, int(left_out.sum()) - indexed
-    note = wording.patient_note(named, others, indexed=indexed)
-    return left_out, patients[0] if patients else None, [note]
+    named = filter(None, [query.patient, *(case.patient for case in same_glass)])
+    patients = list({patient_key(patient): patient for patient in named}.values())
+    groups = view.labels("patient").groups
+    theirs = np.any([itself, *(view.having("patient", patient) for patient in patients)], axis=0)
+    left_out = np.isin(groups, groups[theirs])
+    others = int((left_out & ~itself).sum())
+    notes = [wording.patient_note(" or ".join(patients) or None, others, indexed=bool(same_glass))]
+    if found.rescans:
+        numbers = ", ".join(f"case {case_id}" for case_id in found.rescans)
+        notes.append(f"Left out as another scan or file of this same slide: {numbers}.")
+    return left_out, patients[0] if patients else None, notes
 
 
 def _remarks(found: QueryPatches) -> Iterator[str]:
+    if len(found.collage_region):
+        yield (
+            "Only the region drawn for this slide's collage was searched with. "
+            "Clear that region to search with the whole slide."
+        )
     if found.extent != "slide":
         yield "Only the collage patches of each case were searched, not all its tissue."
     if found.lossy:
@@ -161,13 +179,6 @@ def _remarks(found: QueryPatches) -> Iterator[str]:
             "This slide's mask or µm/px is not the one that it was indexed with. The search "
             "uses the present one; index the slide again to update the archive."
         )
-
-
-def _with_other_zeros(patients: list[str], known: Sequence[str | None]) -> list[str]:
-    """Such as 417 for 0417: a spreadsheet may have dropped the zeros of the same patient."""
-    if not (numbers := {patient.lstrip("0") for patient in patients if patient.isdecimal()}):
-        return []
-    return sorted({p for p in known if p and p.lstrip("0") in numbers} - set(patients))
 
 
 def _pair(found: PatchPair, patch: Patch, pictures: Pictures) -> Pair:

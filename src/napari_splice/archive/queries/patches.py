@@ -1,22 +1,31 @@
 """The patches that a slide or a region is searched with: stored, remembered or embedded."""
 
 import threading
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Literal, cast
 
 import numpy as np
 from cachetools import LRUCache
+from numpy.typing import ArrayLike
 
 from napari_splice.archive.queries.query import Region
+from napari_splice.archive.rescans import Rescans
 from napari_splice.archive.store.cases import find_case, read_identity
+from napari_splice.archive.store.checksums import DamagedCaseError
 from napari_splice.archive.store.collages import find_collage, read_patches
 from napari_splice.archive.store.database import Connection, Database, state
-from napari_splice.archive.store.inputs import CollageInputs, read_inputs, read_lossy
+from napari_splice.archive.store.inputs import (
+    CollageInputs,
+    corrections_for,
+    read_inputs,
+    read_lossy,
+)
 from napari_splice.archive.store.recipes import read_recipe, read_weights
 from napari_splice.embedding import Patch, Recipe, embed_collage, embed_region, install_weights
 from napari_splice.errors import AnnotationError
-from napari_splice.patching import as_region, bounding_box, select, survey
+from napari_splice.patching import Corrections, as_region, bounding_box, select, survey
 from napari_splice.progress import Progress
 from napari_splice.slide import Box, Slide
 
@@ -40,6 +49,10 @@ class QueryPatches:
     stale: bool = False
     """Whether its mask or calibration has been corrected since it was indexed."""
     lossy: bool = False
+    rescans: Sequence[int] = ()
+    """The cases that are the same glass slide, in another file."""
+    collage_region: Sequence[ArrayLike] = ()
+    """The polygons that a whole slide's collage was confined to, if any."""
 
 
 class PatchSource:
@@ -49,6 +62,7 @@ class PatchSource:
         self._database = database
         self._kept: LRUCache[Hashable, list[Patch]] = LRUCache(_REMEMBERED)
         self._lock = threading.Lock()
+        self._rescans = Rescans(database)
 
     def of_case(self, case_id: int) -> QueryPatches:
         with self._database.reading() as connection:
@@ -69,23 +83,31 @@ class PatchSource:
                 slide.lossy and str(slide.lossy)
             )
             if case_id and same_pixels and not stale and region is None:
-                known = _stored(connection, case_id)
+                with suppress(DamagedCaseError):
+                    known = _stored(connection, case_id)
+            corrections = corrections_for(connection, slide)
             recipe_id = state(connection, "recipe")
             recipe, weights = read_recipe(connection), read_weights(connection)
-        if known:
-            yield replace(known, lossy=bool(slide.lossy))
-            return
         place = None if region is None else _place(region, recipe, inputs.mpp)
-        extent: Extent = "region" if isinstance(place, Box) else "area" if place else "slide"
-        empty = QueryPatches([], 0, recipe_id, slide.identity, extent, stale, bool(slide.lossy))
+        empty = QueryPatches(
+            [],
+            0,
+            recipe_id,
+            slide.identity,
+            "region" if isinstance(place, Box) else "area" if place else "slide",
+            stale,
+            bool(slide.lossy),
+            self._rescans.of_slide(slide),
+            corrections.region if region is None else (),
+        )
         key = slide.identity, slide.lossy, inputs, recipe_id, place
         with self._lock:
-            patches = self._kept.get(key)
+            patches = known.patches if known else self._kept.get(key)
         if patches is None:
             if weights is not None:
                 install_weights(recipe, weights)
             patches = []
-            for patch, total in _embed(slide, place, recipe, progress):
+            for patch, total in _embed(slide, place, recipe, corrections, progress):
                 patches.append(patch)
                 if len(patches) < total:
                     yield replace(empty, patches=list(patches), total=total)
@@ -108,12 +130,16 @@ def _place(region: Region, recipe: Recipe, mpp: float) -> Box | Outlines:
 
 
 def _embed(
-    slide: Slide, place: Box | Outlines | None, recipe: Recipe, progress: Progress
+    slide: Slide,
+    place: Box | Outlines | None,
+    recipe: Recipe,
+    corrections: Corrections,
+    progress: Progress,
 ) -> Iterator[tuple[Patch, int]]:
     if isinstance(place, Box):
         yield embed_region(slide, place, recipe, progress), 1
         return
-    lattice = survey(slide, recipe.collage, progress, within=place).lattice
+    lattice = survey(slide, recipe.collage, progress, within=place, corrections=corrections).lattice
     collage = select(lattice, recipe.collage)
     for patch in embed_collage(slide, collage, recipe, progress):
         yield patch, len(collage.fields)

@@ -1,9 +1,10 @@
 """What a search hands back."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from napari_splice.archive.case import Case
 from napari_splice.embedding import Patch
@@ -60,6 +61,8 @@ class SearchResult:
     """The strongest few values, with a vote or without. Empty until the result is complete."""
     record: TrackRecord | None = None
     """How often such evidence was right on the archive's own cases, if that can be told."""
+    collage_region: Sequence[ArrayLike] = ()
+    """The polygons of a drawn collage region, if only those stood for a whole slide."""
 
     @property
     def further_voters(self) -> list[Match]:

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +13,11 @@ from napari_splice.archive.queries.answering import answer
 from napari_splice.archive.queries.patches import PatchSource, QueryPatches
 from napari_splice.archive.queries.query import Query
 from napari_splice.archive.queries.result import SearchResult
-from napari_splice.archive.queries.snapshot import Snapshot, Snapshots
+from napari_splice.archive.queries.snapshot import Snapshot, Snapshots, View
 from napari_splice.archive.store.cases import count_cases, find_column
 from napari_splice.archive.store.collages import Pictures
 from napari_splice.archive.store.database import Database
+from napari_splice.archive.store.inputs import corrections_for
 from napari_splice.archive.store.recipes import read_recipe
 from napari_splice.embedding import HeatMap, Patch, Recipe, like_tissue
 from napari_splice.errors import ArchiveError
@@ -70,10 +72,13 @@ class SearchableArchive:
 
     def warm_up(self) -> None:
         """Do now what the first search would wait for, apart from loading the encoder."""
-        with self._snapshots.current() as view:
+
+        def prepare(view: View) -> None:
             if len(view):
                 view.catalogue.barcodes.distances(view.load([0], False)[0].barcodes)
                 view.voting("diagnosis", "slide", {})
+
+        self._snapshots.read(prepare)
 
     def search(
         self,
@@ -89,8 +94,7 @@ class SearchableArchive:
         """
         query = replace(query or Query(), **options)
         (patches,) = deque(self._growing_patches(slide, query, progress), maxlen=1)
-        with self._snapshots.current() as view:
-            return answer(view, query, patches, {})
+        return self._snapshots.read(partial(answer, query, patches, {}))
 
     def search_progressively(
         self,
@@ -104,16 +108,16 @@ class SearchableArchive:
         query = replace(query or Query(), **options)
         pictures: dict[int, Pictures] = {}
         for patches in self._growing_patches(slide, query, progress):
-            with self._snapshots.current() as view:
-                result = answer(view, query, patches, pictures)
-            yield result
+            yield self._snapshots.read(partial(answer, query, patches, pictures))
 
     def like_tissue(
         self, slide: Slide, patch: Patch, progress: Progress = silent
     ) -> Iterator[HeatMap]:
         """Ever better maps of the tissue in a slide that is like a patch of a search's result."""
         slide, recipe = self.calibrated(slide), self.recipe
-        lattice = survey(slide, recipe.collage, progress).lattice
+        with self._database.reading() as connection:
+            corrections = corrections_for(connection, slide)
+        lattice = survey(slide, recipe.collage, progress, corrections=corrections).lattice
         return like_tissue(slide, lattice, patch, recipe, progress)
 
     def _growing_patches(

@@ -1,20 +1,23 @@
 """What a search keeps in memory: every barcode, the statistics, and the columns that it needed."""
 
 import threading
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from cachetools import LRUCache
 from numpy.typing import NDArray
 
 from napari_splice.archive.case import Case
+from napari_splice.archive.spelling import patient_key
 from napari_splice.archive.store.cases import cases_with, read_cases, read_column
-from napari_splice.archive.store.collages import read_barcodes, read_signature
+from napari_splice.archive.store.checksums import DamagedCaseError, damage
+from napari_splice.archive.store.collages import cases_left_out, read_barcodes, read_signature
 from napari_splice.archive.store.database import Connection, Database, state
+from napari_splice.archive.store.looks import read_rescans
 from napari_splice.archive.store.recipes import read_statistics, write_statistics
 from napari_splice.errors import ArchiveError
 from napari_splice.progress import Progress, silent
@@ -34,11 +37,14 @@ from napari_splice.search import (
 _ALWAYS_REFIT_BELOW = 100
 _EVALUATION_MEMORY = 600e6
 _KEPT_VOTINGS = 8
+_CHECKED_AT_ONCE = 500
+
+_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True)
 class Catalogue:
-    """The archive at one revision. A slide's position is the same in every array."""
+    """The sound cases at one revision. A slide's position is the same in every array."""
 
     collages_revision: int
     labels_revision: int
@@ -49,6 +55,11 @@ class Catalogue:
     labels: dict[str, SlideLabels] = field(default_factory=dict)
     votings: LRUCache[Hashable, Voting] = field(default_factory=lambda: LRUCache(_KEPT_VOTINGS))
     lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def without(self, case_id: int) -> "Catalogue":
+        kept = self.case_ids != case_id
+        arrays = self.case_ids[kept], self.collage_ids[kept], self.barcodes.subset(kept)
+        return Catalogue(self.collages_revision, self.labels_revision, *arrays)
 
     def signatures(
         self, connection: Connection, slides: Sequence[int], tiles: bool
@@ -81,9 +92,16 @@ class View:
             values = read_column(self.connection, column)
             shared = {value: value for value in values.values()}
             in_order = [shared.get(values.get(i, "")) for i in self.catalogue.case_ids.tolist()]
-            patients = in_order if column == "patient" else self.labels("patient").patients
+            patients = (
+                self._people(in_order) if column == "patient" else self.labels("patient").patients
+            )
             kept[column] = SlideLabels(in_order, patients)
         return kept[column]
+
+    def damage(self) -> list[str]:
+        """A sentence for each case that is left out as damaged."""
+        missing = cases_left_out(self.connection, self.catalogue.case_ids)
+        return [str(damage(self.connection, case_id)) for case_id in missing]
 
     def statistics(self, kind: QueryKind = "slide") -> ArchiveStatistics:
         """The stored statistics; or, without any that will do, new ones for this process."""
@@ -119,6 +137,28 @@ class View:
                 votings[key] = Voting(self.labels(column), trials, self.allowed(where))
             return votings[key]
 
+    def _people(self, patients: list[str | None]) -> list[Hashable | None]:
+        """Equal for one patient, however written, and for scans of one glass slide."""
+        keys = {patient: patient and patient_key(patient) for patient in set(patients)}
+        ids = self.catalogue.case_ids.tolist()
+        people: list[Hashable | None] = [keys[patient] for patient in patients]
+        place = {case_id: slide for slide, case_id in enumerate(ids)}
+        same: dict[Hashable, Hashable] = {}
+
+        def root(person: Hashable) -> Hashable:
+            while person in same:
+                person = same[person]
+            return person
+
+        for pair in read_rescans(self.connection):
+            if all(case_id in place for case_id in pair):
+                for case_id in pair:
+                    people[place[case_id]] = people[place[case_id]] or case_id
+                one, other = (root(people[place[case_id]]) for case_id in pair)
+                if one != other:
+                    same[one] = other
+        return list(map(root, people))
+
     def _revision(self) -> Hashable:
         return state(self.connection, "drift"), state(self.connection, "fitted")
 
@@ -132,6 +172,8 @@ class Snapshot(NamedTuple):
     load: Load
     """Raises an error for a case that has changed since."""
     patients: Sequence[Hashable | None]
+    damage: list[str]
+    """Sentences on the cases that are left out."""
 
     def signature(self, slide: int) -> Signature:
         return self.load([slide], False)[0]
@@ -156,19 +198,54 @@ class Snapshots:
         with self._database.reading() as connection:
             yield View(connection, self._load(connection))
 
+    def read(self, work: Callable[[View], _Result]) -> _Result:
+        """The result of `work` on the present view, without the cases that it finds damaged."""
+
+        def attempt() -> _Result:
+            with self.current() as view:
+                return work(view)
+
+        return self._without_damage(attempt)
+
     def snapshot(self) -> Snapshot:
-        with self.current() as view:
-            if not len(view):
-                raise ArchiveError(f"{self._database.path} is empty. Index some slides first.")
-            cases, catalogue = read_cases(view.connection), view.catalogue
-            load, patients = partial(self._signatures, catalogue), view.labels("patient").patients
-            return Snapshot(cases, catalogue.barcodes, view.statistics(), load, patients)
+        return self._without_damage(self._snapshot)
 
     def forget(self) -> None:
         self._catalogue = None
 
     def store_statistics(self, progress: Progress = silent) -> None:
         """Refit outgrown statistics now, so that no search has to."""
+        self._without_damage(partial(self._store_statistics, progress))
+
+    def _without_damage(self, work: Callable[[], _Result]) -> _Result:
+        met: set[int] = set()
+        while True:
+            try:
+                return work()
+            except DamagedCaseError as error:
+                with self._lock:
+                    if self._catalogue and error.case_id in self._catalogue.case_ids:
+                        self._catalogue = self._catalogue.without(error.case_id)
+                    elif error.case_id in met:
+                        raise
+                met.add(error.case_id)
+
+    def _snapshot(self) -> Snapshot:
+        with self.current() as view:
+            if not len(view):
+                raise ArchiveError(f"{self._database.path} is empty. Index some slides first.")
+            catalogue = view.catalogue
+            cases = read_cases(view.connection, catalogue.case_ids.tolist())
+            for case in cases:
+                if case.damaged:
+                    raise damage(view.connection, case.id)
+            load, patients = partial(self._signatures, catalogue), view.labels("patient").patients
+            rest = view.statistics(), load, patients, view.damage()
+        for first in range(0, len(cases), _CHECKED_AT_ONCE):  # Rather than in mid-evaluation.
+            load(range(len(cases))[first : first + _CHECKED_AT_ONCE], False)
+        return Snapshot(cases, catalogue.barcodes, *rest)
+
+    def _store_statistics(self, progress: Progress) -> None:
         with self.current() as view:
             catalogue, diagnoses = view.catalogue, view.labels("diagnosis")
             if not len(view) or not _outgrown(*view.stored_statistics(), diagnoses):
@@ -177,6 +254,8 @@ class Snapshots:
         load = partial(self._signatures, catalogue)
         try:
             statistics = fit_statistics(catalogue.barcodes, load, diagnoses, progress)
+        except DamagedCaseError:
+            raise
         except ArchiveError:
             with self._database.reading() as connection:
                 if _revision(connection) == revision:
