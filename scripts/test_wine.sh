@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Tests the light install on a Windows Python under Wine. Arguments go to pytest.
-# It needs uv, micromamba, and Debian's wine, wine64, xvfb and binutils-mingw-w64-x86-64.
+# It needs uv, micromamba, and Debian's wine, wine64, xvfb and gcc-mingw-w64-x86-64-win32.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 work="${WINE_FOLDER:-$PWD/.wine}"
@@ -13,9 +13,9 @@ if [ ! -e "$python/bcryptprimitives.dll" ]; then
   micromamba create --quiet --yes --prefix "$python" --platform win-64 --channel conda-forge "python=$version"
   rm "$python/DLLs/_wmi.pyd" # Wine cannot run it, and Python does without.
   WINEDLLOVERRIDES="mscoree,mshtml=" xvfb-run --auto-servernum winecfg -v win10
-  # Libraries written in Rust take random numbers from a DLL that Wine 8 lacks.
-  printf 'LIBRARY bcryptprimitives\nEXPORTS\nProcessPrng = advapi32.SystemFunction036\n' >"$work/random.def"
-  x86_64-w64-mingw32-ld --shared --entry 0 -o "$python/bcryptprimitives.dll" "$work/random.def"
+  x86_64-w64-mingw32-gcc -shared -o "$python/bcryptprimitives.dll" scripts/wine_gaps.c
+  wine reg add 'HKLM\Software\Microsoft\WindowsRuntime\ActivatableClassId\Windows.UI.ViewManagement.UISettings' \
+    /v DllPath /d bcryptprimitives.dll /f
 fi
 uv build --quiet --wheel --out-dir "$work"
 uv pip install --quiet --python-platform x86_64-pc-windows-msvc --python-version "$version" \
