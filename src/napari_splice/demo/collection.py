@@ -11,9 +11,9 @@ from napari_splice.errors import ArchiveError
 from napari_splice.files import cache_folder, writing
 from napari_splice.progress import Progress, silent
 
-_FOLDER = "demo-2"  # A new number makes every user's demo be drawn again.
-_PATIENTS = 4  # A pattern; with one left out, the rest can still carry a vote of five.
-_CASE_SIZE = (2048, 1536)
+_FOLDER = "demo-3"  # A new number makes every user's demo be drawn again.
+_PATIENTS = 8  # A pattern. A smaller archive has too short a record to earn a vote.
+_CASE_SIZE = (2048, 1024)
 _SAMPLE_SIZE = (3072, 2048)
 _QUERY_SIZE = (7168, 5120)
 
@@ -61,8 +61,8 @@ def _draw_cases(folder: Path, progress: Progress) -> Path:
         path = folder / f"synthetic-{pattern}-{number}.tiff"
         if not path.exists():
             # Patients differ in what else their sections hold, as real ones do.
-            island = [other for other in PATTERNS if other != pattern][number - 1 : number]
-            write_slide(path, pattern, number, _CASE_SIZE, islands=island)
+            others = [other for other in PATTERNS if other != pattern]
+            write_slide(path, pattern, done + 1, _CASE_SIZE, islands=others[number - 1 : number])
         rows.append((path.name, f"Synthetic {pattern}", f"S{done + 1:02}"))
     table = folder / "cases.csv"
     with (
