@@ -84,9 +84,6 @@ class Workers:
             yield client
 
 
-Workforce = Workers
-
-
 @contextmanager
 def _local_cluster(workers: int) -> Iterator[Any]:
     import dask

@@ -52,7 +52,7 @@ def test_a_region_drawn_earlier_in_the_window_is_announced(path):
 def test_failures_are_one_sentence(path, tmp_path):
     blank = saved(tmp_path / "blank.png", drawn((300, 300)))
     for arguments, cause in [
-        ([path], "uncalibrated"),
+        ([path], "Give it with --mpp."),
         ([blank, "--mpp", MPP], "No tissue"),
         ([path, "--mpp", MPP, "--percentile", 150], "from 1 to 100"),
         ([path, "--mpp", MPP, "--out", blank, "--overwrite"], "never replaced"),

@@ -28,7 +28,7 @@ class Commands(TyperGroup):
         try:
             return super().invoke(ctx)
         except SpliceError as error:
-            note(f"Error: {error}")
+            _note_error(str(error))
             raise typer.Exit(1) from error
         except BrokenPipeError:
             raise  # Typer ends quietly.
@@ -63,9 +63,15 @@ def failures_json(failed: Sequence[Failure]) -> list[dict[str, str]]:
 
 def exit_if_failed(failed: Sequence[Failure]) -> None:
     for failure in failed:
-        note(f"Error: {failure.reason}")
+        _note_error(failure.reason)
     if failed:
         raise typer.Exit(1)
+
+
+def _note_error(reason: str) -> None:
+    # Known by its words, since a batch and a worker hand back only the sentence.
+    hint = " Give it with --mpp." if " is uncalibrated " in reason else ""
+    note(f"Error: {reason}{hint}")
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -166,8 +166,8 @@ class Slide:
     def _require_mpp(self) -> float:
         if self.mpp is None:
             raise UncalibratedError(
-                f"{self.name} is uncalibrated ({self.calibration.source}): enter its µm/px (in a "
-                "command, as --mpp). A 20× scan has about 0.5, a 40× scan 0.25."
+                f"{self.name} is uncalibrated ({self.calibration.source}): enter its µm/px. "
+                "A 20× scan has about 0.5, a 40× scan 0.25."
             )
         return self.mpp
 

@@ -9,8 +9,7 @@ from typing import Generic, TypeVar
 
 from napari_splice.archive.case_table.table import CaseTable, Row
 from napari_splice.archive.spelling import tidy
-from napari_splice.slide import SLIDE_SUFFIXES
-from napari_splice.slide.readers.suffixes import bare_name
+from napari_splice.slide import SLIDE_SUFFIXES, bare_name
 from napari_splice.slide.vaez.header import SUFFIX as COMPRESSED
 
 Key = TypeVar("Key", bound=Hashable)
