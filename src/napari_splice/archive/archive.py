@@ -91,7 +91,7 @@ class Archive(SearchableArchive):
 
     def _counts(self, column: str) -> Counter[str]:
         with self._database.reading() as connection:
-            values = cases.read_column(connection, cases.find_column(connection, column))
+            values, _ = cases.read_column(connection, cases.find_column(connection, column))
         return Counter(values.values())
 
     def column(self, typed: str) -> str:

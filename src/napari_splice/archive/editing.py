@@ -157,7 +157,8 @@ def undo(connection: Connection, change_id: int | None) -> LabelReport:
     if not (made := history.read_edits(connection, change_id)):
         raise ArchiveError(f"The history has no change {change_id}.")
     present = history.read_cells(connection, {edit.case_id for edit in made})
-    report, edits = LabelReport(), []
+    report = LabelReport()
+    edits: list[Edit] = []
     for edit in made:
         back = edit._replace(old=present[edit.case_id].get(edit.column), new=edit.old)
         if back.old != back.new:

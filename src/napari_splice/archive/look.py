@@ -7,7 +7,7 @@ glands and vessels lie elsewhere, so it fails that test.
 
 import io
 from collections.abc import Collection
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import cv2
 import numpy as np
@@ -27,7 +27,7 @@ _FARTHEST_OUTLINE = 0.15
 _LEAST_KEYPOINTS = 12
 _SAME_DETAIL = 0.65
 
-Picture = NDArray[np.float32]
+Picture = NDArray[Any]
 
 
 class Look(NamedTuple):
@@ -40,12 +40,12 @@ class Look(NamedTuple):
     def of(cls, slide: Slide) -> Self:
         downsample = max(1.0, max(slide.bounds[2:]) / _OVERVIEW_SIDE)
         density = _density(slide.read(*slide.bounds, downsample=downsample))
-        scale = np.sqrt(_TISSUE_PIXELS / max(_TISSUE_PIXELS, np.count_nonzero(density > 0.2)))
+        scale = (_TISSUE_PIXELS / max(_TISSUE_PIXELS, int((density > 0.2).sum()))) ** 0.5
         size = [max(1, round(side * scale)) for side in density.shape[::-1]]
         image = Image.fromarray((density * 255).astype(np.uint8))
         image = image.resize((size[0], size[1]), Image.Resampling.LANCZOS)
         image.save(stream := io.BytesIO(), "WEBP", quality=30, method=2)
-        return cls(_outline(np.asarray(image, np.float32) / 255).tobytes(), stream.getvalue())
+        return cls(_outline(np.asarray(image) / 255).tobytes(), stream.getvalue())
 
     def candidates(self, outlines: bytes) -> list[int]:
         """The positions of the few that are worth comparing, among joined outlines."""
@@ -75,7 +75,7 @@ class _Marked(NamedTuple):
 
     picture: NDArray[np.uint8]
     points: Picture
-    features: NDArray[np.uint8]
+    features: Picture
 
     @classmethod
     def of(cls, picture: NDArray[np.uint8]) -> Self:
@@ -136,7 +136,7 @@ def _decode(picture: bytes) -> NDArray[np.uint8]:
         return np.pad(np.asarray(image.convert("L")), 32)
 
 
-def _detail_correlation(fixed: NDArray[np.uint8], laid: NDArray[np.uint8]) -> float:
+def _detail_correlation(fixed: Picture, laid: Picture) -> float:
     """Inside the tissue of either, away from its edge, which serial sections share."""
     tissue = (cv2.blur(np.maximum(fixed, laid), (3, 3)) > 25).astype(np.uint8)
     inside = cv2.erode(tissue, np.ones((7, 7), np.uint8)).astype(bool)
@@ -145,7 +145,7 @@ def _detail_correlation(fixed: NDArray[np.uint8], laid: NDArray[np.uint8]) -> fl
     return _correlation(_detail(fixed)[inside], _detail(laid)[inside])
 
 
-def _detail(picture: NDArray[np.uint8]) -> Picture:
+def _detail(picture: Picture) -> Picture:
     grey = picture.astype(np.float32)
     return cv2.GaussianBlur(grey, (0, 0), 0.8) - cv2.GaussianBlur(grey, (0, 0), 2)
 

@@ -39,6 +39,8 @@ _NOT_STATED = {
 }
 # 0042, '0042 and ="0042" from Excel, 42.0 from pandas, 1e+05 from R.
 _WHOLE_NUMBER = re.compile(r"""(?:'|=")?([0-9]+(?:[.,]00?)?|[0-9](?:\.[0-9]+)?e\+[0-9]{1,2})"?""")
+# A sign belongs to its word, as in ER+ and HER2-; a hyphen inside a word does not.
+_WORD = re.compile(r"\d+(?:[+/.]\d+)+|\w+(?:\+|-(?!\w))*|[+<>=≤≥-](?!\w)|[<>≤≥]")
 
 
 def tidy(text: str) -> str:
@@ -84,14 +86,14 @@ def preferred_spellings(known: Iterable[str], new: Iterable[str]) -> dict[str, s
 def similar_spellings(counts: Mapping[str, int]) -> list[list[str]]:
     """Groups of values that may be one, the commonest first. Only a person can tell if they are.
 
-    They differ in punctuation, accents, the order of words, or a slip in one long word. Numbers
-    and short words must agree, as in "CIN II" and "CIN III".
+    They differ in punctuation, accents, ae for e, the order of words, or a slip in one long word.
+    Numbers and short words must agree, as in "CIN II" and "CIN III".
     """
     groups: dict[tuple[str, ...], list[str]] = {}
     by_short_words: dict[tuple[str, ...], list[tuple[str, ...]]] = defaultdict(list)
     for value in sorted(counts, key=lambda value: -counts[value]):
         plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", value.casefold()))
-        words = tuple(sorted(re.findall(r"\d+(?:[+/.]\d+)*|[^\W\d_]+|[+-](?![^\W\d_])", plain)))
+        words = tuple(sorted(_WORD.findall(re.sub("[ao]e", "e", plain))))
         earlier = by_short_words[tuple(w for w in words if len(w) < 5 or not w.isalpha())]
         head = next((other for other in earlier if _differ_by_a_slip(words, other)), None)
         if head is None:

@@ -1,5 +1,6 @@
 """The cells of a CSV, TSV or Excel file, as the text that its author saw."""
 
+import codecs
 import csv
 import datetime
 import io
@@ -27,6 +28,8 @@ _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16")
 # What Excel saves plain CSV in, by the language of Windows.
 _CODE_PAGES = (*(f"cp{page}" for page in range(1250, 1258)), "cp932", "gb18030", "cp949", "big5")
 _LIKELIER_BY = 2
+# In short tables, the detector confidently takes one of these for another.
+_CONFUSED = ({"cp1252", "cp1254"}, {"gb18030", "cp949", "big5"})
 
 Rank = Callable[[list[str]], tuple[int, int]]
 
@@ -77,15 +80,17 @@ def _likeliest_encoding(path: Path, data: bytes) -> tuple[str, str]:
     cells = dict.fromkeys(cell for cell in re.split(rb"[,;\t\r\n]", data) if not cell.isascii())
     letters = data if b"\0" in data else b" ".join(cells)
     guesses = chardet.detect_all(letters, True, include_encodings=_UNICODE + _CODE_PAGES)
+    found = {codecs.lookup(g["encoding"]).name: g["confidence"] for g in guesses if g["encoding"]}
+    best = next(iter(found), "")
     readings: dict[str, str] = {}
-    for guess in guesses:
-        if guess["encoding"] and guess["confidence"] * _LIKELIER_BY >= guesses[0]["confidence"]:
-            readings.setdefault(letters.decode(guess["encoding"], "replace"), guess["encoding"])
+    for name, confidence in found.items():
+        if confidence * _LIKELIER_BY >= found[best] or any({best, name} <= s for s in _CONFUSED):
+            readings.setdefault(letters.decode(name, "replace"), name)
     samples = {encoding: tidy(text[:60]) for text, encoding in readings.items()}
     if len(samples) > 1:
         raise EncodingError(path, dict(islice(samples.items(), 4)))
     encoding, sample = next(iter(samples.items()), ("utf-8", ""))
-    if encoding.lower() in _UNICODE:
+    if encoding in _UNICODE:
         return encoding, ""
     return (
         encoding,

@@ -37,12 +37,12 @@ class CheckReport:
 
 def check(database: Database, repair: bool, progress: Progress) -> CheckReport:
     progress("Checking the file", 0, 0)
-    _check_structure(database, repair)
+    problems = _check_structure(database, repair)
     with database.reading() as connection:
         recipe, weights = read_recipe(connection), read_weights(connection)
         files = {file.id: (file, i) for i, file in cases.read_files(connection).items()}
         has_checksums = soundness.has_checksums(connection)
-    report, ids, to_embed = CheckReport(len(files)), list(files), []
+    report, ids, to_embed = CheckReport(len(files), problems=problems), list(files), []
     if not has_checksums:
         report.problems.append(
             f"{database.path.name} is of an earlier format, which has no checksums, so only its "
@@ -84,17 +84,17 @@ def check(database: Database, repair: bool, progress: Progress) -> CheckReport:
     return report
 
 
-def _check_structure(database: Database, repair: bool) -> None:
+def _check_structure(database: Database, repair: bool) -> list[str]:
     with database.reading() as connection:
-        fault = soundness.structural_fault(connection)
-    if fault and repair:
-        with database.writing() as connection:
+        if not soundness.structural_fault(connection):
+            return []
+    with database.writing() if repair else database.reading() as connection:
+        if repair:
             soundness.rebuild_indexes(connection)
-            fault = soundness.structural_fault(connection)
-    if fault:
-        raise ArchiveError(
-            f"The structure of {database.path} is damaged ({fault}). Restore it from a backup."
-        )
+        if fault := soundness.structural_fault(connection):
+            cure = "Restore it from a backup" if repair else "Repairing may mend it"
+            raise ArchiveError(f"The structure of {database.path} is damaged ({fault}). {cure}.")
+    return [f"An index in {database.path.name} was damaged, and was made again."]
 
 
 def _store(database: Database, case_id: int, job: Job, embedded: Embedded) -> list[str]:

@@ -79,6 +79,7 @@ class View:
         return len(self.catalogue.case_ids)
 
     def having(self, column: str, value: str) -> NDArray[np.bool_]:
+        self.labels(column)  # Notices damage.
         return np.isin(self.catalogue.case_ids, cases_with(self.connection, column, value))
 
     def allowed(self, where: Mapping[str, str]) -> NDArray[np.bool_]:
@@ -89,7 +90,9 @@ class View:
     def labels(self, column: str) -> SlideLabels:
         kept = self.catalogue.labels
         if column not in kept:
-            values = read_column(self.connection, column)
+            values, damaged = read_column(self.connection, column)
+            if in_use := [case_id for case_id in damaged if case_id in self.catalogue.case_ids]:
+                raise damage(self.connection, in_use[0])
             shared = {value: value for value in values.values()}
             in_order = [shared.get(values.get(i, "")) for i in self.catalogue.case_ids.tolist()]
             patients = (

@@ -30,7 +30,10 @@ def count_cases(connection: Connection) -> int:
 
 def read_columns(connection: Connection) -> dict[str, int]:
     """Each column's id, the standard ones first."""
-    return dict(connection.execute("SELECT name, id FROM columns ORDER BY id"))
+    columns = {str(name): i for name, i in connection.execute("SELECT name, id FROM columns")}
+    if list(map(columns.get, STANDARD_COLUMNS)) != [1, 2, 3, 4]:
+        raise ArchiveError("The archive's list of columns is damaged. Restore it from a backup.")
+    return dict(sorted(columns.items(), key=lambda column: column[1]))
 
 
 def find_column(connection: Connection, typed: str) -> str:
@@ -43,10 +46,22 @@ def find_column(connection: Connection, typed: str) -> str:
     return name
 
 
-def read_column(connection: Connection, column: str) -> dict[int, str]:
-    """The value of each case that has one, by case id. `read_case` is what notices damage."""
-    query = "SELECT case_id, CAST(value AS TEXT) FROM labels WHERE column_id = ?"
-    return dict(connection.execute(query, (read_columns(connection)[column],)))
+def read_column(connection: Connection, column: str) -> tuple[dict[int, str], set[int]]:
+    """The value of each case that has one, by case id, and the cases whose value is damaged."""
+    chosen = (read_columns(connection)[column],)
+    values, keys, damaged = {}, {}, set()
+    query = f"SELECT spelling_key, {checked('labels')} FROM labels WHERE column_id = ?"
+    for key, column_id, case_id, value, stored in connection.execute(query, chosen):
+        keys[case_id] = key
+        if checksum(column_id, case_id, value) == stored:
+            values[case_id] = value
+        else:
+            damaged.add(case_id)
+    # SQLite reads this order from its index, which still has a row that the table has lost.
+    query = "SELECT case_id, spelling_key FROM labels WHERE column_id = ? ORDER BY spelling_key"
+    if keys != (indexed := dict(connection.execute(query, chosen))):
+        damaged |= {case_id for case_id, _ in keys.items() ^ indexed.items()}
+    return values, damaged
 
 
 def read_cases(connection: Connection, ids: Iterable[int] | None = None) -> list[Case]:
@@ -143,6 +158,8 @@ def known_spellings(connection: Connection, column: str, values: Iterable[str]) 
 
 def write_labels(connection: Connection, labels: Mapping[int, Mapping[str, str | None]]) -> None:
     """Set or clear values exactly as given. `history.record` is how a user's changes come here."""
+    if not labels:
+        return
     for column in dict.fromkeys(column for values in labels.values() for column in values):
         connection.execute("INSERT OR IGNORE INTO columns (name) VALUES (?)", (column,))
         column_id = read_columns(connection)[column]
@@ -155,8 +172,8 @@ def write_labels(connection: Connection, labels: Mapping[int, Mapping[str, str |
             "INSERT OR REPLACE INTO labels VALUES (?, ?, ?, ?, ?)",
             ((*cell, value_key(column, cell[2]), checksum(*cell)) for cell in cells if cell[2]),
         )
-        count_change(connection, "labels")
-        count_change(connection, "drift", len(cells))
+    count_change(connection, "labels")
+    count_change(connection, "drift", len(labels))
 
 
 def remove_cases(connection: Connection, case_ids: Iterable[int]) -> list[Case]:

@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock
 
@@ -161,18 +160,27 @@ def _explained(path: Path) -> Iterator[None]:
         yield
     except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
         raise  # Our own mistakes.
+    except UnicodeDecodeError as error:  # SQLite quotes a damaged schema in its message.
+        if not error.object.startswith((b"malformed", b"no such")):
+            raise
+        raise ArchiveError(f"{path} {_CAUSES[sqlite3.SQLITE_CORRUPT]}") from error
     except sqlite3.DatabaseError as error:
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF
         raise ArchiveError(f"{path} {_CAUSES.get(code, f'cannot be used: {error}.')}") from error
 
 
-def state(connection: Connection, key: str) -> Any:
+def state(connection: Connection, key: str) -> int:
     """The id of the "recipe" in use, or a count of changes.
 
     "collages" and "labels" tell readers when to reload; "drift" counts the slides added, removed
     or relabelled, and "fitted" is what it stood at when the statistics were fitted.
     """
-    return connection.execute("SELECT value FROM state WHERE key = ?", (key,)).fetchone()[0]
+    row = connection.execute("SELECT value FROM state WHERE key = ?", (key,)).fetchone()
+    if row is None or not isinstance(row[0], int):
+        raise ArchiveError(
+            "The archive's record of its state is damaged. Restore it from a backup."
+        )
+    return row[0]
 
 
 def set_state(connection: Connection, key: str, value: int) -> None:

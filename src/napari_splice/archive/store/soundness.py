@@ -14,11 +14,15 @@ def has_checksums(connection: Connection) -> bool:
 def structural_fault(connection: Connection) -> str | None:
     """The first thing that SQLite finds wrong with its pages and indexes."""
     (verdict,) = connection.execute("PRAGMA main.integrity_check(1)").fetchone()
-    return None if verdict == "ok" else verdict.splitlines()[-1]
+    if verdict != "ok":
+        return verdict.splitlines()[-1]
+    lost = connection.execute("PRAGMA main.foreign_key_check(collages)").fetchone()
+    return lost and "a collage has lost its case"
 
 
 def rebuild_indexes(connection: Connection) -> None:
     connection.execute("REINDEX")
+    count_change(connection, "collages")
 
 
 def is_indexed_soundly(connection: Connection, case_id: int) -> bool:
@@ -50,7 +54,7 @@ def restore_labels(connection: Connection, case: Case) -> list[str]:
         connection.execute(f"DELETE FROM {table} WHERE {_unsound(table)}", (case.id,))
     restored = lost_labels(connection, case)
     cases.write_labels(connection, {case.id: restored})
-    count_change(connection, "labels")
+    count_change(connection, "collages")  # So that searches take the case in again.
     return [
         f"The {column} of {case.name} (case {case.id}) was damaged, and "
         + (
