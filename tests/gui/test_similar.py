@@ -10,6 +10,9 @@ from napari_splice.demo import write_slide
 from napari_splice.gui.parts.similar import part as similar_part
 from napari_splice.gui.widgets.controls import pixmap
 from napari_splice.patching import save_region
+from tests.archive.fixtures import encoder  # noqa: F401
+from tests.archive.slides import write_image
+from tests.archive.voting import voting_archive, voting_collection  # noqa: F401
 from tests.gui.driver import pixels_of, text_of
 
 
@@ -100,6 +103,36 @@ def test_the_main_job(window, lab):
     assert not part.model.query.where and "Only cases" not in text_of(part)
 
 
+def test_only_an_earned_vote_is_coloured_and_any_column_is_voted_on(
+    window, request, tmp_path, monkeypatch
+):
+    path = request.getfixturevalue("voting_archive").path
+    part = open_search(window, path, write_image(tmp_path / "new.png", "pink", 99))
+    assert not part.find_button.isEnabled()
+    window.type(part.calibration.field, "0.5")
+    window.click(part.find_button)
+
+    def blueness():
+        red, _, blue = pixels_of(part.differential)[1, 5].astype(int)
+        return blue - red
+
+    right, searches = part.model.result.record
+    assert f"right in {right} of {searches} searches" in text_of(part)
+    assert [c.value for c in part.differential.candidates] == ["pink tumour"] and blueness() > 60
+
+    monkeypatch.setattr(similar_part, "choose_output", lambda *_: tmp_path / "page.html")
+    for named in (False, True):
+        part.identify.setChecked(named)
+        window.click(part.save)
+        assert (names(part)[0] in (tmp_path / "page.html").read_text(encoding="utf-8")) == named
+
+    part.options.form["column"].value = "grade"
+    window.settle()
+    assert "The vote is on grade." in text_of(part) and "No vote" in text_of(part)
+    assert len(part.differential.candidates) > 1 and blueness() < 30
+    assert "grade G" in part.gallery.cards[0].details.text()
+
+
 def test_a_case_tables_scale_serves_the_heat_map_and_both_panes(window, lab, tmp_path):
     for name, seed in (("a", 1), ("b", 2)):
         write_slide(tmp_path / "slides" / f"{name}.tiff", lab.pattern, seed, (2048, 2048))
@@ -129,10 +162,10 @@ def test_a_stored_collage_region_is_outlined_without_the_collage_part(window, la
     assert window.colour_at(2000, 1024) == pytest.approx((0, 184, 217), abs=40)
     window.viewer.layers.remove("Collage region")
     window.click(part.find_button)
-    assert "Collage region" in window.viewer.layers
+    assert "Collage region" in window.viewer.layers and "region" in part.notes.text()
 
 
-def test_region_search_heat_map_and_report(window, lab, tmp_path, monkeypatch):
+def test_region_search_heat_map(window, lab):
     part = open_search(window, lab.archive, lab.query)
     centre = window.viewer.scene.camera.center
     window.click(part.pick)
@@ -141,10 +174,6 @@ def test_region_search_heat_map_and_report(window, lab, tmp_path, monkeypatch):
     assert part.model.query.region == pytest.approx(Box(1500, 1200, 600, 500), abs=12)
     assert window.viewer.scene.camera.center == centre and window.viewer.scene.camera.mouse_pan
     assert names(part) and "collage patches" in text_of(part)
-
-    monkeypatch.setattr(similar_part, "choose_output", lambda *_: tmp_path / "page.html")
-    window.click(part.save)
-    assert names(part)[0] in (tmp_path / "page.html").read_text(encoding="utf-8")
 
     plain = window.pixels()
     window.click(part.heat)

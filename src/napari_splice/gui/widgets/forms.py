@@ -7,7 +7,7 @@ from magicgui.widgets import ComboBox, Container, LineEdit, Widget
 from qtpy.QtCore import QSignalBlocker, Signal
 from qtpy.QtWidgets import QComboBox, QLineEdit, QSpinBox, QWidget
 
-from napari_splice.embedding import DEFAULT_ENCODER, ENCODERS
+from napari_splice.embedding import DEFAULT_ENCODER, ENCODERS, usable_encoders
 from napari_splice.errors import SpliceError, UncalibratedError
 from napari_splice.gui.models.current import CurrentSlide
 from napari_splice.gui.widgets.controls import WARNING_STYLE, Text, button, column, row
@@ -85,10 +85,10 @@ class EncoderForm(Form):
     """The encoders that can run here, with the terms of each."""
 
     def __init__(self) -> None:
-        listed = {name: name for name in ENCODERS} | {"Another…": ""}
+        listed = {name: name for name in usable_encoders()} | {"Another…": ""}
         super().__init__(
             listed=choice_field("Encoder", listed, value=DEFAULT_ENCODER),
-            own=text_field("Name or file", "A timm model, or a weights file"),
+            own=text_field("Name or file", "A model's name, folder or weights file"),
         )
         self.terms = Text()
         self.layout().insertWidget(1, self.terms)
@@ -101,7 +101,7 @@ class EncoderForm(Form):
 
     def _describe(self) -> None:
         spec = ENCODERS.get(self["listed"].value)
-        self["own"].visible = spec is None
+        self["own"].visible = not self["listed"].value
         access = ", needs a Hugging Face account" if spec and spec.gated else ""
         terms = f"{spec.title}: {spec.licence}, {spec.megabytes:,} MB{access}." if spec else ""
         self.terms.setText(terms)

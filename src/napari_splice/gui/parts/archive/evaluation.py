@@ -6,6 +6,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtGui import QColor
 from qtpy.QtWidgets import (
     QAbstractItemView,
+    QCheckBox,
     QComboBox,
     QDialog,
     QHeaderView,
@@ -37,8 +38,8 @@ from napari_splice.gui.widgets.task_bar import TaskBar
 _RIGHT, _WRONG = QColor("#1fbf4b"), QColor("#ff5a1f")
 _LONGEST_HEADING = 28
 _RULES = (
-    "Top-1 follows the nearest case. MV@3 and MV@5 need a majority of the nearest three or five "
-    "patients. MV@5 is the vote that Find similar shows."
+    "Vote is what Find similar shows. Top-1 follows the nearest case. MV@3 and MV@5 are plain "
+    "majorities of the nearest three or five patients."
 )
 
 
@@ -57,6 +58,7 @@ class EvaluationWindow(QDialog):
         self.label.activated.connect(self._evaluate)
         self.save = button("Save the report…", self._save)
         self.save.setAutoDefault(False)
+        self.identify = QCheckBox("Name the files in it")
         self.summary, self.notes, self.legend, self.cell = Bold(), Text(), Text(), Text()
         self.scores, self.confusion = _table(), _table()
         self.scores.verticalHeader().hide()
@@ -75,7 +77,7 @@ class EvaluationWindow(QDialog):
             cells,
             grow=cells,
         )
-        top = row("Predict", self.label, self.save)
+        top = row("Predict", self.label, self.save, self.identify)
         column(top, TaskBar(self.task), self._results, on=self, grow=self._results)
         self.layout().setContentsMargins(8, 8, 8, 8)
         self._archives.changed.connect(self._follow_archive)
@@ -153,13 +155,12 @@ class EvaluationWindow(QDialog):
         self._canvas.open_with(self._archives.opener(self._listed[self.cases.row(item)]))
 
     def _save(self) -> None:
-        archive, evaluation = self._archive, self.evaluation
+        archive, evaluation, named = self._archive, self.evaluation, self.identify.isChecked()
         assert evaluation is not None
         if path := choose_output(self, "Save the report", archive.path.stem, {"Web page": ".html"}):
-            self.task.start(
-                "Writing the report",
-                lambda _: write_report(path, archive, evaluation, overwrite=True),
-                lambda _: self._canvas.notice.saved(path),
+            self._canvas.notice.save(
+                path,
+                lambda _: write_report(path, archive, evaluation, overwrite=True, identify=named),
             )
 
 

@@ -6,10 +6,10 @@ from napari_splice.evaluation import write_search_report
 from napari_splice.export import write_matches
 from napari_splice.gui.canvas.opening import SlideOpener
 from napari_splice.gui.canvas.picker import Picker
-from napari_splice.gui.models.archive import ArchiveModel
+from napari_splice.gui.models.archive import ArchiveModel, heading
 from napari_splice.gui.models.search import SearchModel
 from napari_splice.gui.parts.part import Part
-from napari_splice.gui.parts.similar.gallery import Gallery
+from napari_splice.gui.parts.similar.gallery import Differential, Gallery
 from napari_splice.gui.parts.similar.layers import MatchPane, SearchLayers
 from napari_splice.gui.parts.similar.options import SearchOptions
 from napari_splice.gui.widgets.controls import (
@@ -28,7 +28,7 @@ from napari_splice.gui.widgets.forms import CalibrationEntry
 from napari_splice.gui.widgets.task_bar import TaskBar
 from napari_splice.progress import Progress
 
-_SAVED_AS = {"One-page report": ".html", "Table": ".csv"}
+_SAVED_AS = {"One-page report": ".html", "Table, with patients and file names": ".csv"}
 _SPOT = 2  # Level-0 px. A search grows a click to the smallest region that it can judge.
 
 
@@ -62,13 +62,16 @@ class SimilarPart(Part):
         self.patient.editingFinished.connect(self._name_patient)
         self.options = SearchOptions(archives, model)
         self.bar, self.match_bar = TaskBar(self.model.task), TaskBar(self.match_pane.task)
-        self.verdict, self.notes = Bold(), Text(style=SMALL_STYLE)
+        self.heading, self.differential = Bold(), Differential()
+        self.verdict, self.notes = Text(), Text(style=SMALL_STYLE)
         self.heat = QCheckBox("Map like tissue in this slide")
         self.heat.setToolTip("Yellow is most alike, then green, then blue")
         self.heat.clicked.connect(model.map_like_tissue)
         self.linked = QCheckBox("Move both slides together")
         self.linked.clicked.connect(self.match_pane.link)
         self.save = button("Save this result…", self._save)
+        self.identify = QCheckBox("Name other patients and their files in the report")
+        self._saving = column(self.save, self.identify)
         self.gallery = Gallery()
         self.gallery.chosen.connect(self.match_pane.open)
         self.lay_out_for_slide(
@@ -81,6 +84,8 @@ class SimilarPart(Part):
             self.options,
             self.hint,
             self.bar,
+            self.heading,
+            self.differential,
             self.verdict,
             self.notes,
             self.heat,
@@ -88,7 +93,7 @@ class SimilarPart(Part):
             self.linked,
             self.match_bar,
             self.gallery,
-            self.save,
+            self._saving,
             grow=self.gallery,
         )
         self.advice.layout().insertWidget(2, button("Paste a photomicrograph", opener.paste))
@@ -126,7 +131,7 @@ class SimilarPart(Part):
     def _save(self) -> None:
         slide, result, archive = self._current.slide, self.model.result, self.archives.archive
         assert slide is not None and result is not None and archive is not None
-        stem = f"{slide.path.stem} matches"
+        stem, named = f"{slide.path.stem} matches", self.identify.isChecked()
         if (path := choose_output(self, "Save this result", stem, _SAVED_AS)) is None:
             return
 
@@ -134,7 +139,9 @@ class SimilarPart(Part):
             if path.suffix.lower() == ".csv":
                 write_matches(path, result, overwrite=True)
             else:
-                write_search_report(path, archive, slide.name, result, overwrite=True)
+                write_search_report(
+                    path, archive, slide.name, result, overwrite=True, identify=named
+                )
 
         self._notice.save(path, write)
 
@@ -154,9 +161,11 @@ class SimilarPart(Part):
         result, query = self.model.result, self.model.query
         self.verdict.setText(result.verdict if result else "")
         self.notes.setText(" ".join([*result.notes, "For research only."]) if result else "")
-        self.gallery.show_matches(
-            result.matches + result.further_voters if result else [], query.top
-        )
+        self.verdict.restyle("font-weight: bold;" if result and result.vote else "")
+        title = "Differential" if query.column == "diagnosis" else heading(query.column)
+        self.heading.setText(title if result and result.differential else "")
+        self.differential.fill(result)
+        self.gallery.fill(result)
         if query.patient != self._named:
             self._show_patient()
         known = result.patient if result else None
@@ -181,6 +190,6 @@ class SimilarPart(Part):
         else:
             waiting = ready and result is None and not self.model.task.running
             self.hint.setText(f"Searches {self.archives.summary}." if waiting else "")
-        self.save.setVisible(result is not None and result.complete)
+        self._saving.setVisible(result is not None and result.complete)
         self.heat.setVisible(result is not None and self.model.query.region is not None)
         self.heat.setChecked(self.model.mapping.running or self._layers.heat.visible)
