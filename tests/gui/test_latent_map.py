@@ -104,6 +104,6 @@ def test_an_archives_map_leads_to_its_cases_and_follows_them(window, lab, tmp_pa
     window.settle()
     window.choose(alone.colour, alone.colour.findData("lab"))
     assert legend.item(0).text().startswith("North")
-    archives.change("Removing", lambda archive, _: str(archive.remove([archives.cases[0].id])))
+    archives.remove(archives.cases[:1])
     window.settle()
     assert part.model.map is None

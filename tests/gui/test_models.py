@@ -10,6 +10,7 @@ from napari_splice import Archive, Box, open_slide
 from napari_splice.gui.models.archive import ArchiveModel
 from napari_splice.gui.models.collage import CollageModel
 from napari_splice.gui.models.current import CurrentSlide
+from napari_splice.gui.models.importing import ImportModel
 from napari_splice.gui.models.reconstruction import ReconstructionModel
 from napari_splice.gui.models.search import SearchModel
 from napari_splice.gui.models.task import running_stages
@@ -42,6 +43,39 @@ def test_the_last_archive_is_opened_again(current, archives, settle):
     next_time = ArchiveModel(current)
     settle()
     assert next_time.archive.path == archives.archive.path and len(next_time.cases) == 8
+
+
+def test_a_table_is_read_as_the_user_says_and_that_is_remembered(archives, settle, tmp_path):
+    name, table = archives.cases[0].name, tmp_path / "export.csv"
+    table.write_bytes(f"A;B;C\n{name};névus;č. 7\n".encode("cp1250"))
+    model = ImportModel(archives, archives)
+    model.choose(None, table, None)
+    settle()
+    assert not model.ready and model.readings["Windows-1250"] == "névus č. 7"
+    model.choose_encoding("Windows-1250")
+    settle()
+    assert model.table.columns["slide"] == "A"
+    for role, heading in (("patient", "B"), ("diagnosis", "B"), ("lab", "C")):
+        model.choose_column(role, heading)
+    assert model.ready and model.table.columns["patient"] == ""
+    model.start()
+    settle()
+    assert (archives.cases[0].diagnosis, archives.cases[0].lab) == ("névus", "č. 7")
+    assert "replaced 1 value" in archives.report.summary
+
+    table.write_text(f"A;B;C\n{name};x;y\n")
+    again = ImportModel(archives, archives)
+    again.choose(None, table, None)
+    settle()
+    assert again.table.columns == model.table.columns
+
+
+def test_an_archive_is_not_left_while_it_is_being_changed(archives, settle, lab):
+    mine = archives.archive
+    archives.remove(archives.cases[:1])
+    archives.open(lab.archive)
+    settle()
+    assert archives.archive is mine and len(archives.cases) == 7
 
 
 def test_a_result_follows_its_query_and_its_cases_but_not_the_next_slide(

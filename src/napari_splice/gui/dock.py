@@ -85,7 +85,7 @@ class Parts(QObject):
         )
 
     def archive(self) -> ArchivePart:
-        return ArchivePart(self.opener, self.canvas, self.archives)
+        return ArchivePart(self.opener, self.canvas, self.archives, self.collage_model)
 
     def latent_map(self) -> LatentMapPart:
         return LatentMapPart(self.opener, self.canvas.notice, self._map, self._map_layers)

@@ -3,7 +3,6 @@
 import atexit
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -43,7 +42,7 @@ class SlideOpener(QObject):
     def __init__(self, canvas: Canvas) -> None:
         super().__init__(canvas)
         self.current = canvas.current
-        self._canvas, self._pasted = canvas, count(1)
+        self._canvas = canvas
         canvas.viewer.layers.events.inserted.connect(self._announce_foreign)
         canvas.viewer.layers.events.removed.connect(self._announce_foreign)
 
@@ -104,7 +103,8 @@ class SlideOpener(QObject):
         if image.isNull():
             self._canvas.notice.say("The clipboard holds no image. Copy one, then paste again.")
             return
-        path = self._folder / f"Pasted image {next(self._pasted)}.png"
+        path = self._folder / f"Pasted image {len(self.current.pasted) + 1}.png"
+        self.current.pasted.append(path)
 
         def save_and_open() -> Slide:
             # The screen's resolution says nothing of the tissue's scale.

@@ -1,25 +1,67 @@
-"""The archive that a window searches."""
+"""The archive that a window searches, and every change that the user makes to it."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from qtpy.QtCore import QObject, Signal
 
-from napari_splice.archive import Archive, Case
-from napari_splice.embedding import make_recipe
+from napari_splice.archive import Archive, Case, Edit, IndexReport, LabelReport, Table, group_alike
+from napari_splice.batch import Failure
+from napari_splice.embedding import Recipe, make_recipe
 from napari_splice.errors import SpliceError
 from napari_splice.files import cache_folder, writing
 from napari_splice.gui.models.current import CurrentSlide
 from napari_splice.gui.models.task import Task
 from napari_splice.progress import Progress
-from napari_splice.slide import Slide
+from napari_splice.slide import Slide, open_slide
 from napari_splice.words import counted
 
 _MEMORY_VERSION = 1
+
+
+class Report(NamedTuple):
+    """What came of the last change."""
+
+    summary: str = ""
+    details: str = ""
+    conflicts: Sequence[Edit] = ()
+    """Values that were kept, although a table has others."""
+    change: int | None = None
+    """The number by which it is undone."""
+
+
+def in_groups(messages: Iterable[str | Failure]) -> str:
+    """One line for each kind of message, the rarest first, and then those that were left out."""
+    groups = group_alike(messages)
+    rest = [member for group in groups for member in group.members[1:]]
+    lines = [group.text for group in groups]
+    return "\n".join([*lines, "", "The others:", *rest] if rest else lines)
+
+
+def _report(summary: str, done: LabelReport, offered: bool = True) -> Report:
+    """`offered` says whether its conflicts are a table's values, which the user may still take."""
+    failed = done.failed if isinstance(done, IndexReport) else []
+    replaced = counted(len(done.replaced), "value")
+    kept = counted(len(done.conflicts), "correction")
+    sections = [
+        in_groups([*failed, *done.problems]),
+        done.conflicts
+        and "\n".join(["Kept, and not changed as follows:", *map(str, done.conflicts)]),
+        done.replaced and "\n".join(["Replaced:", *map(str, done.replaced)]),
+    ]
+    summary += f" It replaced {replaced}." * bool(done.replaced)
+    summary += f" It left {kept} unchanged." * bool(done.conflicts)
+    details = "\n\n".join(filter(None, sections))
+    return Report(summary, details, done.conflicts if offered else (), done.change)
+
+
+def _indexed(done: IndexReport) -> Report:
+    counts = f"{len(done.added):,} added, {len(done.unchanged):,} already there"
+    return _report(f"{counts}, {len(done.failed):,} failed.", done)
 
 
 class Contents(NamedTuple):
@@ -28,12 +70,12 @@ class Contents(NamedTuple):
     cases: list[Case]
     values: dict[str, list[str]]
     """The distinct values of each column."""
-    encoder: str
+    recipe: Recipe
 
     @classmethod
     def of(cls, archive: Archive) -> "Contents":
         values = {column: archive.values(column) for column in archive.columns()}
-        return cls(archive.cases(), values, archive.recipe.encoder)
+        return cls(archive.cases(), values, archive.recipe)
 
 
 class ArchiveModel(QObject):
@@ -43,14 +85,15 @@ class ArchiveModel(QObject):
     """Another archive is open."""
     changed = Signal()
     """The cases are other ones."""
-    reported = Signal(str)
+    reported = Signal()
 
     def __init__(self, current: CurrentSlide) -> None:
         super().__init__(current)
         self.archive: Archive | None = None
         self.cases: list[Case] = []
         self.values: dict[str, list[str]] = {}
-        self.encoder = ""
+        self.recipe: Recipe | None = None
+        self.report = Report()
         self.opening, self.working, self.loading = Task(self), Task(self), Task(self)
         self._warming, self._calibrating = Task(self), Task(self)
         self._current = current
@@ -69,40 +112,118 @@ class ArchiveModel(QObject):
             return ""
         return f"{self.archive.path.name}: {counted(len(self.cases), 'slide')}"
 
+    @property
+    def idle(self) -> bool:
+        """An archive that finishes opening would end any work on the one before."""
+        return not (self.working.running or self.opening.running)
+
     def open(self, path: Path, *, remember: bool = True) -> None:
         self._open("Opening the archive", lambda _: Archive.open(path), remember)
 
-    def create(self, path: Path, encoder: str) -> None:
+    def create(self, path: Path, encoder: str, **settings: Any) -> None:
+        """`settings` are those of `make_recipe`."""
+
         def work(progress: Progress) -> Archive:
-            return Archive.create(path, make_recipe(encoder, progress=progress), progress)
+            recipe = make_recipe(encoder, progress=progress, **settings)
+            return Archive.create(path, recipe, progress)
 
         self._open("Creating the archive", work, remember=True)
-
-    def change(self, stage: str, work: Callable[[Archive, Progress], str]) -> None:
-        """Alter the archive in the background. `work` returns what to tell the user."""
-        if (archive := self.archive) is not None and not self.working.running:
-            self.reported.emit("")
-            self.working.start(stage, lambda progress: work(archive, progress), self._report)
-
-    def set_value(self, case: Case, column: str, value: str) -> None:
-        """Correct one cell. Each edit has a task of its own, so that nothing displaces it."""
-        if (archive := self.archive) is None:
-            return
-
-        def store(_: Progress) -> str:
-            try:
-                archive.set_value(case.id, column, value)
-            except SpliceError as error:
-                return str(error)
-            return ""
-
-        task = Task(self)
-        task.stream("Saving", lambda progress: [store(progress)], self._report, task.deleteLater)
 
     def opener(self, case: Case) -> Callable[[], Slide]:
         """What opens a case's slide, on any thread."""
         assert self.archive is not None
         return partial(self.archive.open_case, case)
+
+    def add(self, folder: Path, table: Table | None, mpp: float | None) -> None:
+        self._change(
+            "Adding slides", lambda a, p: _indexed(a.add(folder, labels=table, mpp=mpp, progress=p))
+        )
+
+    def add_slide(self, slide: Slide, values: Mapping[str, str]) -> None:
+        given = slide.mpp if slide.calibration.origin == "given" else None
+
+        def work(archive: Archive, progress: Progress) -> Report:
+            # Its own handle, since the user may move on to the next slide meanwhile.
+            with open_slide(slide.path, given) as own:
+                return _indexed(archive.add_slide(own, values, progress))
+
+        self._change(f"Adding {slide.name}", work)
+
+    def label(self, table: Table) -> None:
+        def work(archive: Archive, _: Progress) -> Report:
+            done = archive.label(table)
+            return _report(f"The table has values for {counted(done.labelled, 'slide')}.", done)
+
+        self._change("Importing diagnoses", work)
+
+    def accept_conflicts(self) -> None:
+        conflicts, summary = self.report.conflicts, "The table's values were taken."
+        self._change("Saving", lambda archive, _: _report(summary, archive.accept(conflicts)))
+
+    def merge(self, column: str, values: Sequence[str], into: str) -> None:
+        summary = f"The spellings are now “{into}”."
+        self._change("Merging", lambda a, _: _report(summary, a.merge(column, values, into)))
+
+    def undo(self, change: int) -> None:
+        summary = "The change was undone."
+        self._change("Undoing", lambda a, _: _report(summary, a.undo(change), offered=False))
+
+    def set_value(self, case: Case, column: str, value: str) -> None:
+        """Correct one cell. Each edit has a task of its own, so that nothing displaces it."""
+        archive, task = self.archive, Task(self)
+        assert archive is not None
+        edit = f"The {heading(column).lower()} of {case.name}"
+
+        def store(_: Progress) -> list[Report]:
+            try:
+                done = archive.set_value(case.id, column, value)
+            except SpliceError as error:
+                return [Report(f"{edit} was not saved. {error}")]
+            return [Report(f"{edit} was saved.", "\n".join(done.problems), change=done.change)]
+
+        def show(report: Report) -> None:
+            if archive is self.archive:  # Else its Undo would reach another archive's change.
+                self._finish(report)
+
+        task.stream("Saving", store, show, task.deleteLater)
+
+    def remove(self, cases: Sequence[Case]) -> None:
+        def work(archive: Archive, _: Progress) -> Report:
+            removed = archive.remove([case.id for case in cases])
+            return Report(f"Removed {counted(len(removed), 'slide')}.")
+
+        self._change("Removing", work)
+
+    def relink(self, folder: Path) -> None:
+        def work(archive: Archive, progress: Progress) -> Report:
+            done = archive.relink([folder], progress)
+            counts = f"{len(done.relinked):,} found again, {len(done.missing):,} still missing."
+            return Report(counts, "\n".join(case.location for case in done.missing))
+
+        self._change("Looking for moved slides", work)
+
+    def check(self) -> None:
+        def work(archive: Archive, progress: Progress) -> Report:
+            done = archive.check(progress)
+            return Report(done.summary, in_groups(done.problems))
+
+        self._change("Checking the archive", work)
+
+    def reembed(self, encoder: str | None = None, **settings: Any) -> None:
+        """With no encoder, an outdated archive gets today's defaults."""
+
+        def work(archive: Archive, progress: Progress) -> Report:
+            if failed := archive.reembed(encoder, progress, **settings).failed:
+                slides = counted(len(failed), "slide")
+                return Report(f"The archive stays as it was: {slides} failed.", in_groups(failed))
+            return Report("Every slide was indexed again. The diagnoses are kept.")
+
+        self._change("Indexing again", work)
+
+    def _change(self, stage: str, work: Callable[[Archive, Progress], Report]) -> None:
+        if (archive := self.archive) is not None and self.idle:
+            self._tell(Report())
+            self.working.start(stage, partial(work, archive), self._finish)
 
     def _calibrate(self) -> None:
         self._calibrating.reset()
@@ -116,6 +237,10 @@ class ArchiveModel(QObject):
             self.loading.start("Reading the cases", lambda _: Contents.of(archive), self._take)
 
     def _open(self, stage: str, opener: Callable[[Progress], Archive], remember: bool) -> None:
+        if self.working.running:
+            self.opening.fail("Work on this archive is not finished. Wait for it, or cancel it.")
+            return
+
         def work(progress: Progress) -> tuple[Archive, Contents]:
             archive = opener(progress)
             if remember:
@@ -128,7 +253,7 @@ class ArchiveModel(QObject):
             self.working.reset()
             self.loading.reset()
             self.archive = found[0]
-            self.reported.emit("")
+            self._tell(Report())
             self._take(found[1])
             self.opened.emit()
             self._warming.start("Preparing to search", lambda _: found[0].warm_up())
@@ -136,12 +261,15 @@ class ArchiveModel(QObject):
         self.opening.start(stage, work, adopt)
 
     def _take(self, contents: Contents) -> None:
-        self.cases, self.values, self.encoder = contents
+        self.cases, self.values, self.recipe = contents
         self.changed.emit()
 
-    def _report(self, message: str) -> None:
-        if message:
-            self.reported.emit(message)
+    def _tell(self, report: Report) -> None:
+        self.report = report
+        self.reported.emit()
+
+    def _finish(self, report: Report) -> None:
+        self._tell(report)
         self._reload()
 
     def _reload_after_failure(self) -> None:
@@ -149,7 +277,7 @@ class ArchiveModel(QObject):
             self._reload()
 
     def _report_cancelled(self) -> None:
-        self._report("Cancelled. Slides that were finished are kept.")
+        self._finish(Report("Cancelled. Slides that were finished are kept."))
 
 
 def _memory() -> Path:
@@ -157,7 +285,8 @@ def _memory() -> Path:
 
 
 def heading(column: str) -> str:
-    return "Organ" if column == "site" else column[:1].upper() + column[1:]
+    """What the window calls a column."""
+    return {"site": "Organ", "mpp": "µm/px"}.get(column) or column[:1].upper() + column[1:]
 
 
 def diagnosis_of(case: Case) -> str:

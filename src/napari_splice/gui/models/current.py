@@ -1,5 +1,7 @@
 """The slide that the user is looking at."""
 
+from pathlib import Path
+
 from qtpy.QtCore import QObject, Signal
 
 from napari_splice.slide import Slide
@@ -19,6 +21,8 @@ class CurrentSlide(QObject):
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self.slide: Slide | None = None
+        self.pasted: list[Path] = []
+        """The files of pasted images, which go with the window."""
 
     def set(self, slide: Slide | None) -> None:
         self.slide = slide
@@ -45,3 +49,7 @@ class CurrentSlide(QObject):
     @property
     def needs_calibration(self) -> bool:
         return self.slide is not None and self.slide.mpp is None and self.slide.brightfield
+
+    @property
+    def is_pasted(self) -> bool:
+        return self.slide is not None and self.slide.path in self.pasted

@@ -17,6 +17,8 @@ from qtpy.QtWidgets import (
     QPushButton,
     QSizePolicy,
     QSpinBox,
+    QTableWidget,
+    QTableWidgetItem,
     QVBoxLayout,
     QWidget,
 )
@@ -63,7 +65,7 @@ def literal(text: str) -> str:
 
 
 def button(text: str, action: Callable[[], object], tip: str = "") -> QPushButton:
-    control = QPushButton(text)
+    control = QPushButton(text, autoDefault=False)  # Else Enter in a dialog's field clicks it.
     control.setToolTip(literal(tip))
     control.clicked.connect(lambda: action())
     return control
@@ -154,6 +156,26 @@ class Fold(QCollapsible):
         _tight(self.content().layout())
         for item in items:
             self.addWidget(item)
+
+
+class TextTable(QTableWidget):
+    """Rows that can be read and selected, but not edited."""
+
+    def __init__(self) -> None:
+        super().__init__(wordWrap=False)
+        self.setEditTriggers(QTableWidget.EditTrigger.NoEditTriggers)
+        self.verticalHeader().setDefaultSectionSize(26)
+        self.verticalHeader().hide()
+
+    def fill(self, columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+        self.clear()
+        self.setColumnCount(len(columns))
+        self.setRowCount(len(rows))
+        self.setHorizontalHeaderLabels(list(columns))
+        for down, cells in enumerate(rows):
+            for across, cell in enumerate(cells):
+                self.setItem(down, across, QTableWidgetItem(str(cell)))
+        self.resizeColumnsToContents()
 
 
 def _tight(layout: QBoxLayout) -> QBoxLayout:

@@ -1,12 +1,28 @@
-"""Questions that need a dialog."""
+"""Questions that need a dialog, and windows for what is too wide for the dock."""
 
 from collections.abc import Mapping
 from pathlib import Path
 
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QFileDialog, QMessageBox, QWidget
+from qtpy.QtWidgets import QDialog, QFileDialog, QMessageBox, QWidget
 
+from napari_splice.gui.widgets.controls import column
 from napari_splice.slide import SLIDE_SUFFIXES
+
+
+class ToolWindow(QDialog):
+    """It leaves napari usable beside it."""
+
+    def __init__(self, parent: QWidget, title: str, size: tuple[int, int] = (860, 620)) -> None:
+        super().__init__(parent, windowTitle=title)
+        self.resize(*size)
+
+    def lay_out(self, *items: QWidget, grow: QWidget | None = None) -> None:
+        column(*items, on=self, grow=grow).layout().setContentsMargins(8, 8, 8, 8)
+
+    def present(self) -> None:
+        self.show()
+        self.raise_()
 
 
 def choose_file(parent: QWidget, title: str, kinds: str) -> Path | None:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from magicgui.widgets import ComboBox, Container, LineEdit, Widget
+from magicgui.widgets import ComboBox, Container, FileEdit, LineEdit, Widget
 from qtpy.QtCore import QSignalBlocker, Signal
 from qtpy.QtWidgets import QComboBox, QLineEdit, QSpinBox, QWidget
 
@@ -41,8 +41,9 @@ class Form(QWidget):
                     QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
                 )
                 control.currentIndexChanged.connect(self.edited)
-            else:
-                control.findChild(QLineEdit).editingFinished.connect(self.edited)
+            elif isinstance(field, FileEdit):
+                field.line_edit.native.editingFinished.connect(self.edited)
+                field.choose_btn.native.clicked.connect(self.edited)
 
     def __getitem__(self, name: str) -> Any:
         return self._fields[name]
@@ -85,7 +86,8 @@ class EncoderForm(Form):
     """The encoders that can run here, with the terms of each."""
 
     def __init__(self) -> None:
-        listed = {name: name for name in usable_encoders()} | {"Another…": ""}
+        names = [n for n in usable_encoders() if n not in ENCODERS or not ENCODERS[n].needs_file]
+        listed = {name: name for name in names} | {"Another…": ""}
         super().__init__(
             listed=choice_field("Encoder", listed, value=DEFAULT_ENCODER),
             own=text_field("Name or file", "A model's name, folder or weights file"),
@@ -102,9 +104,8 @@ class EncoderForm(Form):
     def _describe(self) -> None:
         spec = ENCODERS.get(self["listed"].value)
         self["own"].visible = not self["listed"].value
-        access = ", needs a Hugging Face account" if spec and spec.gated else ""
-        terms = f"{spec.title}: {spec.licence}, {spec.megabytes:,} MB{access}." if spec else ""
-        self.terms.setText(terms)
+        size = f", {spec.megabytes:,} MB" if spec and spec.repository else ""
+        self.terms.setText(f"{spec.title}: {spec.licence}, {spec.access}{size}." if spec else "")
 
 
 class CalibrationEntry(QWidget):

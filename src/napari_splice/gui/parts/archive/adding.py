@@ -1,57 +1,148 @@
-"""The form that adds a folder of slides."""
+"""Adding to the archive: a folder of slides, a case table, or the slide that is open."""
 
 from pathlib import Path
 from typing import Any
 
 from magicgui.widgets import FileEdit
-from qtpy.QtWidgets import QWidget
+from qtpy.QtWidgets import QPlainTextEdit, QWidget
 
-from napari_splice.archive import Archive
+from napari_splice.archive import ROLES, TablePreview
 from napari_splice.errors import SpliceError
-from napari_splice.gui.models.archive import ArchiveModel
-from napari_splice.gui.widgets.controls import button
-from napari_splice.gui.widgets.dialogs import choose_file
-from napari_splice.gui.widgets.forms import MPP_EXAMPLES, Form, parse_mpp, text_field
-from napari_splice.progress import Progress
+from napari_splice.gui.models.archive import ArchiveModel, heading, in_groups
+from napari_splice.gui.models.current import CurrentSlide
+from napari_splice.gui.models.importing import ImportModel
+from napari_splice.gui.widgets.controls import (
+    Bold,
+    Text,
+    TextTable,
+    button,
+    column,
+    complete,
+    narrow_list,
+    row,
+    show_choice,
+)
+from napari_splice.gui.widgets.dialogs import ToolWindow
+from napari_splice.gui.widgets.forms import MPP_EXAMPLES, Form, choice_field, parse_mpp, text_field
+from napari_splice.gui.widgets.task_bar import TaskBar
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls")
-TABLES = f"Tables (*{' *'.join(TABLE_SUFFIXES)})"
+_TYPED_COLUMNS = ("diagnosis", "patient", "site")
 
 
-def choose_case_table(parent: QWidget) -> Path | None:
-    return choose_file(parent, "Choose the case table", TABLES)
+class AddingWindow(ToolWindow):
+    """Shows how a table is read and what the slides lack, before anything is written."""
 
-
-class AddingForm(Form):
-    def __init__(self, model: ArchiveModel) -> None:
-        super().__init__(
-            folder=_path_field("Slides", "A folder of slides", mode="d"),
-            table=_path_field("Case table", "Optional", filter=TABLES),
-            mpp=text_field("µm/px if unstated", MPP_EXAMPLES),
+    def __init__(self, parent: QWidget, archives: ArchiveModel) -> None:
+        super().__init__(parent, "Add slides or diagnoses")
+        model = self.model = ImportModel(archives, self)
+        tables = f"Tables (*{' *'.join(TABLE_SUFFIXES)})"
+        self.form = Form(
+            folder=_path_field(
+                "Slides", "A folder; leave it empty to import only diagnoses", mode="d"
+            ),
+            table=_path_field(
+                "Case table", "A CSV, TSV or Excel table, if you have one", filter=tables
+            ),
+            mpp=text_field("µm/px where a slide has none", MPP_EXAMPLES),
         )
-        self._model = model
-        self.start = button("Add these slides", self._add)
-        self.layout().insertWidget(1, self.start)
+        self.form.edited.connect(self._choose)
+        self.encoding = narrow_list()
+        self.encoding.activated.connect(lambda: model.choose_encoding(self.encoding.currentData()))
+        self._encoding_row = row("The table reads", self.encoding)
+        self.columns, self.rows = Form(), TextTable()
+        self._choices = column(Text("Which column is which? The archive remembers it."))
+        self._choices.setFixedWidth(290)
+        self._preview = row(self._choices, self.rows, grow=self.rows)
+        self.counts, self.problems = Bold(), QPlainTextEdit(readOnly=True, maximumHeight=110)
+        self.start = button("", self._start)
+        self._shown: TablePreview | None = None
+        middle = column(self._preview, grow=self._preview)
+        self.lay_out(
+            self.form,
+            self._encoding_row,
+            middle,
+            TaskBar(model.task),
+            self.counts,
+            self.problems,
+            row(self.start, button("Close", self.reject)),
+            grow=middle,
+        )
+        for signal in (model.changed, model.task.changed, archives.working.changed):
+            signal.connect(self._refresh)
+        archives.opened.connect(self.reject)
+        self.finished.connect(lambda: model.task.reset())
 
-    def _add(self) -> None:
-        folder, table = _typed_path(self["folder"]), _typed_path(self["table"])
+    def present(self) -> None:
+        super().present()
+        self.model.choose(None, None, None)  # The files may have changed since.
+        self._choose()
+
+    def _choose(self) -> bool:
+        """Pass on what is typed, and say whether the model had it already."""
+        model, typed = self.model, self.form["mpp"].value.strip()
         try:
-            mpp = parse_mpp(typed) if (typed := self["mpp"].value.strip()) else None
-            if folder is None:
-                raise SpliceError("Choose a folder of slides first.")
+            mpp = parse_mpp(typed) if typed else None
         except SpliceError as error:
-            self._model.working.fail(str(error))
-            return
+            model.task.fail(str(error))
+            return False
+        chosen = _typed_path(self.form["folder"]), _typed_path(self.form["table"]), mpp
+        same = chosen == (model.folder, model.table and model.table.path, model.mpp)
+        if not same or model.task.error:
+            model.choose(*chosen)
+        return same
 
-        def work(archive: Archive, progress: Progress) -> str:
-            report = archive.add([folder], labels=table, mpp=mpp, progress=progress)
-            counts = (
-                f"{len(report.added):,} added, {len(report.unchanged):,} already there, "
-                f"{len(report.failed):,} failed."
-            )
-            return "\n".join([counts, *(fail.reason for fail in report.failed), *report.problems])
+    def _choose_column(self) -> None:
+        assert self.model.table is not None
+        for role, name in self.columns.values().items():
+            if name != self.model.table.columns[role]:
+                self.model.choose_column(role, name)
+                return
 
-        self._model.change("Adding slides", work)
+    def _start(self) -> None:
+        if self._choose():
+            self.model.start()
+            self.accept()
+
+    def _refresh(self) -> None:
+        model, plan, table = self.model, self.model.plan, self.model.table
+        self.encoding.clear()
+        self.encoding.addItem("(choose the one that is spelt rightly)", None)
+        for encoding, sample in model.readings.items():
+            self.encoding.addItem(sample, encoding)
+        show_choice(self.encoding, table and table.encoding)
+        self._encoding_row.setVisible(bool(model.readings))
+        self._preview.setVisible(model.preview is not None)
+        if model.preview is not None and table is not None:
+            if model.preview is not self._shown:
+                self._show_preview(model.preview)
+            self.columns.fill(**table.columns)
+        self.counts.setText(plan.summary if plan else "")
+        self.problems.setPlainText(in_groups([*plan.failed, *plan.problems]) if plan else "")
+        self.problems.setVisible(bool(self.problems.toPlainText()))
+        self.start.setText(
+            "Import the diagnoses" if table and not model.folder else "Add these slides"
+        )
+        self.start.setEnabled(model.ready)
+
+    def _show_preview(self, preview: TablePreview) -> None:
+        self._shown = preview
+        self.rows.fill(preview.headings, preview.rows)
+        options = {"(none)": ""} | {name: name for name in preview.headings if name}
+        self.columns.deleteLater()
+        self.columns = Form(**{role: choice_field(heading(role), options) for role in ROLES})
+        self.columns.edited.connect(self._choose_column)
+        self._choices.layout().insertWidget(1, self.columns)
+        self._choices.layout().setStretch(self._choices.layout().count() - 1, 1)
+
+
+def _path_field(label: str, placeholder: str, **options: Any) -> FileEdit:
+    field = FileEdit(
+        label=label, nullable=True, **options
+    )  # Else "" would mean the working folder.
+    field.choose_btn.text = "Choose…"
+    field.line_edit.native.setPlaceholderText(placeholder)
+    return field
 
 
 def _typed_path(field: FileEdit) -> Path | None:
@@ -59,8 +150,37 @@ def _typed_path(field: FileEdit) -> Path | None:
     return Path(text).expanduser() if text else None
 
 
-def _path_field(label: str, placeholder: str, **options: Any) -> FileEdit:
-    field = FileEdit(label=label, **options)
-    field.choose_btn.text = "Choose…"
-    field.line_edit.native.setPlaceholderText(placeholder)
-    return field
+class ThisSlideForm(QWidget):
+    """Adds the current slide. What was typed for one slide never reaches the next."""
+
+    def __init__(self, current: CurrentSlide, archives: ArchiveModel) -> None:
+        super().__init__()
+        self._current, self._archives, self._slide = current, archives, current.slide
+        self.form = Form(**{name: text_field(heading(name), "") for name in _TYPED_COLUMNS})
+        self.start = button("Add it to the archive", self._add)
+        self.title = Text()
+        column(self.title, self.form, self.start, on=self)
+        current.changed.connect(self._follow)
+        archives.changed.connect(self._follow)
+        self._follow()
+
+    def _add(self) -> None:
+        assert self._slide is not None
+        self._archives.add_slide(self._slide, self.form.values())
+
+    def _follow(self) -> None:
+        if (slide := self._current.slide) is not self._slide:
+            self._slide = slide
+            self.form.fill(**dict.fromkeys(_TYPED_COLUMNS, ""))
+        for name in _TYPED_COLUMNS:
+            complete(self.form[name].native, self._archives.values.get(name, []))
+        if slide is None:
+            obstacle = "Open a slide first."
+        elif self._current.is_pasted:
+            obstacle = "A pasted image has no file. Save it as one, and open that."
+        else:
+            obstacle = (
+                "Enter its µm per pixel first, under Slide." * self._current.needs_calibration
+            )
+        self.title.setText(obstacle or (slide.name if slide else ""))
+        self.start.setEnabled(not obstacle)

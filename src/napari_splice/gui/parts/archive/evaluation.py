@@ -1,18 +1,13 @@
 """How often the archive's vote is right, and on which cases it is wrong."""
 
-from collections.abc import Sequence
-
-from qtpy.QtCore import Qt
 from qtpy.QtGui import QColor
 from qtpy.QtWidgets import (
     QAbstractItemView,
     QCheckBox,
     QComboBox,
-    QDialog,
     QHeaderView,
     QListWidget,
     QListWidgetItem,
-    QTableWidget,
     QTableWidgetItem,
     QWidget,
 )
@@ -26,13 +21,14 @@ from napari_splice.gui.widgets.controls import (
     SMALL_STYLE,
     Bold,
     Text,
+    TextTable,
     button,
     column,
     literal,
     row,
     show_choice,
 )
-from napari_splice.gui.widgets.dialogs import choose_output
+from napari_splice.gui.widgets.dialogs import ToolWindow, choose_output
 from napari_splice.gui.widgets.task_bar import TaskBar
 
 _RIGHT, _WRONG = QColor("#1fbf4b"), QColor("#ff5a1f")
@@ -43,13 +39,9 @@ _RULES = (
 )
 
 
-class EvaluationWindow(QDialog):
-    """It is wider than the dock, and leaves napari usable beside it."""
-
+class EvaluationWindow(ToolWindow):
     def __init__(self, parent: QWidget, canvas: Canvas, archives: ArchiveModel) -> None:
-        super().__init__(parent)
-        self.setWindowTitle("How often is the vote right?")
-        self.resize(860, 620)
+        super().__init__(parent, "How often is the vote right?")
         self.evaluation: Evaluation | None = None
         self._canvas, self._archives = canvas, archives
         self._listed: list[Case] = []
@@ -57,11 +49,10 @@ class EvaluationWindow(QDialog):
         self.label = QComboBox()
         self.label.activated.connect(self._evaluate)
         self.save = button("Save the report…", self._save)
-        self.save.setAutoDefault(False)
         self.identify = QCheckBox("Name the files in it")
         self.summary, self.notes, self.legend, self.cell = Bold(), Text(), Text(), Text()
-        self.scores, self.confusion = _table(), _table()
-        self.scores.verticalHeader().hide()
+        self.scores, self.confusion = TextTable(), TextTable()
+        self.confusion.verticalHeader().show()
         self.scores.setSelectionMode(QAbstractItemView.SelectionMode.NoSelection)
         self.confusion.cellClicked.connect(self._list_cases)
         self.cases = QListWidget()
@@ -78,14 +69,12 @@ class EvaluationWindow(QDialog):
             grow=cells,
         )
         top = row("Predict", self.label, self.save, self.identify)
-        column(top, TaskBar(self.task), self._results, on=self, grow=self._results)
-        self.layout().setContentsMargins(8, 8, 8, 8)
+        self.lay_out(top, TaskBar(self.task), self._results, grow=self._results)
         self._archives.changed.connect(self._follow_archive)
         self.finished.connect(lambda: self.task.reset())
 
     def present(self) -> None:
-        self.show()
-        self.raise_()
+        super().present()
         self._follow_archive()
 
     def _follow_archive(self) -> None:
@@ -116,7 +105,7 @@ class EvaluationWindow(QDialog):
         self.notes.setText(" ".join(evaluation.notes))
         self.legend.setText(f"Rows: the true {evaluation.column}. Columns: the vote.")
         scores = scores_table(evaluation)
-        _fill(self.scores, scores.columns, scores.rows)
+        self.scores.fill(scores.columns, scores.rows)
         self.scores.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
         self.scores.setFixedHeight(self.scores.verticalHeader().length() + 30)
         self._fill_confusion(evaluation)
@@ -128,7 +117,7 @@ class EvaluationWindow(QDialog):
     def _fill_confusion(self, evaluation: Evaluation) -> None:
         names, counts = [label.name for label in evaluation.labels], evaluation.confusion()
         numbers = [str(number) for number in range(1, len(names) + 1)]
-        _fill(self.confusion, [*numbers, "None"], [[n or "" for n in line] for line in counts])
+        self.confusion.fill([*numbers, "None"], [[n or "" for n in line] for line in counts])
         self.confusion.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
         for truth, name in enumerate(names):
             title = QTableWidgetItem(f"{truth + 1} {name[:_LONGEST_HEADING]}")
@@ -162,22 +151,3 @@ class EvaluationWindow(QDialog):
                 path,
                 lambda _: write_report(path, archive, evaluation, overwrite=True, identify=named),
             )
-
-
-def _table() -> QTableWidget:
-    table = QTableWidget()
-    table.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)
-    table.verticalHeader().setDefaultSectionSize(26)
-    return table
-
-
-def _fill(table: QTableWidget, columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-    table.clear()
-    table.setColumnCount(len(columns))
-    table.setRowCount(len(rows))
-    table.setHorizontalHeaderLabels(list(columns))
-    for down, cells in enumerate(rows):
-        for across, cell in enumerate(cells):
-            item = QTableWidgetItem(str(cell))
-            item.setTextAlignment(Qt.AlignmentFlag.AlignCenter)
-            table.setItem(down, across, item)

@@ -3,11 +3,17 @@
 from typing import Any
 
 from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt
-from qtpy.QtWidgets import QAbstractItemView, QTableView
+from qtpy.QtWidgets import (
+    QAbstractItemView,
+    QStyledItemDelegate,
+    QStyleOptionViewItem,
+    QTableView,
+    QWidget,
+)
 
 from napari_splice.archive import Case
 from napari_splice.gui.models.archive import ArchiveModel, heading
-from napari_splice.gui.widgets.controls import literal
+from napari_splice.gui.widgets.controls import complete, literal
 
 _Role = Qt.ItemDataRole
 
@@ -33,8 +39,13 @@ class CaseRows(QAbstractTableModel):
         self._order = (column, order == Qt.SortOrder.DescendingOrder) if column >= 0 else None
         self._refill()
 
+    def values(self, column: int) -> list[str]:
+        return self._model.values[self._columns[column - 1]]
+
     def _text(self, case: Case, column: int) -> str:
-        return case.name if column == 0 else case.value(self._columns[column - 1]) or ""
+        if column == 0:
+            return f"{case.name} (damaged)" if case.damaged else case.name
+        return case.value(self._columns[column - 1]) or ""
 
     def _refill(self) -> None:
         cases, columns = self._model.cases, list(self._model.values)
@@ -89,11 +100,25 @@ def _searchable(case: Case) -> str:
     return "\n".join(filter(None, values)).casefold()
 
 
+class _CompletingEditor(QStyledItemDelegate):
+    def createEditor(
+        self, parent: QWidget, option: QStyleOptionViewItem, index: QModelIndex
+    ) -> QWidget:
+        editor = super().createEditor(parent, option, index)
+        complete(editor, index.model().values(index.column()))
+        return editor
+
+    def setEditorData(self, editor: QWidget, index: QModelIndex) -> None:
+        if not editor.isModified():  # The cases may be read again while the user types.
+            super().setEditorData(editor, index)
+
+
 class CaseTable(QTableView):
     def __init__(self, model: ArchiveModel) -> None:
         super().__init__()
         self.rows = CaseRows(model, self)
         self.setModel(self.rows)
+        self.setItemDelegate(_CompletingEditor(self))
         self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
         # Qt's default lets any key replace a selected cell, such as a key meant to zoom.
         triggers = QAbstractItemView.EditTrigger

@@ -15,6 +15,7 @@ from napari_splice.gui.parts.similar.options import SearchOptions
 from napari_splice.gui.widgets.controls import (
     ACCENT,
     SMALL_STYLE,
+    WARNING_STYLE,
     Bold,
     Text,
     button,
@@ -58,6 +59,10 @@ class SimilarPart(Part):
         self.pick = toggle("Search a region", self._pick, "Click a spot, or drag a box")
         self.paste = button("Paste image", opener.paste, "A photomicrograph from the clipboard")
         self.hint = Text()
+        self.outdated = Text(
+            "This archive was indexed in an older way. Index it again under Archive.",
+            SMALL_STYLE + WARNING_STYLE,
+        )
         self.patient = QLineEdit(placeholderText="to leave out their own slides")
         self.patient.editingFinished.connect(self._name_patient)
         self.options = SearchOptions(archives, model)
@@ -79,6 +84,7 @@ class SimilarPart(Part):
             self.no_archive,
             TaskBar(self.archives.opening),
             self.calibration,
+            self.outdated,
             row(self.find_button, self.pick, self.paste),
             row("Patient", self.patient),
             self.options,
@@ -182,6 +188,7 @@ class SimilarPart(Part):
         ready, result = self.archives.archive is not None, self.model.result
         picking = self._picker.receiver == self.model.find
         self.no_archive.setVisible(not ready)
+        self.outdated.setVisible(bool(self.archives.recipe and self.archives.recipe.outdated))
         for control in (self.find_button, self.pick):
             control.setEnabled(ready and not self._current.needs_calibration)
         self.pick.setChecked(picking)
