@@ -57,12 +57,17 @@ class Parts(QObject):
         self._region_panes = ReconstructionPanes(canvas, self.panes, self._region)
         self._copy_pane = CopyPane(canvas, self.panes, archives, self._compression)
         self._map_layers = MapLayers(canvas, self._map)
-        self._search.changed.connect(self._tissue.show_region)  # Its layer may have been deleted.
+        self._search.changed.connect(self._outline_searched_region)
         self.opener.archive_given.connect(archives.open)
         canvas.ask_before_closing(archives.working, "Work on the archive is not finished.")
         unsaved = "The slide being compressed will not be saved."
         canvas.ask_before_closing(self._compression.task, unsaved)
         Task(self).start("Preparing", _warm_up)
+
+    def _outline_searched_region(self) -> None:
+        """Its layer may have been deleted, or a colleague's region may come from the archive."""
+        if self._search.result is not None:
+            self._tissue.show_region(self._search.result.collage_region)
 
     def slide(self) -> SlidePart:
         return SlidePart(self.opener, self.canvas)

@@ -28,6 +28,7 @@ from superqt import QCollapsible, QLabeledSlider
 WARNING_STYLE = "background: #ffe9a8; color: #3d2c00; border-radius: 3px; padding: 4px;"
 SMALL_STYLE = "font-size: 8pt;"
 ACCENT = "#00b8d9"
+_WIDEST_COLUMN = 190
 
 
 class Text(QLabel):
@@ -166,6 +167,7 @@ class TextTable(QTableWidget):
         self.setEditTriggers(QTableWidget.EditTrigger.NoEditTriggers)
         self.verticalHeader().setDefaultSectionSize(26)
         self.verticalHeader().hide()
+        self.horizontalHeader().setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
 
     def fill(self, columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
         self.clear()
@@ -174,8 +176,11 @@ class TextTable(QTableWidget):
         self.setHorizontalHeaderLabels(list(columns))
         for down, cells in enumerate(rows):
             for across, cell in enumerate(cells):
-                self.setItem(down, across, QTableWidgetItem(str(cell)))
+                self.setItem(down, across, item := QTableWidgetItem(str(cell)))
+                item.setToolTip(literal(str(cell)))
         self.resizeColumnsToContents()
+        for across in range(len(columns)):
+            self.setColumnWidth(across, min(self.columnWidth(across), _WIDEST_COLUMN))
 
 
 def _tight(layout: QBoxLayout) -> QBoxLayout:

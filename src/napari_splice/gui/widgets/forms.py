@@ -5,7 +5,8 @@ from typing import Any
 
 from magicgui.widgets import ComboBox, Container, FileEdit, LineEdit, Widget
 from qtpy.QtCore import QSignalBlocker, Signal
-from qtpy.QtWidgets import QComboBox, QLineEdit, QSpinBox, QWidget
+from qtpy.QtGui import QShowEvent
+from qtpy.QtWidgets import QComboBox, QLabel, QLineEdit, QSpinBox, QWidget
 
 from napari_splice.embedding import DEFAULT_ENCODER, ENCODERS, usable_encoders
 from napari_splice.errors import SpliceError, UncalibratedError
@@ -44,6 +45,12 @@ class Form(QWidget):
             elif isinstance(field, FileEdit):
                 field.line_edit.native.editingFinished.connect(self.edited)
                 field.choose_btn.native.clicked.connect(self.edited)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        """magicgui lines up the captions before napari's style has made them wider."""
+        captions = self._container.native.findChildren(QLabel)
+        for caption in captions:
+            caption.setMinimumWidth(max(other.sizeHint().width() for other in captions))
 
     def __getitem__(self, name: str) -> Any:
         return self._fields[name]

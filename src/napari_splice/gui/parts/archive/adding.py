@@ -34,7 +34,7 @@ class AddingWindow(ToolWindow):
     """Shows how a table is read and what the slides lack, before anything is written."""
 
     def __init__(self, parent: QWidget, archives: ArchiveModel) -> None:
-        super().__init__(parent, "Add slides or diagnoses")
+        super().__init__(parent, "Add slides or diagnoses", (1000, 620))
         model = self.model = ImportModel(archives, self)
         tables = f"Tables (*{' *'.join(TABLE_SUFFIXES)})"
         self.form = Form(

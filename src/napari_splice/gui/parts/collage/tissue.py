@@ -1,11 +1,12 @@
 """The tissue layer, and the user's corrections: painting the mask and drawing a region."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 from napari.layers import Shapes
+from numpy.typing import ArrayLike
 from qtpy.QtCore import QObject, Signal
 
 from napari_splice.errors import SpliceError
@@ -116,10 +117,11 @@ class TissueEditor(QObject):
             self.mask.show(layer)
         self.show_region()
 
-    def show_region(self) -> None:
+    def show_region(self, polygons: Sequence[ArrayLike] = ()) -> None:
         """A stored region decides what is searched, so it is outlined under every tab."""
-        if (shown := self._canvas.shown) and self._model.region and self.region.layer is None:
-            self._add_region_layer([shown.frame.to_world(p) for p in self._model.region])
+        polygons = polygons or self._model.region
+        if (shown := self._canvas.shown) and polygons and self.region.layer is None:
+            self._add_region_layer([shown.frame.to_world(polygon) for polygon in polygons])
 
     def _add_region_layer(self, polygons: list[Any]) -> Shapes:
         assert self._canvas.shown is not None
