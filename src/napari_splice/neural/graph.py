@@ -4,7 +4,7 @@ Importing the `onnx` library takes half a second, longer than coding a megapixel
 """
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -35,7 +35,7 @@ class Value:
 
 
 def write_graph(
-    output: Value, inputs: dict[Value, Sequence[int | str]], dtype: str = "float32"
+    output: Value, inputs: Mapping[Value, Sequence[int | str]], dtype: str = "float32"
 ) -> bytes:
     """The model that computes `output`. Its inputs are named 0, 1 and so on.
 

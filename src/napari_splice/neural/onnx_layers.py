@@ -1,7 +1,8 @@
 """`Layers` that add nodes to an ONNX graph, with weights from arrays."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +13,8 @@ from napari_splice.neural.layers import Layer
 Floats = NDArray[np.float32]
 
 
-class Conv(NamedTuple):
+@dataclass
+class Conv:
     weight: Floats
     bias: Floats | None
     stride: int
@@ -26,14 +28,16 @@ class Conv(NamedTuple):
 
     def half(self, which: int) -> "Conv":
         """The convolution that gives the first or second half of the channels."""
-        return self._replace(
+        return replace(
+            self,
             weight=np.split(self.weight, 2)[which],
             bias=None if self.bias is None else np.split(self.bias, 2)[which],
             groups=max(1, self.groups // 2),
         )
 
 
-class Mixture(NamedTuple):
+@dataclass
+class Mixture:
     anchors: Floats
 
     def __call__(self, shares: Value) -> Value:

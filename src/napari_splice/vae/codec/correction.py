@@ -46,7 +46,7 @@ def _kernels() -> NDArray[np.float32]:
 
 _KERNELS = _kernels()
 _TAPS = np.nonzero(_KERNELS.any(0))
-_TAPS_TO_TERMS = np.ascontiguousarray(_KERNELS[:, *_TAPS], float)
+_TAPS_TO_TERMS = np.ascontiguousarray(_KERNELS[:, _KERNELS.any(0)], np.float64)
 
 
 def _planes(decoded: Decoded) -> NDArray[np.float32]:
@@ -83,7 +83,7 @@ def normal_equations(decoded: Decoded, original: Pixels) -> NDArray[np.float64]:
     taps = [
         planes[c, y : y + height : _SPACING, x : x + width] for c, y, x in zip(*_TAPS, strict=True)
     ]
-    terms = product(_TAPS_TO_TERMS, np.array(taps, float).reshape(len(taps), -1))
+    terms = product(_TAPS_TO_TERMS, np.array(taps, np.float64).reshape(len(taps), -1))
     terms[_BY_BRIGHTNESS], terms[-1] = terms[:3] * terms[:3].mean(0), 1
     errors = (original[::_SPACING] - decoded[::_SPACING]).reshape(-1, 3)
     return product(terms, np.hstack([terms.T, errors]))

@@ -34,7 +34,8 @@ class PaperCodec:
         patches = padded.reshape(len(padded) // PATCH, PATCH, -1, PATCH, 3).swapaxes(1, 2)
         patches = patches.reshape(-1, PATCH, PATCH, 3)
         means = _in_batches(self._means, patches, "Compressing", progress)
-        return write_stream(Stream(*rgb.shape[:2], 0, means.astype("<f4").tobytes()), self.digest)
+        payload = means.astype("<f4").tobytes()
+        return write_stream(Stream(rgb.shape[0], rgb.shape[1], 0, payload), self.digest)
 
     def decode(self, data: bytes, progress: Progress = silent) -> Pixels:
         height, width, _, payload = read_stream(data, self.digest)
