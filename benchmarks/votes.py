@@ -1,6 +1,6 @@
 """How often the vote is given and right, for known tissue, for other organs, and for a rare class.
 
-Usage: python benchmarks/votes.py [--encoder NAME] [--atlas FOLDER] [--no-lung] [--keep FOLDER]
+Usage: python benchmarks/votes.py [--encoder NAME] [--colour HOW] [--atlas FOLDER] [--no-lung]
 
 Lung is for evaluation only: design with --no-lung. `--atlas` is a folder of the atlas's slides, as
 REPOSITORY_SLIDE.svs, from which a further set of tiles is cut, labelled by their slide.
@@ -8,7 +8,6 @@ REPOSITORY_SLIDE.svs, from which a further set of tiles is cut, labelled by thei
 
 import argparse
 import csv
-import hashlib
 from collections import Counter
 from functools import cache
 from pathlib import Path
@@ -18,9 +17,12 @@ import numpy as np
 from measure import DATA, print_table
 from PIL import Image
 
-from napari_splice import Archive, open_slide
-from napari_splice.embedding import DEFAULT_ENCODER, make_recipe
+from napari_splice import open_slide
+from napari_splice.cache import DiskCache
+from napari_splice.embedding import DEFAULT_ENCODER, embed_collage, make_recipe
+from napari_splice.errors import NoTissueError
 from napari_splice.files import cache_folder
+from napari_splice.patching import select, survey
 from napari_splice.search import (
     BarcodeIndex,
     Ranker,
@@ -31,6 +33,7 @@ from napari_splice.search import (
     kind_of_region,
 )
 
+VECTORS = DiskCache("benchmark-votes-1", 1_000_000_000)
 MPP = 0.5
 TILE, FIELD = (224, 224), (700, 460)
 FOLDS, DRAWS = 5, 10
@@ -79,7 +82,11 @@ def cut(folder, sources, size, count):
 
 @cache
 def items(name, column="diagnosis"):
-    folder = DATA / name if name in ("lung", "breakhis") else OPTIONS.keep / name
+    folder = (
+        DATA / name
+        if name in ("lung", "breakhis")
+        else cache_folder("benchmarks") / f"votes-{name}"
+    )
     if name.startswith("organs"):
         sources = [
             (path, mpp, organ)
@@ -90,14 +97,35 @@ def items(name, column="diagnosis"):
     elif name == "atlas":
         slides = sorted(OPTIONS.atlas.glob("*_HE.svs"))
         cut(folder, [(s, MPP, s.stem) for s in slides[:: max(1, len(slides) // 16)][:16]], TILE, 60)
-    recipe = make_recipe(OPTIONS.encoder)
-    digest = hashlib.sha256(recipe.to_json().encode()).hexdigest()[:8]
-    path = OPTIONS.keep / f"{name}-{OPTIONS.suffix or digest}.splice"
-    if not path.exists():
-        Archive.create(path, recipe).add(folder, labels=folder / "cases.csv", mpp=MPP)
-    archive = Archive.open(path)
-    cases = sorted(archive.cases(), key=lambda case: case.name)
-    return [Item(c.value(column), c.patient, Signature.of(archive.patches(c))) for c in cases]
+    with (folder / "cases.csv").open(newline="") as file:
+        rows = sorted(csv.DictReader(file), key=lambda row: row["slide"])
+    signatures = embedded([folder / row["slide"] for row in rows])
+    return [
+        Item(row[column], row.get("patient"), signature)
+        for row, signature in zip(rows, signatures, strict=True)
+        if signature
+    ]
+
+
+def embedded(paths):
+    """The signature that indexing gives each image; None for one without tissue."""
+    recipe = make_recipe(OPTIONS.encoder, colour=OPTIONS.colour)
+    for path in paths:
+        key = path.parent.name, path.name, recipe.to_json()
+        if not (kept := VECTORS.load(key)):
+            try:
+                with open_slide(path, mpp=MPP) as slide:
+                    collage = select(survey(slide, recipe.collage).lattice, recipe.collage)
+                    patches = list(embed_collage(slide, collage, recipe))
+            except NoTissueError:
+                yield None
+                continue
+            barcodes, vectors, shares, tiles, _ = Signature.of(patches)
+            kept = {"barcodes": barcodes, "vectors": vectors, "shares": shares}
+            kept |= {f"tiles {patch}": rows for patch, rows in enumerate(tiles)}
+            VECTORS.save(key, **kept)
+        tiles = [kept[f"tiles {patch}"] for patch in range(len(kept["shares"]))]
+        yield Signature(kept["barcodes"], kept["vectors"], kept["shares"], tiles)
 
 
 def votes(known, queries, *, region=False):
@@ -228,8 +256,7 @@ if __name__ == "__main__":
     parser.add_argument("--encoder", default=DEFAULT_ENCODER)
     parser.add_argument("--atlas", type=Path)
     parser.add_argument("--no-lung", dest="lung", action="store_false")
-    parser.add_argument("--keep", type=Path, default=cache_folder("benchmarks"))
-    parser.add_argument("--suffix", help="Use the archives SET-SUFFIX.splice that were kept.")
+    parser.add_argument("--colour", choices=["normalised", "as scanned"], default="normalised")
     OPTIONS = parser.parse_args()
     columns = ["Set", "Query", "First of the differential right", "Votes", "Right", "Withheld"]
     print_table(columns, list(known_tissue()))
