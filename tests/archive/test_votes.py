@@ -89,13 +89,16 @@ def test_a_large_archive_is_not_tested_again_for_each_change(lab, new_slide, mon
     assert (result.vote, result.differential[0].in_archive) == ("pink tumour", 28)
 
 
-def test_lost_statistics_give_the_same_answer(lab, new_slide):
+def test_lost_statistics_give_the_same_answer_and_are_fitted_once(lab, new_slide, monkeypatch):
     before = lab.search(new_slide)
     (table,) = sql(lab.path, "SELECT name FROM sqlite_master WHERE sql LIKE '%data BLOB%'")[0]
     sql(lab.path, f"UPDATE {table} SET data = x'00'")
     lab.close()
     after = lab.search(new_slide)
     assert (after.verdict, after.differential) == (before.verdict, before.differential)
+    lab.close()
+    monkeypatch.setattr(snapshot, "fit_statistics", None)
+    assert lab.search(new_slide).verdict == before.verdict
 
 
 def test_a_patient_written_two_ways_votes_once_and_is_left_out_whole(lab, new_slide):

@@ -131,7 +131,7 @@ def evaluate(
     if ranking == "barcode":
         answers = leave_out.by_barcode(snapshot.barcodes, by_slide, progress)
     else:
-        answers = leave_out.refined(snapshot.ranker(by_slide), by_slide, progress)
+        answers = leave_out.refined(snapshot.leave_out(by_slide), by_slide, progress)
     evaluation = summarise(cases, by_slide, column, ranking, answers)
     evaluation.notes.extend(snapshot.damage)
     return evaluation

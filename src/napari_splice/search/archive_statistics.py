@@ -82,6 +82,7 @@ class ArchiveStatistics:
             trials = {
                 kind: Trials(*(arrays[f"{kind} {field}"] for field in Trials._fields))
                 for kind in get_args(QueryKind)
+                if f"{kind} slides" in arrays
             }
             stored = cls(whitening, trials, arrays["barcode"], tuple(arrays["counts"].tolist()))
         except zlib.error as error:

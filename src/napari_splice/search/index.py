@@ -1,5 +1,6 @@
 """The paper's slide search: the median of minimum Hamming distances, exactly."""
 
+import hashlib
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -38,6 +39,10 @@ class BarcodeIndex:
 
     def __len__(self) -> int:
         return len(self._offsets) - 1
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(self._offsets.tobytes() + self._words.tobytes()).hexdigest()
 
     def subset(self, kept: NDArray[np.bool_]) -> "BarcodeIndex":
         """An index of some of the slides."""

@@ -1,8 +1,9 @@
 """What a search keeps in memory: every barcode, the statistics, and the columns that it needed."""
 
+import hashlib
 import threading
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple, TypeVar
@@ -18,7 +19,8 @@ from napari_splice.archive.store.checksums import DamagedCaseError, damage
 from napari_splice.archive.store.collages import cases_left_out, read_barcodes, read_signature
 from napari_splice.archive.store.database import Connection, Database, state
 from napari_splice.archive.store.looks import read_rescans
-from napari_splice.archive.store.recipes import read_statistics, write_statistics
+from napari_splice.archive.store.recipes import read_recipe, read_statistics, write_statistics
+from napari_splice.cache import DiskCache
 from napari_splice.errors import ArchiveError
 from napari_splice.progress import Progress, silent
 from napari_splice.search import (
@@ -37,6 +39,7 @@ from napari_splice.search import (
 _ALWAYS_REFIT_BELOW = 100
 _EVALUATION_MEMORY = 600e6
 _KEPT_VOTINGS = 8
+_CACHE = DiskCache("statistics-1", 100_000_000)
 _CHECKED_AT_ONCE = 500
 
 _Result = TypeVar("_Result")
@@ -107,7 +110,7 @@ class View:
         return [str(damage(self.connection, case_id)) for case_id in missing]
 
     def statistics(self, kind: QueryKind = "slide") -> ArchiveStatistics:
-        """The stored statistics; or, without any that will do, new ones for this process."""
+        """The stored statistics; or, without any that will do, new ones for this user."""
         kept, key = self.catalogue.statistics, self._revision()
         found = kept.get(key)
         if found is None:
@@ -116,8 +119,7 @@ class View:
             if found and changes > (found.counts[0] if len(self) >= _ALWAYS_REFIT_BELOW else 0):
                 found = None
         if found is None or kind not in found.trials:
-            diagnoses, regions = self.labels("diagnosis"), kind != "slide"
-            found = fit_statistics(self.catalogue.barcodes, self.load, diagnoses, regions=regions)
+            found = self._unstored_statistics(regions=kind != "slide")
         if key not in kept:
             kept.clear()
         kept[key] = found
@@ -139,6 +141,18 @@ class View:
                 trials = statistics.trials[kind]
                 votings[key] = Voting(self.labels(column), trials, self.allowed(where))
             return votings[key]
+
+    def _unstored_statistics(self, *, regions: bool) -> ArchiveStatistics:
+        """A search never writes to the archive, so these are kept in the cache folder."""
+        catalogue, diagnoses = self.catalogue, self.labels("diagnosis")
+        arrays = np.concatenate([catalogue.case_ids, diagnoses.groups, diagnoses.codes])
+        recipe = read_recipe(self.connection).to_json()
+        key = recipe, catalogue.barcodes.digest, hashlib.sha256(arrays.data).hexdigest(), regions
+        with suppress(ValueError):
+            return ArchiveStatistics.from_bytes(_CACHE.load_bytes(key), catalogue.case_ids)
+        statistics = fit_statistics(catalogue.barcodes, self.load, diagnoses, regions=regions)
+        _CACHE.save_bytes(key, statistics.to_bytes(catalogue.case_ids))
+        return statistics
 
     def _people(self, patients: list[str | None]) -> list[Hashable | None]:
         """Equal for one patient, however written, and for scans of one glass slide."""
@@ -181,7 +195,7 @@ class Snapshot(NamedTuple):
     def signature(self, slide: int) -> Signature:
         return self.load([slide], False)[0]
 
-    def ranker(self, labels: SlideLabels) -> LeaveOut:
+    def leave_out(self, labels: SlideLabels) -> LeaveOut:
         """Searches and votes as `Archive.search` does for the archive's own slides."""
         ranker = Ranker(self.barcodes, self.statistics.whitening, self.load, _EVALUATION_MEMORY)
         labels = SlideLabels(labels.values, self.patients)

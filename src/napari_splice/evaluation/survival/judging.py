@@ -41,7 +41,7 @@ class Judge:
     ) -> None:
         from napari_splice.evaluation.survival.classifier import Classifier
 
-        self._searcher = snapshot.ranker(labels)
+        self._searcher = snapshot.leave_out(labels)
         slides, bags = list(originals), list(map(_bag, originals.values()))
         names, truth = np.unique([labels.values[s] or "" for s in slides], return_inverse=True)
         self._truth = dict(zip(slides, truth.tolist(), strict=True))
