@@ -4,7 +4,9 @@ import json
 import pytest
 from typer.testing import CliRunner
 
+from napari_splice.archive import Archive
 from napari_splice.cli import app
+from napari_splice.patching import PAPER_SETTINGS
 from tests.archive.slides import sql, write_image, write_table
 from tests.embedding.tiny import tiny_encoder
 
@@ -139,3 +141,19 @@ def test_check_names_and_repairs(archive):
     at = "--archive", archive.path
     assert "Damaged: pink1.png (case 2)" in run("check", *at, "--dry-run", status=1).stdout
     assert [case["slide"] for case in as_json("check", *at)["repaired"]] == ["pink1.png"]
+
+
+def test_the_papers_pipeline_is_an_archives_own_until_it_is_changed(tmp_path, encoder):
+    slide, path = write_image(tmp_path / "a.png", "pink", 1), tmp_path / "lab.splice"
+    options = "--archive", path, "--encoder", encoder
+
+    def settings():
+        recipe = Archive.open(path).recipe
+        return recipe.collage, recipe.colour
+
+    run("index", slide, *options, "--paper", "--mpp", 0.5)
+    assert settings() == (PAPER_SETTINGS, "as scanned")
+    refusal = run("index", slide, *options, "--colour", "normalised", status=1)
+    assert "Re-embed it" in refusal.stderr
+    run("reembed", *options, "--colour", "normalised")
+    assert settings() == (PAPER_SETTINGS, "normalised")

@@ -84,6 +84,14 @@ def test_a_damaged_case_whose_slide_is_offline_stays_damaged_and_can_be_removed(
     assert empty.remove([1])[0].damaged
 
 
+def test_a_case_whose_identity_is_damaged_is_taken_over_by_its_own_file(archive, collection):
+    before = archive.cases()
+    flip(archive, "cases", "identity", "id = 3")
+    assert "index its file" in archive.check().problems[0]
+    archive.add(collection / "pink2.png")
+    assert (archive.cases(), archive.check().damaged) == (before, [])
+
+
 def test_damaged_statistics_are_fitted_again(archive):
     before = matches(archive)
     flip(archive, "statistics", "data", "1")

@@ -7,11 +7,14 @@ import sys
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
 from napari_splice.archive import Archive
 from napari_splice.archive.store import schema
 from napari_splice.archive.store.inputs import read_inputs
+from napari_splice.cli import app
 from napari_splice.errors import ArchiveError
+from napari_splice.patching import CollageSettings
 from tests.archive.slides import assert_sound, sql, write_table
 
 RELEASED = Path(__file__).parents[1] / "released" / "0.1.0"
@@ -138,3 +141,17 @@ def test_indexing_keeps_old_labels_and_takes_in_the_mask_and_the_look(old, fresh
     assert sql(old.path, "SELECT case_id FROM overviews") == [(1,)]
     with old._database.reading() as connection, old.open_case(old.cases()[0]) as slide:
         assert read_inputs(connection, slide.identity).mpp == 0.75
+
+
+def test_reembedding_takes_todays_settings_and_the_authors_mask(old, fresh_home, tmp_path, encoder):
+    shutil.copytree(RELEASED / "data", fresh_home / "data")
+    old.remove(range(2, 11))
+    path = shutil.copy(RELEASED / "corrected.tiff", tmp_path)
+    command = ["index", path, "--archive", str(old.path)]
+    assert "napari-splice reembed" in CliRunner().invoke(app, command).stderr
+    labels = old.cases()[0].values()
+    assert old.reembed(encoder).problems == []
+    assert (old.recipe.collage, old.recipe.colour) == (CollageSettings(), "normalised")
+    assert old.cases()[0].values() == labels
+    assert all(patch.box.x < 680 for patch in old.patches(old.cases()[0]))
+    assert "reembed" not in CliRunner().invoke(app, command).stderr

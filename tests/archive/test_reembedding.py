@@ -33,7 +33,9 @@ def test_reembedding_keeps_the_labels_and_equals_a_fresh_archive(small, other, t
     assert uses_encoder(small.recipe, other)
     assert small.cases() == cases
     fresh = tmp_path / "fresh.splice"
-    index_slides([case.path for case in cases], fresh, encoder=other, mpp=0.5)
+    index_slides(
+        [case.path for case in cases], fresh, encoder=other, colour=small.recipe.colour, mpp=0.5
+    )
     query = (
         "SELECT barcodes, vectors FROM collages JOIN vectors ON id = collage_id ORDER BY case_id"
     )

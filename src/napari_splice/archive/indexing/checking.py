@@ -74,7 +74,8 @@ def check(database: Database, repair: bool, progress: Progress) -> CheckReport:
             if isinstance(outcome, str):
                 failed.add(case_id)
                 report.problems.append(
-                    f"Case {case_id} cannot be indexed again: {outcome} Relink it, or remove it."
+                    f"Case {case_id} cannot be indexed again: {outcome} "
+                    "Relink it, index its file, or remove it."
                 )
             else:
                 report.problems += _store(database, case_id, job, outcome)
