@@ -82,6 +82,15 @@ def test_evidence_weaker_than_any_in_the_record_earns_no_vote():
     assert voting.decide(ranked, nobody).withheld == "weak"
 
 
+def test_a_unanimous_value_earns_no_vote_from_an_unusual_distance():
+    archive, rng = three_kinds()
+    ranked = archive.rank(slide(rng, 0))
+    voting, nobody = Voting(archive.labels, archive.statistics.trials["slide"]), np.zeros(45, bool)
+    assert voting.decide(ranked, nobody).vote == "a"
+    decision = voting.decide(ranked._replace(distances=2 * ranked.distances), nobody)
+    assert (decision.withheld, decision.differential[0].share) == ("remote", 1)
+
+
 def test_a_filter_is_judged_by_its_own_cases():
     archive, rng = three_kinds()
     query = slide(rng, 0)

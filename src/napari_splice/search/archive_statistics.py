@@ -22,7 +22,7 @@ from napari_splice.search.signature import Signature
 from napari_splice.search.whitening import Whitening, fit_whitening
 
 NOBODY = -1
-_FORMAT = 2
+_FORMAT = 3
 _SAMPLE = 1000
 _TILED_SAMPLE = 100
 _PATCHES_A_SLIDE = 48
@@ -49,9 +49,8 @@ class Trials(NamedTuple):
     slides: NDArray[np.intp]
     neighbours: NDArray[np.intp]
     """(trial, rank), nearest first. `NOBODY` fills a row, and stands for a removed slide."""
+    distances: NDArray[np.float32]
     gaps: NDArray[np.float32]
-    best: NDArray[np.float32]
-    """The distance of each trial's best match."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -209,12 +208,11 @@ def _shortened(ranked: Ranked, diagnoses: SlideLabels, nearest: int = _NEIGHBOUR
 
 def _trials(slides: list[int], found: list[Ranked]) -> Trials:
     shape = len(slides), max(1, *(len(ranked.slides) for ranked in found))
-    neighbours, gaps = np.full(shape, NOBODY), np.full(shape, np.inf, np.float32)
+    arrays = np.full(shape, NOBODY), *np.full((2, *shape), np.inf, np.float32)
     for row, ranked in enumerate(found):
-        neighbours[row, : len(ranked.slides)] = ranked.slides
-        gaps[row, : len(ranked.slides)] = ranked.gaps
-    best = np.array([ranked.distances.min(initial=np.inf) for ranked in found], np.float32)
-    return Trials(np.array(slides), neighbours, gaps, best)
+        for array, values in zip(arrays, ranked, strict=True):
+            array[row, : len(values)] = values
+    return Trials(np.array(slides), *arrays)
 
 
 def _trimmed(slide: Signature) -> Signature:

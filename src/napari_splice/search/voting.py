@@ -28,7 +28,15 @@ _CLOSE_QUANTILE = 0.95
 _FEWEST_GAPS = 3
 
 Reason = Literal[
-    "no values", "far", "one value", "untested", "weak", "unreliable", "unsure", "look-alike"
+    "no values",
+    "far",
+    "one value",
+    "untested",
+    "weak",
+    "remote",
+    "unreliable",
+    "unsure",
+    "look-alike",
 ]
 
 
@@ -70,6 +78,8 @@ class _Leads(NamedTuple):
     truth: NDArray[np.intp]
     value: NDArray[np.intp]
     strength: NDArray[np.float64]
+    distance: NDArray[np.float32]
+    """To the nearest patient with the leading value."""
 
 
 class Voting:
@@ -99,7 +109,7 @@ class Voting:
         keys = np.where(found >= 0, self._found[rows] + len(groups) * rows[:, None], NOBODY)
         first = np.zeros(found.shape, bool)
         first.flat[np.unique(keys, return_index=True)[1]] = True
-        self._codes = np.where(first, found, NO_VALUE)
+        self._codes, self._distances = np.where(first, found, NO_VALUE), trials.distances[rows]
 
     def decide(self, ranked: Ranked, left_out: NDArray[np.bool_]) -> Decision:
         """The vote of a search that `left_out` some patients' slides."""
@@ -122,6 +132,10 @@ class Voting:
         (value,), (strength,) = lead(codes[None], close[None], sizes)
         trials = self._leads(present[self._rows], absent, limit, sizes)
         withheld, record = _track_record(trials, value, strength)
+        # Tissue that the archive lacks can be nearest to one value throughout, but seldom near it.
+        usual = _limit(trials.distance[(trials.value == value) & (trials.truth == value)])
+        if not withheld and ranked.distances[places][codes == value].min() > usual:
+            return replace(decision, withheld="remote")
         if not withheld and (look_alike := _look_alike(trials, value, strength, self.labels.names)):
             return replace(decision, withheld="look-alike", record=record, look_alike=look_alike)
         return replace(decision, withheld=withheld, record=record)
@@ -138,11 +152,12 @@ class Voting:
         close = np.take_along_axis(self._gaps[self._rows], nearest, 1) <= limit
         value, strength = lead(np.take_along_axis(codes, nearest, 1), close, sizes)
         kept = ~absent[self._askers[self._rows]]
-        return _Leads(self._truth[kept], value[kept], strength[kept])
+        distance = self._distances.min(axis=1, where=codes == value[:, None], initial=np.inf)
+        return _Leads(self._truth[kept], value[kept], strength[kept], distance[kept])
 
 
 def _limit(nearest: NDArray[np.floating]) -> float:
-    """The gap within which nearly all of the archive's own slides find another patient's."""
+    """The gap or distance within which nearly all of the trials found their nearest."""
     # A copy of the same pixels says nothing of how cases differ.
     nearest = nearest[np.isfinite(nearest) & (nearest > 1e-4)]
     if len(nearest) < _FEWEST_GAPS:

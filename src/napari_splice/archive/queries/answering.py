@@ -99,7 +99,9 @@ def answer(
     measured = {
         s: rest for r in (ranked, listed) for s, *rest in zip(*(a.tolist() for a in r), strict=True)
     }
-    best = statistics.best_by_barcode if scale == "barcode" else statistics.trials[kind].best
+    best = statistics.trials[kind].distances[:, 0]
+    if scale == "barcode":
+        best = statistics.best_by_barcode
     matches = {}
     for slide in dict.fromkeys(shown + voters):
         distance, gap = measured[slide]

@@ -50,6 +50,11 @@ def verdict(decision: Decision, column: str) -> str:
             )
         case "weak":
             return "No vote: the evidence is too weak or too divided."
+        case "remote":
+            return (
+                f"No vote: the cases with the leading {column} are less like this than they "
+                "usually are like each other. This may be something that the archive lacks."
+            )
         case "unsure":
             return (
                 f"No vote: such evidence was right in {record}, too few to be sure of nine in ten."
