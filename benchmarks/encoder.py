@@ -1,4 +1,4 @@
-"""The default encoder against timm in float32: time a tile, and how true its vectors stay."""
+"""Time a tile of the shipped encoder, and of DINO in int8 and in timm; how true int8 stays."""
 
 import numpy as np
 import timm
@@ -7,8 +7,9 @@ from measure import DATA, median_seconds, print_table
 from PIL import Image
 
 from napari_splice.embedding import load_encoder, make_recipe, minmax_barcodes
-from napari_splice.embedding.encoders.base import normalised, resized, thread_count
+from napari_splice.embedding.encoders.base import normalised, resized
 from napari_splice.embedding.encoders.weights import locate
+from napari_splice.threads import thread_count
 
 FIELD = 16
 
@@ -36,17 +37,21 @@ def main():
     cosines = torch.cosine_similarity(torch.tensor(exact), torch.tensor(quick))
     flipped = np.bitwise_count(minmax_barcodes(exact) ^ minmax_barcodes(quick)).sum(axis=1) / 383
     field = tiles[-FIELD:]
+    shipped = load_encoder(make_recipe())
+    # It reads a slide at half the resolution.
+    halved = [resized(tile, shipped.network.side, shipped.network.side) for tile in field]
     seconds = median_seconds(
         {
-            "timm, float32, a field at once": lambda: peer(field),
-            "timm, float32, tile by tile": lambda: [peer([tile]) for tile in field],
-            f"napari-splice, {encoder.runs_as}": lambda: encoder.encode_tiles(field),
+            "DINO in timm, float32, a field at once": lambda: peer(field),
+            "DINO in timm, float32, tile by tile": lambda: [peer([tile]) for tile in field],
+            f"`dino-s16`, {encoder.runs_as}": lambda: encoder.encode_tiles(field),
+            f"`tissue-cnn`, {shipped.runs_as}": lambda: shipped.encode_tiles(halved),
         }
     )
     best_peer = min(list(seconds.values())[:2])
     print_table(
-        [f"ViT-S/16, {thread_count()} threads", "ms a tile", "Speed"],
-        [(name, f"{1000 * s / FIELD:.1f}", f"{best_peer / s:.2f}×") for name, s in seconds.items()],
+        [f"Encoder, {thread_count()} threads", "ms a tile", "Speed"],
+        [(name, f"{1000 * s / FIELD:.2f}", f"{best_peer / s:.2f}×") for name, s in seconds.items()],
     )
     print_table(
         [f"Against float32, {len(tiles)} real tiles", "Mean", "Worst"],

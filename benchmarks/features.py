@@ -1,7 +1,8 @@
 """Each feature through the command line, the API and the window, on a small and a large slide.
 
 A command is timed from its start, imports included. The API and the window are timed with their
-libraries loaded, on a slide that was just opened. Needs a display, or `xvfb-run`.
+libraries loaded, on a slide that was just opened. Needs a display, or `xvfb-run`. A real large slide
+may be given as the argument; without one, the generated slide serves.
 """
 
 import os
@@ -23,7 +24,7 @@ from napari_splice.files import cache_folder
 from napari_splice.patching import select, survey
 
 SMALL, SPOT = DATA / "slides" / "cmu-1-small-region.svs", (1000, 2200, 256, 256)
-ARCHIVE = cache_folder("benchmarks") / "breakhis.splice"
+ARCHIVE = cache_folder("benchmarks") / "features.splice"
 numbers = count()
 
 
@@ -142,12 +143,12 @@ def start_up():
     print_table(["Start", "Seconds"], rows)
 
 
-def main(folder):
+def main(folder, large):
     from napari_splice.gui.launch import open_window, settle
 
     index_slides(DATA / "breakhis", ARCHIVE, labels=DATA / "breakhis" / "cases.csv", mpp=0.5)
     start_up()
-    slides = {path: spot_on(path) for path in (SMALL, large_slide())}
+    slides = {path: spot_on(path) for path in (SMALL, large)}
     columns = [way(*slide, folder) for way in (commands, calls) for slide in slides.items()]
     dock = open_window(None, Path(shutil.copy(ARCHIVE, folder)), remember=False)
     settle(dock.parts.canvas)
@@ -163,4 +164,4 @@ def main(folder):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["NAPARI_CONFIG"] = str(Path(scratch, "napari.yaml"))
-        main(Path(scratch))
+        main(Path(scratch), Path(sys.argv[1]) if sys.argv[1:] else large_slide())

@@ -117,7 +117,7 @@ def test_the_command_lists_licence_size_and_gating():
     listed = json.loads(CliRunner().invoke(app, ["encoders", "--json"]).stdout)["encoders"]
     assert [row["name"] for row in listed if row["gated"]] == ["uni2-h", "virchow2"]
     lines = CliRunner().invoke(app, ["encoders"]).stdout.splitlines()
-    assert lines[1].split()[:4] == ["dino-s16", "Apache-2.0", "87", "open"]
+    assert lines[1].split()[:4] == ["tissue-cnn", "BSD-3-Clause", "3", "built"]
 
 
 def test_a_plain_vit_needs_no_torch(tmp_path):
@@ -133,5 +133,5 @@ def test_a_plain_vit_needs_no_torch(tmp_path):
 
 def test_a_light_install_offers_only_what_it_can_run(monkeypatch, fresh_home):
     monkeypatch.setattr(loading, "is_installed", lambda module: False)
-    assert {"dino-s16", "vae"} < set(loading.usable_encoders())
+    assert {"tissue-cnn", "dino-s16", "vae"} < set(loading.usable_encoders())
     assert not {"densenet121", "phikon", "uni2-h"} & set(loading.usable_encoders())

@@ -6,9 +6,9 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from napari_splice.embedding import ENCODERS
+from napari_splice.embedding import DEFAULT_ENCODER, ENCODERS
 from napari_splice.embedding.encoders.naming import resolve
-from napari_splice.embedding.encoders.tissue_cnn import KIND, trained_encoder_path
+from napari_splice.embedding.encoders.tissue_cnn import trained_encoder_path
 from napari_splice.errors import OutputError, TrainingError
 from napari_splice.extras import require_extra
 from napari_splice.files import writing
@@ -107,7 +107,9 @@ def _encoder_task(
     torch.manual_seed(settings.seed)
     network = TrainableEncoder()
     if settings.start is not None:
-        start = resolve(KIND if settings.start == "shipped" else settings.start, progress)
+        start = resolve(
+            DEFAULT_ENCODER if settings.start == "shipped" else settings.start, progress
+        )
         if start.network.library != "cnn":
             raise TrainingError(f"{start.name} can be a teacher, but cannot be fine-tuned.")
         network.load_arrays(read_weights(start.file.read_bytes(), str(start.file)).tensors)

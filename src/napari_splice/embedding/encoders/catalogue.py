@@ -55,7 +55,17 @@ _DINOV2_GIANT = json.dumps(
         "use_swiglu_ffn": True,
     }
 )
+DEFAULT_ENCODER = "tissue-cnn"
 _SPECS = (
+    EncoderSpec(
+        DEFAULT_ENCODER,
+        "napari-splice's own, trained on slides",
+        "BSD-3-Clause",
+        3,
+        256,
+        TISSUE_CNN,
+        file=Path(__file__).with_name("tissue-cnn.safetensors"),
+    ),
     EncoderSpec(
         "dino-s16",
         "DINO ViT-S/16, trained on photographs",
@@ -159,4 +169,3 @@ _SPECS = (
 )
 
 ENCODERS = {spec.name: spec for spec in _SPECS}
-DEFAULT_ENCODER = "dino-s16"
