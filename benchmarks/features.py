@@ -1,8 +1,8 @@
 """Each feature through the command line, the API and the window, on a small and a large slide.
 
 A command is timed from its start, imports included. The API and the window are timed with their
-libraries loaded, on a slide that was just opened. Needs a display, or `xvfb-run`. A real large slide
-may be given as the argument; without one, the generated slide serves.
+libraries loaded, on a slide that was just opened. Needs a display, or `xvfb-run`. A real large
+slide may be given as the argument; without one, the generated slide serves.
 """
 
 import os

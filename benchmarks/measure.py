@@ -13,6 +13,8 @@ from pathlib import Path
 import psutil
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
+AS_SCANNED = {"encoder": "dino-s16", "colour": "as scanned"}
+"""For studies of the VAE, to whose losses the default encoder was trained to be blind."""
 
 
 def median_seconds(jobs: Mapping[str, Callable[[], object]], rounds: int = 5) -> dict[str, float]:

@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from measure import DATA, print_table
+from measure import AS_SCANNED, DATA, print_table
 
 from napari_splice.archive import Archive, index_slides
 from napari_splice.evaluation.latent_map import latent_map
@@ -13,8 +13,8 @@ from napari_splice.files import cache_folder
 
 def rows(picture):
     for name, column in (("lung", "diagnosis"), ("breakhis", "behaviour")):
-        path = cache_folder("benchmarks") / f"{name}.splice"
-        index_slides(DATA / name, path, labels=DATA / name / "cases.csv", mpp=0.5)
+        path = cache_folder("benchmarks") / f"{name}-dino.splice"
+        index_slides(DATA / name, path, labels=DATA / name / "cases.csv", mpp=0.5, **AS_SCANNED)
         for features in ("vae", "encoder"):
             found = latent_map(archive=Archive.open(path), features=features)
             if picture and (name, features) == ("lung", "vae"):

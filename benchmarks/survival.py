@@ -8,7 +8,7 @@ import argparse
 import shutil
 
 from lung import tiles_by_diagnosis
-from measure import DATA, print_table
+from measure import AS_SCANNED, DATA, print_table
 from PIL import Image
 
 from napari_splice.archive import Archive, index_slides
@@ -37,13 +37,15 @@ def lung_archive():
                 image.save(folder / f"{len(lines)}.png")
                 lines.append(f"{len(lines)},{diagnosis},{labels}")
         (folder / "cases.csv").write_text("\n".join(lines), encoding="utf-8")
-        index_slides(folder, path, labels=folder / "cases.csv", mpp=0.5)
+        index_slides(folder, path, labels=folder / "cases.csv", mpp=0.5, **AS_SCANNED)
     return Archive.open(path)
 
 
 def breast_archive():
-    path = FOLDER / "breakhis.splice"
-    index_slides(DATA / "breakhis", path, labels=DATA / "breakhis" / "cases.csv", mpp=0.5)
+    path = FOLDER / "breakhis-dino.splice"
+    index_slides(
+        DATA / "breakhis", path, labels=DATA / "breakhis" / "cases.csv", mpp=0.5, **AS_SCANNED
+    )
     return Archive.open(path)
 
 

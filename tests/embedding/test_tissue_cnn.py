@@ -17,7 +17,7 @@ from napari_splice.embedding import (
     make_recipe,
 )
 from napari_splice.errors import ModelError
-from tests.embedding.images import cosines, on_glass, slide_of
+from tests.embedding.images import cosines, slide_of
 from tests.embedding.test_colour import paler_and_bluer
 
 CHANGES = {
@@ -74,10 +74,9 @@ def test_an_archive_outlives_the_weights_that_shipped(
     spec = ENCODERS[DEFAULT_ENCODER]
     shipped = shutil.copy(spec.file, tmp_path / "shipped.safetensors")
     monkeypatch.setitem(ENCODERS, DEFAULT_ENCODER, replace(spec, file=shipped))
-    for name, pattern in {"a": "stroma", "b": "lymphoid", "query": "lymphoid"}.items():
-        slide_of(
-            on_glass(textures[pattern], 600 + len(name), 600), tmp_path / f"{name}.tif"
-        ).close()
+    images = {"a": textures["stroma"], "b": textures["lymphoid"]}
+    for name, image in (images | {"query": images["b"][100:356, 50:306]}).items():
+        slide_of(image, tmp_path / f"{name}.tif").close()
     with ns.Archive.create(tmp_path / "lab.splice") as archive:
         archive.add([tmp_path / "a.tif", tmp_path / "b.tif"], mpp=0.5)
 

@@ -74,8 +74,9 @@ def test_a_codec_that_spoils_the_stain_changes_labels(archive, fresh_home, monke
     remember(result, "pink")
     remember(replace(result, trials=[original, milder]), "pink")
     remember(replace(result, commonest=original.accuracy), "guessing")
+    remember(replace(result, blind_encoder=True), "blind")
     studies = dict(supported_ratios().studies)
-    assert studies["pink"] == {32: 1, 64: 0.5} and "guessing" not in studies
+    assert studies["pink"] == {32: 1, 64: 0.5} and not {"guessing", "blind"} & studies.keys()
     assert (trial.changed, trial.same_label, trial.accuracy, trial.same_match) == (
         12,
         0.5,

@@ -64,7 +64,7 @@ def remember(validation: Validation, name: str, folder: Path | None = None) -> N
 
     Of an earlier one of that name and model, the ratios that were not tested again stay.
     """
-    if not validation.informative:
+    if not validation.informative or validation.blind_encoder:
         return
     folder = folder or cache_folder("studies")
     same = next((old.same for old in _studies(validation.model, folder) if old.name == name), {})

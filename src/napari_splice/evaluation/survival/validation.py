@@ -65,6 +65,8 @@ class Validation:
     """The share of slides that have the commonest label."""
     patients_known: bool
     failed: list[Failure]
+    blind_encoder: bool = False
+    """Whether the archive's encoder was trained to overlook what the VAE loses."""
 
     @property
     def informative(self) -> bool:
@@ -77,6 +79,11 @@ class Validation:
         notes = [f"{self.slides:,} slides, of which {self.commonest:.1%} have the commonest label."]
         if not self.informative:
             notes += ["The classifier does no better than guessing that, so its labels say little."]
+        if self.blind_encoder:
+            notes += [
+                "This archive's encoder was trained to overlook the VAE's losses, so these figures "
+                "speak for Find similar and not for fine detail. Judge that with another encoder."
+            ]
         if not self.patients_known:
             notes += ["Where the patient is unknown, each slide counts as its own."]
         if missed:
@@ -160,7 +167,8 @@ def validate(
     trials = list(map(Trial.of, [Treatment(), *treatments], zip(*judged.values(), strict=True)))
     commonest = max(Counter(by_slide.values[slide] for slide in judged).values()) / len(judged)
     known = all(by_slide.patients[slide] for slide in judged)
-    return Validation(column, len(judged), copier.digest, trials, commonest, known, failed)
+    blind = archive.recipe.network.library == "cnn"
+    return Validation(column, len(judged), copier.digest, trials, commonest, known, failed, blind)
 
 
 def _treatments(

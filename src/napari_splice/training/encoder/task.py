@@ -60,7 +60,7 @@ class EncoderTask(TrainingTask):
         enough = self._trained >= self._batch_size and bool(samples.validation)
         require_patches(enough, self._trained, f"a batch of {self._batch_size}, from two slides")
         self.network = network
-        self.steps = settings.steps or (2000 if settings.start else 13_000)
+        self.steps = settings.steps or (2000 if settings.start else 7500)
         self.round_steps = min(250, -(-self.steps // 4))
         self._rate = settings.learning_rate or (1e-3 if settings.start else 3e-3)
         self._targets = torch.from_numpy(targets(self._slides))
