@@ -118,7 +118,7 @@ def test_torch_is_asked_only_if_it_may_find_a_gpu(
 def test_a_graph_is_valid_to_the_onnx_library():
     onnx = pytest.importorskip("onnx")
     x = Value()
-    model = onnx.load_from_string(write_graph(Value("Flatten", x * 2, axis=-1), {x: ["N", 300]}))
+    model = onnx.load_from_string(write_graph([Value("Flatten", x * 2, axis=-1)], {x: ["N", 300]}))
     onnx.checker.check_model(onnx.shape_inference.infer_shapes(model), full_check=True)
     assert onnx.helper.get_attribute_value(model.graph.node[1].attribute[0]) == -1
     assert model.graph.input[0].type.tensor_type.shape.dim[1].dim_value == 300

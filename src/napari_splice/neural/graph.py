@@ -4,6 +4,7 @@ Importing the `onnx` library takes half a second, longer than coding a megapixel
 """
 
 import itertools
+import struct
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -11,14 +12,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 _IR_VERSION, _OPSET = 8, 17
-_TYPES = {"float32": 1, "int64": 7, "float64": 11}
-_INT, _STRING, _INTS = 2, 3, 7
+_TYPES = {"float32": 1, "int8": 3, "int64": 7, "float64": 11}
+_FLOAT, _INT, _STRING, _INTS = 1, 2, 3, 7
+RUNTIME = "com.microsoft"
+"""The domain of ONNX Runtime's own operators."""
 
 
 class Value:
-    """An operator applied to values, arrays or numbers. Without an operator, a graph's input."""
+    """An operator applied to values, arrays or numbers. Without an operator, a graph's input.
 
-    def __init__(self, operator: str = "", *inputs: Any, **attributes: int | str | list[int]):
+    An operator may start with its domain and a dot. An optional input is left out as None.
+    """
+
+    def __init__(self, operator: str = "", *inputs: Any, **attributes: float | str | list[int]):
         self.operator, self.inputs, self.attributes = operator, inputs, attributes
 
     def __add__(self, other: Any) -> "Value":
@@ -35,9 +41,9 @@ class Value:
 
 
 def write_graph(
-    output: Value, inputs: Mapping[Value, Sequence[int | str]], dtype: str = "float32"
+    outputs: Sequence[Value], inputs: Mapping[Value, Sequence[int | str]], dtype: str = "float32"
 ) -> bytes:
-    """The model that computes `output`. Its inputs are named 0, 1 and so on.
+    """The model that computes `outputs`. Its inputs are named 0, 1 and so on.
 
     Each input comes with its shape, in which a word stands for any length.
     """
@@ -46,6 +52,8 @@ def write_graph(
     fields = []
 
     def add(value: Any) -> str:
+        if value is None:
+            return ""
         if not isinstance(value, Value):
             array = value if isinstance(value, np.ndarray) else np.array(value, dtype)
             fields.append((5, _tensor(name := next(fresh), array)))
@@ -54,14 +62,17 @@ def write_graph(
             sources = [(1, add(source)) for source in value.inputs]
             attributes = [(5, _attribute(*item)) for item in value.attributes.items()]
             names[value] = next(fresh)
-            node = _message(*sources, (2, names[value]), (4, value.operator), *attributes)
+            domain, _, operator = value.operator.rpartition(".")
+            node = _message(*sources, (2, names[value]), (4, operator), (7, domain), *attributes)
             fields.append((1, node))
         return names[value]
 
-    fields.append((12, _described(add(output), dtype, None)))
+    for output in outputs:
+        fields.append((12, _described(add(output), dtype, None)))
     fields += [(11, _described(names[value], dtype, shape)) for value, shape in inputs.items()]
     graph = _message((2, "network"), *fields)
-    return _message((1, _IR_VERSION), (7, graph), (8, _message((2, _OPSET))))
+    sets = _message((2, _OPSET)), _message((1, RUNTIME), (2, 1))
+    return _message((1, _IR_VERSION), (7, graph), *((8, one) for one in sets))
 
 
 def _tensor(name: str, array: NDArray[Any]) -> bytes:
@@ -69,7 +80,9 @@ def _tensor(name: str, array: NDArray[Any]) -> bytes:
     return _message(*lengths, (2, _TYPES[array.dtype.name]), (8, name), (9, array.tobytes()))
 
 
-def _attribute(name: str, value: int | str | list[int]) -> bytes:
+def _attribute(name: str, value: float | str | list[int]) -> bytes:
+    if isinstance(value, float):
+        return _message((1, name), (20, _FLOAT)) + _varint(2 << 3 | 5) + struct.pack("<f", value)
     if isinstance(value, list):
         return _message((1, name), (20, _INTS), *((8, item) for item in value))
     field, kind = (4, _STRING) if isinstance(value, str) else (3, _INT)

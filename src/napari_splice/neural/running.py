@@ -108,6 +108,6 @@ class LoadedNetwork(Generic[_Definition]):
         with self._opening:
             if method not in self._sessions:
                 shapes = {Value(): ("N", a.shape[1], "H", "W")[: a.ndim] for a in arrays}
-                graph = write_graph(method(self.definition, *shapes), shapes)
+                graph = write_graph([method(self.definition, *shapes)], shapes)
                 self._sessions[method] = open_session(graph)
             return self._sessions[method]

@@ -25,7 +25,7 @@ from napari_splice.progress import Progress
 from napari_splice.threads import thread_count
 
 LEAST_COSINE = 0.995
-_CONVERSION = 2
+_CONVERSION = 3
 _CACHE = DiskCache("int8-1", 1_000_000_000)
 _STAGE = "Preparing the encoder, once"
 _PLAIN = re.compile(r"vit_(tiny|small|base)_patch(16|32)_224")
@@ -55,10 +55,12 @@ def onnx_vit_encoder(recipe: Recipe, progress: Progress) -> Encoder | None:
     progress(_STAGE, 0, 0)
     if (weights := _plain_weights(locate(recipe, progress), network)) is None:
         return None
-    session = open_session(build_graph(weights, network.texture_block, None))
+    graph, layers = build_graph(weights, network.texture_block, None)
+    session = open_session(graph)
     exact = _encoder(network, session, "float32")
     expected = exact.encode_tiles(_probes()[:2])
-    graph = build_graph(weights, network.texture_block, _peaks(network, session, progress))
+    peaks = _peaks(network, session, layers, progress)
+    graph, _ = build_graph(weights, network.texture_block, peaks)
     quick = _encoder(network, open_session(graph), "int8")
     if not _agrees(quick, expected):
         return exact
@@ -66,14 +68,16 @@ def onnx_vit_encoder(recipe: Recipe, progress: Progress) -> Encoder | None:
     return quick
 
 
-def _peaks(network: Architecture, session: Any, progress: Progress) -> dict[str, Floats]:
+def _peaks(
+    network: Architecture, session: Any, layers: list[str], progress: Progress
+) -> dict[str, Floats]:
     """The largest magnitude in each channel of each layer's input, over the calibration tiles."""
-    names = [output.name for output in session.get_outputs()]
-    peaks = dict.fromkeys(names, np.zeros(1, np.float32))
+    peaks = dict.fromkeys(layers, np.zeros(1, np.float32))
     for tile in _probes()[2:]:
         progress(_STAGE, 0, 0)
         image = normalised(resized(tile, network.side, network.side), network)
-        for name, values in zip(names, session.run(None, _feed(session, image)), strict=True):
+        inputs = session.run(None, _feed(session, image))[-len(layers) :]
+        for name, values in zip(layers, inputs, strict=True):
             peaks[name] = np.maximum(peaks[name], np.abs(values[0]).max(axis=0))
     return peaks
 
@@ -139,4 +143,4 @@ def _feed(session: Any, image: Floats) -> dict[str, Floats]:
     shape = session.get_inputs()[0].shape
     across = round(shape[1] ** 0.5)
     cells = image.reshape(3, across, -1, across, image.shape[-1] // across)
-    return {"patches": cells.transpose(1, 3, 0, 2, 4).reshape(shape)}
+    return {"0": cells.transpose(1, 3, 0, 2, 4).reshape(shape)}

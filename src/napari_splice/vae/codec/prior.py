@@ -75,7 +75,7 @@ def product(left: Floats, right: Floats) -> Floats:
 @cache
 def _multiplier() -> Any:
     shapes = {Value(): "NK", Value(): "KM"}
-    return open_session(write_graph(Value("MatMul", *shapes), shapes, "float64"))
+    return open_session(write_graph([Value("MatMul", *shapes)], shapes, "float64"))
 
 
 def _rounded(values: Floats, least: float = -_LARGEST) -> Floats:
