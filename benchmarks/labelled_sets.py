@@ -36,6 +36,8 @@ def scores(name: str, column: str) -> list[list[str]]:
                 rules[2][1],
                 rules[2][5],
                 baseline[4],
+                f"{1 - result.scores[result.rule].no_vote:.0%}",
+                f"{result.right_when_given:.0%}" if result.right_when_given else "",
             ]
         )
     evaluation.write_report(FOLDER / f"{name}-{column}.html", archive, result, overwrite=True)
@@ -79,7 +81,17 @@ if __name__ == "__main__":
     sets = ("breakhis", "behaviour"), ("breakhis", "diagnosis"), ("lung", "diagnosis")
     f1 = [f"{title} F1" for title in evaluation.RULES.values()]
     print_table(
-        ["Set", "Label", "Ranking", *f1, "MV@5 accuracy", "No vote", "Commonest F1"],
+        [
+            "Set",
+            "Label",
+            "Ranking",
+            *f1,
+            "MV@5 accuracy",
+            "No majority",
+            "Commonest F1",
+            "Votes given",
+            "Right",
+        ],
         [row for name, column in sets for row in scores(name, column)],
     )
     comparisons()

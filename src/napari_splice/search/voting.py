@@ -182,9 +182,12 @@ def _track_record(
     def record(chosen: NDArray[np.bool_]) -> TrackRecord:
         return TrackRecord(int(right[chosen].sum()), int(chosen.sum()))
 
-    own = _around(strength, strengths, same, max(FEWEST_SEARCHES, int(_ALIKE * same.sum())))
-    alike = own | _around(strength, strengths, ~same, FEWEST_SEARCHES - int(own.sum()))
-    for found in (record(own), record(alike)):
+    # A value with few trials is judged by all values' like evidence, and its own that is no weaker.
+    alike = _around(strength, strengths, same | (same.sum() < FEWEST_SEARCHES))
+    own = same & (
+        strengths >= min(strengths[alike].min(), np.sort(strengths[same])[-_FEWEST_OF_VALUE])
+    )
+    for found in (record(alike), record(own)):
         if found.right < RIGHT * found.searches:
             return "unreliable", found
     as_strong = record(strengths >= strengths[alike].min())
@@ -192,12 +195,11 @@ def _track_record(
 
 
 def _around(
-    strength: float, strengths: NDArray[np.float64], among: NDArray[np.bool_], count: int
+    strength: float, strengths: NDArray[np.float64], among: NDArray[np.bool_]
 ) -> NDArray[np.bool_]:
-    """`count` trials and their ties: half weaker than `strength` and half not, while there are."""
+    """The trials nearest in strength and their ties: half weaker and half not, while there are."""
     ordered = np.sort(strengths[among])
-    if count <= 0 or not len(ordered):
-        return np.zeros_like(among)
+    count = max(FEWEST_SEARCHES, int(_ALIKE * len(ordered)))
     start = max(0, min(int(np.searchsorted(ordered, strength)) - count // 2, len(ordered) - count))
     chosen = ordered[start : start + count]
     return among & (strengths >= chosen[0]) & (strengths <= chosen[-1])
