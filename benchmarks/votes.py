@@ -1,7 +1,9 @@
 """How often the vote is given and right, for known tissue, for other organs, and for a rare class.
 
-Usage: python benchmarks/votes.py [--encoder NAME] [--colour HOW] [--atlas FOLDER] [--no-lung]
+Usage: python benchmarks/votes.py [known other rare]
+    [--encoder NAME] [--colour HOW] [--atlas FOLDER] [--no-lung]
 
+The shipped encoder has seen the other organs' images and the atlas's training slides.
 Lung is for evaluation only: design with --no-lung. `--atlas` is a folder of the atlas's slides, as
 REPOSITORY_SLIDE.svs, from which a further set of tiles is cut, labelled by their slide.
 """
@@ -257,9 +259,18 @@ if __name__ == "__main__":
     parser.add_argument("--atlas", type=Path)
     parser.add_argument("--no-lung", dest="lung", action="store_false")
     parser.add_argument("--colour", choices=["normalised", "as scanned"], default="normalised")
+    parser.add_argument("tables", nargs="*", default=["known", "other", "rare"])
     OPTIONS = parser.parse_args()
-    columns = ["Set", "Query", "First of the differential right", "Votes", "Right", "Withheld"]
-    print_table(columns, list(known_tissue()))
-    print_table(["Archive", "Queries", "Votes, as slides", "As regions"], list(other_organs()))
-    columns = ["Five among 497", "Wrong votes", "Worst draw", "Right votes", "In the differential"]
-    print_table(columns, list(rare_class()))
+    tables = {
+        "known": (
+            known_tissue,
+            ["Set", "Query", "First of the differential right", "Votes", "Right", "Withheld"],
+        ),
+        "other": (other_organs, ["Archive", "Queries", "Votes, as slides", "As regions"]),
+        "rare": (
+            rare_class,
+            ["Five among 497", "Wrong votes", "Worst draw", "Right votes", "In the differential"],
+        ),
+    }
+    for rows, columns in map(tables.__getitem__, OPTIONS.tables):
+        print_table(columns, rows())
