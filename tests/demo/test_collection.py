@@ -12,6 +12,7 @@ def test_demo_resumes_is_cached_and_can_be_searched(tmp_path, fresh_home, monkey
     create = Archive.create
     monkeypatch.setattr(Archive, "create", lambda path, *_: create(path, recipe))
     monkeypatch.setattr(collection, "_CASE_SIZE", (1024, 768))
+    monkeypatch.setattr(collection, "_QUERY_SIZE", (2048, 1536))
 
     def cancel_halfway(stage, done, total):
         if done == 8:
@@ -25,8 +26,8 @@ def test_demo_resumes_is_cached_and_can_be_searched(tmp_path, fresh_home, monkey
     with Archive.open(demo.archive) as archive:
         cases = archive.cases()
         result = archive.search(demo.query)
-    assert len({case.patient for case in cases}) == 16
+    assert len({case.patient for case in cases}) == 32
     assert all("synthetic" in case.name and "Synthetic" in case.diagnosis for case in cases)
     assert demo.query not in [case.path for case in cases]
-    assert len(result.patches) >= 5
+    assert len(result.patches) >= 2
     assert len(result.matches) == 10

@@ -15,7 +15,9 @@ _FOLDER = "demo-3"  # A new number makes every user's demo be drawn again.
 _PATIENTS = 8  # A pattern. A smaller archive has too short a record to earn a vote.
 _CASE_SIZE = (2048, 1024)
 _SAMPLE_SIZE = (3072, 2048)
-_QUERY_SIZE = (7168, 5120)
+_QUERY_SIZE = (4096, 3072)
+_QUERY_PATTERN = "glands"
+_QUERY_ISLANDS: tuple[str, ...] = ("lymphoid", "fat")
 
 
 class Demo(NamedTuple):
@@ -32,7 +34,7 @@ def _mixed_slide(name: str, size: tuple[int, int]) -> Path:
     """Glands, with an island of lymphoid tissue and one of fat."""
     path = cache_folder(_FOLDER) / name
     if not path.exists():
-        write_slide(path, "glands", 0, size, islands=("lymphoid", "fat"))
+        write_slide(path, _QUERY_PATTERN, 0, size, islands=_QUERY_ISLANDS)
     return path
 
 
@@ -59,10 +61,12 @@ def _draw_cases(folder: Path, progress: Progress) -> Path:
     for done, (pattern, number) in enumerate(cases):
         progress("Drawing synthetic slides", done, len(cases))
         path = folder / f"synthetic-{pattern}-{number}.tiff"
+        others = [other for other in PATTERNS if other != pattern]
+        size, islands = _CASE_SIZE, tuple(others[number - 1 : number])
+        if pattern == _QUERY_PATTERN:  # A case is close only if it has all of the query's tissues.
+            size, islands = _QUERY_SIZE, _QUERY_ISLANDS
         if not path.exists():
-            # Patients differ in what else their sections hold, as real ones do.
-            others = [other for other in PATTERNS if other != pattern]
-            write_slide(path, pattern, done + 1, _CASE_SIZE, islands=others[number - 1 : number])
+            write_slide(path, pattern, done + 1, size, islands=islands)
         rows.append((path.name, f"Synthetic {pattern}", f"S{done + 1:02}"))
     table = folder / "cases.csv"
     with (

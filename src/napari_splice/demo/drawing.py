@@ -180,7 +180,7 @@ def draw_section(
     rows, columns = np.indices(canvas.shape) / np.reshape(canvas.shape, (2, 1, 1))
     for other, (x, y) in zip(islands, _ISLANDS, strict=False):
         distance = (np.hypot(columns - x, rows - y) + 0.015 * canvas.field(400)) * size[0]
-        radius = 380 + size[0] / 14
+        radius = size[0] / 8
         _PAINTERS[other](canvas, zone & (distance < radius))
         zone &= distance > radius + 70
     _PAINTERS[pattern](canvas, zone)
