@@ -45,6 +45,19 @@ def test_view_refuses_bad_files_before_it_opens_a_window(tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["empty.svs", "good.tiff"]
 
 
+def test_view_opens_a_folder_at_its_first_slide(tmp_path, monkeypatch, qapp):
+    from napari_splice.gui import launch
+
+    for name in ("10.tiff", "2.tiff"):
+        write_slide(tmp_path / name, "fat", 0, (512, 512))
+    opened = []
+    monkeypatch.setattr(launch, "open_window", lambda slide, _: opened.append(slide))
+    monkeypatch.setattr(launch, "run", lambda: None)
+    assert CliRunner().invoke(app, ["view", str(tmp_path)]).exit_code == 0
+    with opened[0] as slide:
+        assert slide.name == "2.tiff"
+
+
 def test_a_screenshot_never_replaces_an_image(tmp_path):
     Image.new("RGB", (8, 8)).save(slide := tmp_path / "slide.png")
     result = CliRunner().invoke(app, ["demo", "--screenshot", str(slide)])

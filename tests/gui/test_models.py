@@ -51,8 +51,8 @@ def test_a_table_is_read_as_the_user_says_and_that_is_remembered(archives, settl
     model = ImportModel(archives, archives)
     model.choose(None, table, None)
     settle()
-    assert not model.ready and model.readings["Windows-1250"] == "névus č. 7"
-    model.choose_encoding("Windows-1250")
+    assert not model.ready and model.readings["cp1250"] == "névus č. 7"
+    model.choose_encoding("cp1250")
     settle()
     assert model.table.columns["slide"] == "A"
     for role, heading in (("patient", "B"), ("diagnosis", "B"), ("lab", "C")):

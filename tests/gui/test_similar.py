@@ -98,7 +98,7 @@ def test_the_main_job(window, lab):
     # The filter is folded away and outlives the slide, so it must stay in sight.
     window.drop(lab.query)
     assert not part.options.fold.isExpanded()
-    assert "Only cases whose organ is organ 1 are searched." in text_of(part)
+    assert "Only cases with organ “organ 1” are searched." in text_of(part)
     window.click(part.options.clear)
     assert not part.model.query.where and "Only cases" not in text_of(part)
 

@@ -129,6 +129,7 @@ def _alone(name: str) -> type[QStackedWidget]:
     class Alone(QStackedWidget):
         def __init__(self, napari_viewer: napari.Viewer) -> None:
             super().__init__()
+            self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
             self.addWidget(getattr(Parts.of(napari_viewer), name)())
 
     return Alone

@@ -34,34 +34,33 @@ class Report(NamedTuple):
     """The number by which it is undone."""
 
 
-def in_groups(messages: Iterable[str | Failure]) -> str:
-    """One line for each kind of message, the rarest first, and then those that were left out."""
+def in_groups(messages: Iterable[str | Failure], replaced: Sequence[Edit] = ()) -> str:
+    """One line for each kind of message, the rarest first. The others of each kind come last."""
     groups = group_alike(messages)
-    rest = [member for group in groups for member in group.members[1:]]
-    lines = [group.text for group in groups]
-    return "\n".join([*lines, "", "The others:", *rest] if rest else lines)
+    others = [member for group in groups for member in group.members[1:]]
+    kinds = "\n".join(group.text for group in groups)
+    return (kinds + _section("Replaced:", replaced) + _section("Also:", others)).strip()
+
+
+def _section(title: str, lines: Sequence[object]) -> str:
+    return "\n".join(["\n", title, *map(str, lines)]) if lines else ""
 
 
 def _report(summary: str, done: LabelReport, offered: bool = True) -> Report:
     """`offered` says whether its conflicts are a table's values, which the user may still take."""
     failed = done.failed if isinstance(done, IndexReport) else []
-    replaced = counted(len(done.replaced), "value")
-    kept = counted(len(done.conflicts), "correction")
-    sections = [
-        in_groups([*failed, *done.problems]),
-        done.conflicts
-        and "\n".join(["Kept, and not changed as follows:", *map(str, done.conflicts)]),
-        done.replaced and "\n".join(["Replaced:", *map(str, done.replaced)]),
-    ]
-    summary += f" It replaced {replaced}." * bool(done.replaced)
-    summary += f" It left {kept} unchanged." * bool(done.conflicts)
-    details = "\n\n".join(filter(None, sections))
+    if done.replaced:
+        summary += f" That replaced {counted(len(done.replaced), 'value')}."
+    if done.conflicts:
+        summary += f" The archive keeps {counted(len(done.conflicts), 'corrected value')}."
+    kept = _section("These changes were not made:", done.conflicts)
+    details = f"{kept}\n\n{in_groups([*failed, *done.problems], done.replaced)}".strip()
     return Report(summary, details, done.conflicts if offered else (), done.change)
 
 
 def _indexed(done: IndexReport) -> Report:
     counts = f"{len(done.added):,} added, {len(done.unchanged):,} already there"
-    return _report(f"{counts}, {len(done.failed):,} failed.", done)
+    return _report(f"Slides: {counts}, {len(done.failed):,} failed.", done)
 
 
 class Contents(NamedTuple):
@@ -197,7 +196,9 @@ class ArchiveModel(QObject):
     def relink(self, folder: Path) -> None:
         def work(archive: Archive, progress: Progress) -> Report:
             done = archive.relink([folder], progress)
-            counts = f"{len(done.relinked):,} found again, {len(done.missing):,} still missing."
+            counts = (
+                f"Slides: {len(done.relinked):,} found again, {len(done.missing):,} still missing."
+            )
             return Report(counts, "\n".join(case.location for case in done.missing))
 
         self._change("Looking for moved slides", work)

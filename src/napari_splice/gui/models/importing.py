@@ -37,7 +37,8 @@ class ImportModel(QObject):
 
     def choose(self, folder: Path | None, table: Path | None, mpp: float | None) -> None:
         if table != (self.table and self.table.path):
-            self.table, self.preview, self.readings = table and Table(table), None, {}
+            self.table = Table(table) if table else None
+            self.preview, self.readings = None, {}
         self.folder, self.mpp = folder, mpp
         self._read()
 

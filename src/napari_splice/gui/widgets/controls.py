@@ -167,6 +167,7 @@ class TextTable(QTableWidget):
         self.setEditTriggers(QTableWidget.EditTrigger.NoEditTriggers)
         self.verticalHeader().setDefaultSectionSize(26)
         self.verticalHeader().hide()
+        self.horizontalHeader().setStretchLastSection(True)
         self.horizontalHeader().setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
 
     def fill(self, columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:

@@ -25,7 +25,7 @@ class Form(QWidget):
     def __init__(self, **fields: Widget) -> None:
         super().__init__()
         self._fields: dict[str, Any] = fields
-        self._container = Container()
+        self._container: Container[Widget] = Container()
         self._container.extend(fields.values())
         self._container.margins = (0, 0, 0, 0)
         self._container.native.layout().setSpacing(4)

@@ -26,7 +26,7 @@ from napari_splice.gui.widgets.dialogs import ToolWindow
 from napari_splice.gui.widgets.forms import MPP_EXAMPLES, Form, choice_field, parse_mpp, text_field
 from napari_splice.gui.widgets.task_bar import TaskBar
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls")
 _TYPED_COLUMNS = ("diagnosis", "patient", "site")
 
 
@@ -71,6 +71,7 @@ class AddingWindow(ToolWindow):
         for signal in (model.changed, model.task.changed, archives.working.changed):
             signal.connect(self._refresh)
         archives.opened.connect(self.reject)
+        model.task.cancelled.connect(self.reject)
         self.finished.connect(lambda: model.task.reset())
 
     def present(self) -> None:
@@ -174,13 +175,22 @@ class ThisSlideForm(QWidget):
             self.form.fill(**dict.fromkeys(_TYPED_COLUMNS, ""))
         for name in _TYPED_COLUMNS:
             complete(self.form[name].native, self._archives.values.get(name, []))
-        if slide is None:
-            obstacle = "Open a slide first."
-        elif self._current.is_pasted:
-            obstacle = "A pasted image has no file. Save it as one, and open that."
-        else:
-            obstacle = (
-                "Enter its µm per pixel first, under Slide." * self._current.needs_calibration
-            )
-        self.title.setText(obstacle or (slide.name if slide else ""))
+        obstacle = self._obstacle()
         self.start.setEnabled(not obstacle)
+        if slide is None or obstacle:
+            self.title.setText(obstacle)
+        elif str(slide.path) in (case.location for case in self._archives.cases):
+            self.title.setText(
+                f"{slide.name} is in the archive. What you type replaces its values."
+            )
+        else:
+            self.title.setText(slide.name)
+
+    def _obstacle(self) -> str:
+        if self._current.slide is None:
+            return "Open a slide first."
+        if self._current.is_pasted:
+            return "A pasted image has no file. Save it as one, and open that."
+        return (
+            "Enter its µm per pixel first, under Slide." if self._current.needs_calibration else ""
+        )

@@ -49,7 +49,9 @@ class HistoryWindow(_LabelsWindow):
         self.changes.itemSelectionChanged.connect(self._read_edits)
         self.undo = button("Undo this change", self._undo, "What was changed again since is kept")
         bars = TaskBar(self.task), TaskBar(archives.working)
-        self.lay_out(self.advice, self.changes, self.edits, *bars, self.outcome, self.undo)
+        self.lay_out(
+            self.advice, self.changes, self.edits, *bars, self.outcome, self.undo, grow=self.edits
+        )
         archives.working.changed.connect(self._enable)
 
     def read(self, archive: Archive) -> None:
@@ -137,4 +139,5 @@ class SpellingsWindow(_LabelsWindow):
         self.merge.setEnabled(self.kept.count() > 0 and self._archives.idle)
 
     def _merge(self) -> None:
-        self._archives.merge(*self._listed[self.groups.currentRow()], self.kept.currentText())
+        column, values = self._listed[self.groups.currentRow()]
+        self._archives.merge(column, values, self.kept.currentText())

@@ -110,11 +110,11 @@ class ArchivePart(Part):
             self.renew,
             row(self.add, self.add_this, grow=self.add),
             self.this_slide,
-            self.bar,
-            self.report,
             self.filter,
             self.table,
             Text("Double-click to open a slide or to correct a cell."),
+            self.bar,  # Under the table, so that no row moves while the user corrects cells.
+            self.report,
             self._upkeep,
             grow=self.table,
         )

@@ -83,9 +83,9 @@ class SearchOptions(QWidget):
 
 def _describe(query: Query) -> str:
     """What differs from a plain search, in a way that can change the answer."""
-    wanted = " and ".join(f"{heading(c).lower()} is {value}" for c, value in query.where.items())
+    wanted = " and ".join(f"{heading(c).lower()} “{value}”" for c, value in query.where.items())
     sentences = {
-        f"Only cases whose {wanted} are searched.": wanted,
+        f"Only cases with {wanted} are searched.": wanted,
         f"The vote is on {heading(query.column).lower()}.": query.column != Query.column,
         "Cases are ranked by barcodes only.": query.ranking != Query.ranking,
     }
