@@ -41,7 +41,7 @@ def test_index_search_export_reconstruct_and_compress(tmp_path):
     run("export --archive lab.splice --out h5")
     assert len(list(tmp_path.glob("h5/*.h5"))) == 9
 
-    kept = run("reconstruct new.tiff --ratio 64")
+    kept = run("reconstruct new.tiff --ratio 64 --out kept.png")
     assert kept["ratio"] >= 64
     assert kept["psnr"] > 20
     run("compress new.tiff --ratio 64 --out new.vaez")
