@@ -99,23 +99,22 @@ def slides():
     patients = Counter(organ for organ, _ in {(s.organ, s.repository) for s in chosen})
     for method in OPTIONS.methods:
         found, ranking = archive(use, table, method), pipeline(method)[1]
-        results = {"slides": [], "regions": []}
+        answers = {"slides": [], "regions": []}
         for case in found.cases():
-            results["slides"].append((case, found.search(case, ranking=ranking)))
             with found.open_case(case) as slide:
-                for box in regions(case.path):
-                    results["regions"].append(
-                        (case, found.search(slide, region=box, ranking=ranking))
-                    )
+                for box in [None, *regions(case.path)]:
+                    result = found.search(slide, region=box, ranking=ranking, top=1)
+                    answer = case, result.matches[0].case, result.vote
+                    answers["regions" if box else "slides"].append(answer)
         chance = evaluate(found, ranking=ranking).same_lab.by_chance
-        for kind, asked in results.items():
-            nearest = [(case, result.matches[0].case) for case, result in asked]
+        for kind, asked in answers.items():
+            findable = [(a, b) for a, b, _ in asked if patients[a.diagnosis] > 1]
             yield (
                 f"{method}, {kind}",
-                out_of(a.diagnosis == b.diagnosis for a, b in nearest if patients[a.diagnosis] > 1),
-                f"{np.mean([a.value('lab') == b.value('lab') for a, b in nearest]):.0%}",
+                out_of(a.diagnosis == b.diagnosis for a, b in findable),
+                f"{np.mean([a.value('lab') == b.value('lab') for a, b, _ in asked]):.0%}",
                 f"{chance:.0%}",
-                out_of(result.vote == case.diagnosis for case, result in asked if result.vote),
+                out_of(vote == case.diagnosis for case, _, vote in asked if vote),
             )
 
 
