@@ -164,7 +164,10 @@ def as_jpeg(image):
 
 
 def copies():
-    """Changed copies of 20 images of each set, searched for in the whole set."""
+    """Changed copies of part of 20 images of each set, searched for in the whole set.
+
+    A copy of all of an image would be recognised as a rescan, and left out.
+    """
     changes = {
         "Turned 90°": lambda image: image.transpose(Image.ROTATE_90),
         "Turned 20°": lambda image: image.rotate(20, Image.BICUBIC, True, fillcolor="white"),
@@ -180,7 +183,8 @@ def copies():
         found = archive(name, DATA / name / "cases.csv", "ours")
         cases = sorted(found.cases(), key=lambda case: case.name)
         for case in cases[:: len(cases) // 20][:20]:
-            result = search(found, change(Image.open(case.path)))
+            image = Image.open(case.path)
+            result = search(found, change(image.crop((0, 0, 0.7 * image.width, image.height))))
             yield result.matches[0].case.id == case.id
 
     for title, change in changes.items():
