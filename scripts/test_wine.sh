@@ -12,6 +12,8 @@ export WINEDLLOVERRIDES="mscoree,mshtml=;ucrtbase=n,b"
 if [ ! -e "$python/bcryptprimitives.dll" ]; then
   micromamba create --quiet --yes --prefix "$python" --platform win-64 --channel conda-forge "python=$version"
   rm "$python/DLLs/_wmi.pyd" # Wine cannot run it, and Python does without.
+  # Nor does Wine 8 have this, and shutil does without.
+  echo 'import _winapi; vars(_winapi).pop("CopyFile2", None)' >"$python/Lib/site-packages/wine.pth"
   WINEDLLOVERRIDES="mscoree,mshtml=" xvfb-run --auto-servernum winecfg -v win10
   x86_64-w64-mingw32-gcc -shared -o "$python/bcryptprimitives.dll" scripts/wine_gaps.c
   wine reg add 'HKLM\Software\Microsoft\WindowsRuntime\ActivatableClassId\Windows.UI.ViewManagement.UISettings' \
