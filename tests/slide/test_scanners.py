@@ -1,9 +1,11 @@
 import shutil
 
+import imagecodecs
 import numpy as np
 import openslide
 import pytest
 import tifffile
+from PIL import Image
 
 from napari_splice.errors import SlideError
 from napari_splice.slide import Box, find_slides, open_slide
@@ -146,3 +148,23 @@ def test_tile_left_out_of_an_aperio_reduction_is_redrawn(tmp_path):
     overwrite_tags(path, page=2, TileByteCounts=0)
     with open_slide(path) as slide:
         assert error(whole(slide, downsample=4), shrink(IMAGE, 4)) < 4
+
+
+def test_aperio_jpeg_2000_in_ycbcr(tmp_path):
+    image = IMAGE[:256, :256]
+    samples = np.asarray(Image.fromarray(image).convert("YCbCr"))
+    tile = bytes(imagecodecs.jpeg2k_encode(samples, codecformat="j2k", mct=False))
+    tifffile.imwrite(
+        tmp_path / "a.svs",
+        iter([tile]),
+        shape=image.shape,
+        dtype=np.uint8,
+        tile=(256, 256),
+        compression=tifffile.COMPRESSION.APERIO_JP2000_YCBC,
+        photometric="rgb",
+        description="Aperio Image Library v12\n|MPP = 0.25",
+        metadata=None,
+    )
+    with open_slide(tmp_path / "a.svs") as slide:
+        assert (slide.format, slide.mpp) == ("Aperio SVS", 0.25)
+        assert error(whole(slide), image) < 2

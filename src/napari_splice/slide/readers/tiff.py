@@ -35,7 +35,7 @@ def read(file: SlideFile) -> Source | None:
         if page.compression == COMPRESSION.APERIO_JP2000_YCBC:
             from napari_splice.slide.readers.vendor import read_with_openslide
 
-            return read_with_openslide(file, "aperio")
+            return read_with_openslide(file, "aperio", file.path)
         return _source(file, tiff)
 
 
