@@ -3,7 +3,8 @@
 from importlib import import_module
 
 import napari
-from napari.layers import Shapes
+import numpy as np
+from napari.layers import Image, Shapes
 from qtpy.QtCore import QObject
 from qtpy.QtWidgets import QSizePolicy, QStackedWidget, QTabWidget
 
@@ -62,6 +63,8 @@ class Parts(QObject):
         canvas.ask_before_closing(archives.working, "Work on the archive is not finished.")
         unsaved = "The slide being compressed will not be saved."
         canvas.ask_before_closing(self._compression.task, unsaved)
+        # The first layer loads pint's units, which fails if two threads do so at once.
+        Image(np.zeros((1, 1)))
         Task(self).start("Preparing", _warm_up)
 
     def _outline_searched_region(self) -> None:

@@ -31,7 +31,7 @@ from napari_splice.gui.widgets.controls import (
 from napari_splice.gui.widgets.dialogs import ToolWindow, choose_output
 from napari_splice.gui.widgets.task_bar import TaskBar
 
-_RIGHT, _WRONG = QColor("#1fbf4b"), QColor("#ff5a1f")
+_RIGHT, _WRONG, _NO_VOTE = "#1fbf4b", "#ff5a1f", "grey"
 _LONGEST_HEADING = 28
 _RULES = (
     "Vote is what Find similar shows. Top-1 follows the nearest case. MV@3 and MV@5 are plain "
@@ -53,6 +53,7 @@ class EvaluationWindow(ToolWindow):
         self.summary, self.notes, self.legend, self.cell = Bold(), Text(), Text(), Text()
         self.scores, self.confusion = TextTable(), TextTable()
         self.confusion.verticalHeader().show()
+        self.confusion.horizontalHeader().setStretchLastSection(False)
         self.scores.setSelectionMode(QAbstractItemView.SelectionMode.NoSelection)
         self.confusion.cellClicked.connect(self._list_cases)
         self.cases = QListWidget()
@@ -117,14 +118,14 @@ class EvaluationWindow(ToolWindow):
     def _fill_confusion(self, evaluation: Evaluation) -> None:
         names, counts = [label.name for label in evaluation.labels], evaluation.confusion()
         numbers = [str(number) for number in range(1, len(names) + 1)]
-        self.confusion.fill([*numbers, "None"], [[n or "" for n in line] for line in counts])
+        self.confusion.fill([*numbers, "No vote"], [[n or "" for n in line] for line in counts])
         self.confusion.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
         for truth, name in enumerate(names):
             title = QTableWidgetItem(f"{truth + 1} {name[:_LONGEST_HEADING]}")
             title.setToolTip(literal(name))
             self.confusion.setVerticalHeaderItem(truth, title)
             for said in counts[truth].nonzero()[0]:
-                colour = QColor(_RIGHT if said == truth else _WRONG)
+                colour = QColor({truth: _RIGHT, len(names): _NO_VOTE}.get(said, _WRONG))
                 colour.setAlphaF(0.1 + 0.6 * counts[truth, said] / counts[truth].sum())
                 self.confusion.item(truth, said).setBackground(colour)
 
