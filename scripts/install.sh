@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Installs napari-splice with the extra named by $1 into .venv, and what Qt needs on Debian or Ubuntu.
+# Further arguments go to pip.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -20,7 +21,6 @@ fi
 installed=".venv/installed-$1"
 if ! cmp -s pyproject.toml "$installed"; then
   echo "Installing napari-splice into .venv. The first time takes a few minutes." >&2
-  # Compiling every module ahead would take 250 MB, and most are never imported.
-  .venv/bin/pip install --quiet --no-compile --editable ".[$1]"
+  .venv/bin/pip install --quiet --editable ".[$1]" "${@:2}"
   cp pyproject.toml "$installed"
 fi

@@ -3,6 +3,7 @@
 # libraries, and tests it there. Arguments replace the choice of tests. It needs uv (in `dev`).
 set -euo pipefail
 cd "$(dirname "$0")/.."
+unset PYTHONDONTWRITEBYTECODE # Or every start would compile the libraries anew.
 python=3.14
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT

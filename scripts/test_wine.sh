@@ -6,6 +6,7 @@ cd "$(dirname "$0")/.."
 work="${WINE_FOLDER:-$PWD/.wine}"
 python="$work/python"
 version=3.13
+unset PYTHONDONTWRITEBYTECODE # Or every start would compile the libraries anew.
 export WINEPREFIX="$work/prefix" WINEDEBUG=-all WINEPATH="Z:$python/Library/bin"
 export WINEDLLOVERRIDES="mscoree,mshtml=;ucrtbase=n,b"
 

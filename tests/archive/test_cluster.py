@@ -6,7 +6,6 @@ import sys
 from concurrent.futures import Future
 
 import pytest
-from distributed import LocalCluster
 
 from napari_splice import cluster
 from napari_splice.cluster import Workers
@@ -14,6 +13,8 @@ from napari_splice.errors import ClusterError, SettingError
 from napari_splice.patching import clear_corrections, save_region
 from napari_splice.slide import open_slide
 from tests.archive.slides import assert_sound, sql, write_two_stains
+
+LocalCluster = pytest.importorskip("distributed").LocalCluster
 
 BARCODES = "SELECT name, barcodes FROM cases JOIN collages ON case_id = cases.id ORDER BY name"
 
