@@ -32,7 +32,7 @@ def main() -> None:
     save("match")
     dock.setCurrentWidget(dock.reconstruction)
     dock.reconstruction.ratio.setValue(128)
-    dock.reconstruction.panes.take_region(dock.collage.model.collage.boxes[3])
+    dock.reconstruction.panes.take_region(dock.collage.model.collage.boxes[0])
     save("reconstruction")
     dock.parts.panes.close()
     dock.collage.layers.passes.set_visible(False)
@@ -41,7 +41,7 @@ def main() -> None:
     dock.setCurrentWidget(dock.latent_map)
     mapped = dock.latent_map.model
     mapped.draw()
-    launch.settle(canvas)
+    launch.settle(canvas, 900)  # The very first layout compiles its code.
     places = mapped.map.places
     remotest = places[np.linalg.norm(places - np.median(places, 0), axis=1).argmax()]
     mapped.circle(np.flatnonzero(np.linalg.norm(places - remotest, axis=1) < 3))
