@@ -14,6 +14,7 @@ import tempfile
 from collections import Counter
 from functools import cache
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 from atlas import atlas_slides
@@ -23,6 +24,7 @@ from PIL import Image, ImageFilter
 from skimage import color
 
 import napari_splice as ns
+from napari_splice.archive.rescans import Rescans
 from napari_splice.embedding import DEFAULT_ENCODER, make_recipe
 from napari_splice.evaluation import evaluate
 from napari_splice.files import cache_folder
@@ -164,10 +166,7 @@ def as_jpeg(image):
 
 
 def copies():
-    """Changed copies of part of 20 images of each set, searched for in the whole set.
-
-    A copy of all of an image would be recognised as a rescan, and left out.
-    """
+    """Changed copies of 20 images of each set, searched for in the whole set."""
     changes = {
         "Turned 90°": lambda image: image.transpose(Image.ROTATE_90),
         "Turned 20°": lambda image: image.rotate(20, Image.BICUBIC, True, fillcolor="white"),
@@ -183,8 +182,9 @@ def copies():
         found = archive(name, DATA / name / "cases.csv", "ours")
         cases = sorted(found.cases(), key=lambda case: case.name)
         for case in cases[:: len(cases) // 20][:20]:
-            image = Image.open(case.path)
-            result = search(found, change(image.crop((0, 0, 0.7 * image.width, image.height))))
+            # Most copies would otherwise be recognised as rescans, and their original left out.
+            with mock.patch.object(Rescans, "of_slide", return_value=[]):
+                result = search(found, change(Image.open(case.path)))
             yield result.matches[0].case.id == case.id
 
     for title, change in changes.items():
