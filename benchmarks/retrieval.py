@@ -160,6 +160,12 @@ def stains():
         )
 
 
+def turned(image, margin=150):
+    larger = np.pad(np.asarray(image), [(margin, margin)] * 2 + [(0, 0)], "reflect")
+    box = margin, margin, margin + image.width, margin + image.height
+    return Image.fromarray(larger).rotate(20, Image.BICUBIC).crop(box)
+
+
 def as_jpeg(image):
     image.save(file := io.BytesIO(), "JPEG", quality=40)
     return Image.open(file)
@@ -169,7 +175,10 @@ def copies():
     """Changed copies of 20 images of each set, searched for in the whole set."""
     changes = {
         "Turned 90°": lambda image: image.transpose(Image.ROTATE_90),
-        "Turned 20°": lambda image: image.rotate(20, Image.BICUBIC, True, fillcolor="white"),
+        "Turned 20°, with mirrored tissue in the corners": turned,
+        "Turned 20°, with white corners": lambda image: image.rotate(
+            20, Image.BICUBIC, True, fillcolor="white"
+        ),
         "Haematoxylin +35%, eosin −30%": lambda image: restained(image, *LABS[0]),
         "Blurred by 0.5 µm": lambda image: image.filter(ImageFilter.GaussianBlur(1)),
         "JPEG of quality 40": as_jpeg,
