@@ -42,7 +42,8 @@ def refined(searcher: LeaveOut, labels: SlideLabels, progress: Progress) -> Iter
         progress(_STAGE, query, len(labels.values))
         found = searcher.search_without_patient(query)
         nearest = found.ranked.slides[:PAPER_VOTERS].tolist()
-        said = _majorities(nearest, labels) | {"vote": found.vote}
+        said = _majorities(nearest, labels)
+        said["vote"] = found.vote
         yield Answer(query, nearest[0], float(found.ranked.distances[0]), said)
 
 

@@ -203,7 +203,7 @@ def _shortened(ranked: Ranked, diagnoses: SlideLabels, nearest: int = _NEIGHBOUR
     """The nearest slides, and any beyond them that are among the nearest diagnosed patients'."""
     kept = np.arange(len(ranked.slides)) < nearest
     kept[diagnoses.one_a_patient(ranked.slides)[: nearest // 2]] = True
-    return Ranked(*(rows[kept] for rows in ranked))
+    return ranked.only(kept)
 
 
 def _trials(slides: list[int], found: list[Ranked]) -> Trials:

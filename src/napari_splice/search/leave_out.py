@@ -30,4 +30,4 @@ class LeaveOut:
         places = labels.one_a_patient(ranked.slides)
         nearest = labels.values[ranked.slides[places[0]]] if len(places) else None
         vote = self._voting.decide(ranked, own).vote
-        return LeftOut(Ranked(*(rows[places] for rows in ranked)), nearest, vote)
+        return LeftOut(ranked.only(places), nearest, vote)

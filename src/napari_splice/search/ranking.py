@@ -34,6 +34,9 @@ class Ranked(NamedTuple):
         order = np.argsort(measured[0], kind="stable")
         return cls(slides[order], *measured[:, order])
 
+    def only(self, places: NDArray[np.intp] | NDArray[np.bool_]) -> "Ranked":
+        return Ranked(self.slides[places], self.distances[places], self.gaps[places])
+
 
 class Ranker:
     """Ranks an archive's slides, and keeps up to `memory` bytes of them. For one thread."""

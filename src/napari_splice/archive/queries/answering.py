@@ -109,7 +109,7 @@ def answer(
         collage_id = int(view.catalogue.collage_ids[slide])
         if collage_id not in pictures:
             pictures[collage_id] = Pictures(view.connection, collage_id)
-        pairs = pair_patches(signature, *ranker.projected([slide], scale == "region"), scale)
+        pairs = pair_patches(signature, ranker.projected([slide], scale == "region")[0], scale)
         matches[slide] = Match(
             read_case(view.connection, int(view.catalogue.case_ids[slide])),
             distance,
