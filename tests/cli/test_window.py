@@ -20,11 +20,7 @@ def test_the_demo_without_a_display_saves_a_screenshot_and_prints_the_matches(tm
     command = [sys.executable, "-m", "napari_splice", "demo", "--json"]
     result = json.loads(subprocess.check_output(command, cwd=tmp_path, env=environment))
 
-    assert (
-        result["differential"][0]["value"]
-        == result["matches"][0]["diagnosis"]
-        == "Synthetic glands"
-    )
+    assert result["vote"] == result["matches"][0]["diagnosis"] == "Synthetic glands"
     assert (tmp_path / "demo.png").read_text() == "the user's own"
     with Image.open(tmp_path / "demo-2.png") as picture:
         red, green, _ = np.moveaxis(np.asarray(picture.convert("RGB"), int), -1, 0)
