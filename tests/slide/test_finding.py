@@ -98,7 +98,7 @@ def test_a_flat_folder_of_dicom_slides_takes_linear_work(tmp_path, monkeypatch):
             assert (slide.path, slide.stored_sizes) == (path, [(64, 64), (32, 32)])
             assert (slide.read(0, 0, 64, 64) == series).all()
     assert series == 40
-    assert len(looked_at) < 40 * 12
+    assert len(looked_at) < 40 * 20  # Listing the folder for each slide would take 40 × 80.
 
 
 @pytest.mark.skipif(os.name == "nt", reason="links need privileges on Windows")
