@@ -1,10 +1,12 @@
 """A bit that changes on the disk is noticed, and `check` repairs it."""
 
+import shutil
 import sqlite3
 from contextlib import closing
 
 import pytest
 
+from napari_splice.archive import Archive
 from napari_splice.errors import ArchiveError
 from tests.archive.slides import assert_sound, sql, write_image
 
@@ -105,3 +107,16 @@ def test_a_damaged_recipe_is_refused_until_the_archive_is_reembedded(archive, en
         archive.search(collection / "pink0.png")
     assert len(archive.reembed(encoder).added) == 2
     assert archive.check().damaged == []
+
+
+@pytest.mark.parametrize("cure", ["check", "reembed"])
+def test_damaged_weights_lock_nobody_out_and_are_restored(tmp_path, fresh_home, cure):
+    path, slide = tmp_path / "lab.splice", tmp_path / "a.png"
+    write_image(slide, "pink", 0)
+    Archive.create(path).add(slide, mpp=0.5)
+    flip(Archive(path), "recipes", "weights", "1")
+    shutil.rmtree(fresh_home)
+    archive = Archive.open(path)
+    assert archive.check(repair=False).problems == ["The encoder stored in lab.splice is damaged."]
+    getattr(archive, cure)()
+    assert archive.check().problems == []

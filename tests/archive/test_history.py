@@ -176,3 +176,10 @@ def test_a_removed_case_leaves_nothing_in_the_history(archive):
     archive.remove([1])
     assert b"Jane Doe" not in archive.path.read_bytes()
     assert len(archive.history()) == 1
+
+
+def test_normal_adjacent_tissue_is_a_diagnosis_and_no_missing_time(archive):
+    case = archive.cases()[0]
+    for typed, stored in (("NAT", "NAT"), ("NaT", None)):
+        archive.set_value(case.id, "diagnosis", typed)
+        assert archive.cases()[0].diagnosis == stored

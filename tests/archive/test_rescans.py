@@ -1,10 +1,13 @@
 """A slide that was saved, converted or scanned again, and corrections on another computer."""
 
+import csv
 import numpy as np
 import pytest
 from PIL import Image
 from scipy import ndimage
 
+from typer.testing import CliRunner
+from napari_splice.cli import app
 from napari_splice.archive.look import Look
 from napari_splice.demo.drawing import draw_section
 from napari_splice.embedding import make_recipe
@@ -169,3 +172,15 @@ def test_only_a_new_correction_takes_the_place_of_a_colleagues(empty, work_as, t
         assert empty.add(path).added == []
         save_region(slide, LEFT_FIELD)
     assert (empty.add(path).added, state(empty)) == ([path], (0.5, [0]))
+
+
+def test_a_colleague_exports_the_collage_that_the_archive_has(empty, work_as, tmp_path, encoder):
+    with open_slide(path := write_two_stains(tmp_path / "a.png", seed=44), mpp=0.5) as slide:
+        save_region(slide, RIGHT_FIELD)
+    empty.add(path, mpp=0.5)
+    work_as("colleague")
+    make_recipe(encoder)
+    out = tmp_path / "patches.csv"
+    CliRunner().invoke(app, ["export", str(path), "--archive", str(empty.path), "--out", str(out)])
+    with out.open(encoding="utf-8-sig") as table:
+        assert [row["x"] for row in csv.DictReader(table)] == ["2048"]

@@ -14,9 +14,11 @@ from typer.testing import CliRunner
 import napari_splice as ns
 from napari_splice.archive import index_slides
 from napari_splice.cli import app
+from napari_splice.demo import write_slide
 from napari_splice.errors import EvaluationError, SettingError
 from napari_splice.evaluation.latent_map import latent_map, mapping
 from napari_splice.evaluation.latent_map.layout import lay_out, nearest
+from napari_splice.evaluation.latent_map.points import Describer, slide_tiles
 from napari_splice.export.maps import write_map
 from napari_splice.progress import Cancelled, silent
 from tests.archive.slides import tissue, write_image
@@ -123,3 +125,17 @@ def test_a_slide_is_mapped_at_its_cases_calibration(archive, quick_layout):
         assert slide.mpp is None
         found = latent_map(slide, archive, features="encoder")
     assert found.sources[0].current and found.boxes[0].width == 256
+
+
+def test_the_open_slides_tiles_are_embedded_as_an_archives_are(tmp_path):
+    path = write_slide(tmp_path / "a.tiff", "stroma", 1, (1024, 1024))
+    archive = ns.Archive.create(tmp_path / "lab.splice")
+    archive.add(path)
+    (patch,) = archive.patches(archive.cases()[0])
+    with ns.open_slide(path) as slide:
+        found = slide_tiles(
+            slide, None, 99, Describer(archive.recipe, None, silent), 0, None, silent
+        )
+    assert found.boxes == patch.tile_boxes
+    errors = np.linalg.norm(found.vectors - patch.tile_vectors, axis=1)
+    assert errors.max() < 0.1 * np.linalg.norm(patch.vector.astype(float))

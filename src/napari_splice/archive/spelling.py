@@ -23,7 +23,7 @@ HEADINGS = {
     "mpp": "mpp μmpx umpx micronsperpixel",
 }
 # What R, pandas, databases and statistics programs write for an empty cell.
-_MISSING = {"na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "\\n", "."}
+_MISSING = {"na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "\\n", "."}
 # These are findings in a column such as "ER" or "invasion", but no diagnosis or patient.
 _NOT_STATED = {
     "none",
@@ -71,6 +71,9 @@ def value_key(column: str, value: str) -> str:
 def is_missing(column: str, value: str) -> bool:
     """Whether a cell is empty, or says that its value is not known."""
     key = spelling_key(value)
+    # In capitals, NAT is normal adjacent tissue.
+    if value == "NaT":
+        return True
     return not key or key in _MISSING or (key in _NOT_STATED and column in STANDARD_COLUMNS)
 
 

@@ -16,7 +16,7 @@ from napari_splice.cli.options import (
 from napari_splice.cli.terminal import note, print_json, print_table, progress_bar, say
 
 if TYPE_CHECKING:
-    from napari_splice.patching import Collage, CollageSettings
+    from napari_splice.patching import Collage, CollageSettings, Corrections
     from napari_splice.progress import Progress
     from napari_splice.slide import Slide
 
@@ -163,17 +163,18 @@ def export(
         return
 
     with open_one_slide(slide, mpp) as opened, progress_bar() as progress:
-        recipe = None
+        recipe = corrections = None
         if archive:
             with Archive.open(archive) as cases:
                 recipe, opened.calibration = cases.recipe, cases.calibration_of(opened)
+                corrections = cases.corrections_of(opened)
         settings = recipe.collage if recipe else _settings(method=method, percentile=percentile)
         if trident:
-            chosen = _choose(opened, settings, within, progress)
+            chosen = _choose(opened, settings, within, progress, corrections)
             write_for_trident(out, opened, chosen, overwrite=overwrite)
         else:
             check_collage_output(out, opened, overwrite)
-            chosen, patches = _choose(opened, settings, within, progress), []
+            chosen, patches = _choose(opened, settings, within, progress, corrections), []
             if holds_features(out):
                 recipe = recipe or make_recipe(encoder or DEFAULT_ENCODER, settings, progress)
                 patches = list(embed_collage(opened, chosen, recipe, progress))
@@ -195,7 +196,11 @@ def _settings(**options: str | float | None) -> "CollageSettings":
 
 
 def _choose(
-    slide: "Slide", settings: "CollageSettings", within: Path | None, progress: "Progress"
+    slide: "Slide",
+    settings: "CollageSettings",
+    within: Path | None,
+    progress: "Progress",
+    corrections: "Corrections | None" = None,
 ) -> "Collage":
     from napari_splice.patching import select, survey
 
@@ -204,7 +209,7 @@ def _choose(
         from napari_splice.export import read_annotation
 
         region = read_annotation(within, slide)
-    found = survey(slide, settings, progress, within=region)
+    found = survey(slide, settings, progress, within=region, corrections=corrections)
     if found.tissue.region and not within:
         note(f"Keeping to the region that was drawn on {slide.name} in the window.")
     return select(found.lattice, settings)

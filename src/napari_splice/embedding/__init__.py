@@ -8,7 +8,7 @@ from napari_splice.embedding.encoders.loading import (
     usable_encoders,
     uses_encoder,
 )
-from napari_splice.embedding.encoders.weights import install_weights, portable_weights
+from napari_splice.embedding.encoders.weights import are_sound, install_weights, portable_weights
 from napari_splice.embedding.heat_map import HeatMap, like_tissue
 from napari_splice.embedding.patches import (
     Patch,
@@ -29,6 +29,7 @@ __all__ = [
     "HeatMap",
     "Patch",
     "Recipe",
+    "are_sound",
     "embed_collage",
     "embed_image",
     "embed_region",

@@ -16,7 +16,14 @@ from napari_splice.embedding.recipe import Recipe
 from napari_splice.embedding.tiles import TILE_UM, cover, in_image, spread, surrounding, with_tissue
 from napari_splice.embedding.vectors import minmax_barcodes
 from napari_splice.errors import NoTissueError, SlideError
-from napari_splice.patching import Collage, corrections_digest, covered_area, survey, tissue_mask
+from napari_splice.patching import (
+    Collage,
+    Corrections,
+    covered_area,
+    load_corrections,
+    survey,
+    tissue_mask,
+)
 from napari_splice.progress import Progress, silent
 from napari_splice.slide import Box, Slide
 
@@ -69,7 +76,13 @@ def embed_collage(
     progress("Describing the patches", len(boxes), len(boxes))
 
 
-def embed_region(slide: Slide, box: Box, recipe: Recipe, progress: Progress = silent) -> Patch:
+def embed_region(
+    slide: Slide,
+    box: Box,
+    recipe: Recipe,
+    progress: Progress = silent,
+    corrections: Corrections | None = None,
+) -> Patch:
     """The tissue in a box as one patch.
 
     A box under 16 µm is a click, and grows to one tile. Of a large one, `REGION_TILES` tiles are
@@ -81,8 +94,9 @@ def embed_region(slide: Slide, box: Box, recipe: Recipe, progress: Progress = si
     pulse = partial(progress, "Describing the region", 0, 0)
     grid = cover(box, side)
     coverage, thumbnail = _look_over(slide, box, grid, round(2 * side), progress)
-    if not coverage.any() and corrections_digest(slide):
-        coverage = survey(slide, recipe.collage, progress).tissue.coverage(grid)
+    if not coverage.any() and (corrections := corrections or load_corrections(slide)).digest:
+        corrected = survey(slide, recipe.collage, progress, corrections=corrections)
+        coverage = corrected.tissue.coverage(grid)
     if not coverage.any():
         raise NoTissueError(f"That region of {slide.name} holds no tissue. Choose another.")
     tiles = with_tissue(grid, coverage)
@@ -90,17 +104,21 @@ def embed_region(slide: Slide, box: Box, recipe: Recipe, progress: Progress = si
         patch = _embed(slide, box, tiles, 1, recipe, pulse)
     else:
         chosen = [tiles[index] for index in np.sort(spread(len(tiles))[:REGION_TILES])]
-        patch = _embed_scattered(slide, box, chosen, thumbnail, recipe, pulse)
+        kept, rows = _scattered_features(slide, box, chosen, recipe, pulse)
+        patch = _patch(box, 1, rows.mean(axis=0), kept, rows, thumbnail, recipe) if kept else None
     if patch is None:
         raise SlideError(f"That region of {slide.name} is damaged. Choose another.")
     return patch
 
 
 def embed_tiles(
-    slide: Slide, tiles: Sequence[Box], recipe: Recipe, pulse: Pulse
+    slide: Slide, tiles: Sequence[Box], recipe: Recipe, pulse: Pulse, field: Box | None = None
 ) -> tuple[list[Box], Floats]:
-    """Those of the scattered tiles that are undamaged, and their vectors, each seen alone."""
-    kept, features = _read_and_encode(slide, recipe, pulse, tiles)
+    """Those of the scattered tiles that are undamaged, and their vectors.
+
+    With the `field` that they lie in, they are seen at the lower powers too, as a collage's are.
+    """
+    kept, features = _scattered_features(slide, field, tiles, recipe, pulse)
     return kept, without_orientation(features, recipe.network) if kept else features
 
 
@@ -131,15 +149,14 @@ def _embed(
     return embed_image(slide, image, box, tiles, share, recipe, pulse) if tiles else None
 
 
-def _embed_scattered(
-    slide: Slide, box: Box, tiles: list[Box], thumbnail: Rgb, recipe: Recipe, pulse: Pulse
-) -> Patch | None:
+def _scattered_features(
+    slide: Slide, box: Box | None, tiles: Sequence[Box], recipe: Recipe, pulse: Pulse
+) -> tuple[list[Box], Floats]:
     encode = partial(_read_and_encode, slide, recipe, pulse)
     kept, features = encode(tiles)
-    if not kept:
-        return None
-    features = _with_lower_powers(slide, box, kept, features, recipe, encode)
-    return _patch(box, 1, features.mean(axis=0), kept, features, thumbnail, recipe)
+    if kept and box:
+        features = _with_lower_powers(slide, box, kept, features, recipe, encode)
+    return kept, features
 
 
 def _read_and_encode(

@@ -57,7 +57,8 @@ def compare(
     for case in labelled:
         try:
             with archive.open_case(case) as slide:
-                selections.append(select_and_embed(slide, methods, recipe, bar))
+                corrections = archive.corrections_of(slide)
+                selections.append(select_and_embed(slide, methods, recipe, corrections, bar))
             cases.append(case)
         except Exception as error:
             failed.append(Failure(case.path, explain(case.path, error)))

@@ -16,8 +16,8 @@ from napari_splice.patching import (
     PAPER_SETTINGS,
     Collage,
     CollageSettings,
+    Corrections,
     Lattice,
-    corrections_digest,
     select,
     survey,
 )
@@ -58,10 +58,14 @@ class Selected:
 
 
 def select_and_embed(
-    slide: Slide, methods: Sequence[Method], recipe: Recipe, progress: Progress
+    slide: Slide,
+    methods: Sequence[Method],
+    recipe: Recipe,
+    corrections: Corrections,
+    progress: Progress,
 ) -> list[Selected]:
     """Each field that any method chooses is embedded once, and kept for later runs."""
-    lattice = survey(slide, recipe.collage, progress).lattice
+    lattice = survey(slide, recipe.collage, progress, corrections=corrections).lattice
     import_module("sklearn.cluster")  # Or the first mosaic would be charged for it.
     chosen = []
     for method in methods:
@@ -90,7 +94,7 @@ class _FieldStore:
         self.barcodes: dict[int, NDArray[np.uint8]] = {}
         self.seconds: dict[int, float] = {}
         pixels = slide.identity, slide.lossy, slide.mpp
-        self._facts = pixels, corrections_digest(slide), recipe.to_json(), lattice.boxes
+        self._facts = pixels, lattice.tissue.digest, recipe.to_json(), lattice.boxes
         if kept := _CACHE.load(self._facts):
             fields = kept["fields"].tolist()
             self.barcodes = dict(zip(fields, kept["barcodes"], strict=True))

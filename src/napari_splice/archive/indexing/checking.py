@@ -9,9 +9,10 @@ from napari_splice.archive.indexing.jobs import Embedded, Job, embed_jobs, job_a
 from napari_splice.archive.store import cases, inputs, looks, soundness
 from napari_splice.archive.store.collages import delete_collages, write_collage
 from napari_splice.archive.store.database import Database, count_change, state
-from napari_splice.archive.store.recipes import read_recipe, read_weights
+from napari_splice.archive.store.recipes import read_recipe, read_weights, write_weights
 from napari_splice.batch import slide_by_slide
 from napari_splice.cluster import Workers
+from napari_splice.embedding import are_sound, portable_weights
 from napari_splice.errors import ArchiveError
 from napari_splice.progress import Progress
 from napari_splice.words import counted
@@ -43,6 +44,13 @@ def check(database: Database, repair: bool, progress: Progress) -> CheckReport:
         files = {file.id: (file, i) for i, file in cases.read_files(connection).items()}
         has_checksums = soundness.has_checksums(connection)
     report, ids, to_embed = CheckReport(len(files), problems=problems), list(files), []
+    if weights is not None and not are_sound(recipe, weights):
+        if repair:
+            weights = portable_weights(recipe)
+            with database.writing() as connection:
+                write_weights(connection, weights)
+        state_now = "was damaged, and was restored" if repair else "is damaged"
+        report.problems.append(f"The encoder stored in {database.path.name} {state_now}.")
     if not has_checksums:
         report.problems.append(
             f"{database.path.name} is of an earlier format, which has no checksums, so only its "

@@ -167,7 +167,8 @@ def _remarks(found: QueryPatches) -> Iterator[str]:
     if len(found.collage_region):
         yield (
             "Only the region drawn for this slide's collage was searched with. "
-            "Clear that region to search with the whole slide."
+            "To search with the whole slide, clear that region or, if a colleague drew it, draw "
+            "your own around all the tissue."
         )
     if found.extent != "slide":
         yield "Only the collage patches of each case were searched, not all its tissue."

@@ -137,7 +137,7 @@ def _embed(
     progress: Progress,
 ) -> Iterator[tuple[Patch, int]]:
     if isinstance(place, Box):
-        yield embed_region(slide, place, recipe, progress), 1
+        yield embed_region(slide, place, recipe, progress, corrections), 1
         return
     lattice = survey(slide, recipe.collage, progress, within=place, corrections=corrections).lattice
     collage = select(lattice, recipe.collage)

@@ -21,7 +21,7 @@ from napari_splice.archive.store.inputs import corrections_for
 from napari_splice.archive.store.recipes import read_recipe
 from napari_splice.embedding import HeatMap, Patch, Recipe, like_tissue
 from napari_splice.errors import ArchiveError
-from napari_splice.patching import survey
+from napari_splice.patching import Corrections, survey
 from napari_splice.progress import Progress, silent
 from napari_splice.slide import Calibration, Slide
 
@@ -61,6 +61,11 @@ class SearchableArchive:
         """The same open file under `calibration_of(slide)`. Closing either closes both."""
         calibration = self.calibration_of(slide)
         return slide if calibration == slide.calibration else slide.with_calibration(calibration)
+
+    def corrections_of(self, slide: Slide) -> Corrections:
+        """The mask and region that count here: this user's, or a later one by a colleague."""
+        with self._database.reading() as connection:
+            return corrections_for(connection, slide)
 
     def patches(self, case: Case) -> list[Patch]:
         """A case's stored collage, largest share first. Needs no slide file."""
@@ -115,8 +120,7 @@ class SearchableArchive:
     ) -> Iterator[HeatMap]:
         """Ever better maps of the tissue in a slide that is like a patch of a search's result."""
         slide, recipe = self.calibrated(slide), self.recipe
-        with self._database.reading() as connection:
-            corrections = corrections_for(connection, slide)
+        corrections = self.corrections_of(slide)
         lattice = survey(slide, recipe.collage, progress, corrections=corrections).lattice
         return like_tissue(slide, lattice, patch, recipe, progress)
 

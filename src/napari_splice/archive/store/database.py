@@ -192,8 +192,8 @@ def count_change(connection: Connection, key: str, changes: int = 1) -> None:
 
 
 def add_recipe(connection: Connection, recipe: str, weights: bytes | None) -> int:
-    """The id of this recipe, which is added unless it is there."""
-    query = "INSERT OR IGNORE INTO recipes (json, weights) VALUES (?, ?)"
-    connection.execute(query, (recipe, weights))
+    """The id of this recipe, which is added unless it is there. Its weights are written anew."""
+    connection.execute("INSERT OR IGNORE INTO recipes (json) VALUES (?)", (recipe,))
+    connection.execute("UPDATE recipes SET weights = ? WHERE json = ?", (weights, recipe))
     seal(connection, "recipes", "json = ?", recipe)
     return connection.execute("SELECT id FROM recipes WHERE json = ?", (recipe,)).fetchone()[0]

@@ -24,6 +24,11 @@ def read_weights(connection: Connection) -> bytes | None:
     return connection.execute(query, (state(connection, "recipe"),)).fetchone()[0]
 
 
+def write_weights(connection: Connection, weights: bytes | None) -> None:
+    query = "UPDATE recipes SET weights = ? WHERE id = ?"
+    connection.execute(query, (weights, state(connection, "recipe")))
+
+
 def has_recipe(connection: Connection, recipe_id: int) -> bool:
     return bool(connection.execute("SELECT 1 FROM recipes WHERE id = ?", (recipe_id,)).fetchone())
 

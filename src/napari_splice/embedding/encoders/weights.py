@@ -4,6 +4,7 @@ import hashlib
 from pathlib import Path
 
 from napari_splice.embedding.encoders import hub
+from napari_splice.embedding.encoders.catalogue import ENCODERS
 from napari_splice.embedding.recipe import Recipe
 from napari_splice.errors import ModelError
 from napari_splice.files import cache_folder, data_folder, writing
@@ -41,9 +42,16 @@ def recall(digest: str, progress: Progress) -> Path | None:
     return None
 
 
+def _copy_here(recipe: Recipe, progress: Progress) -> Path | None:
+    shipped = ENCODERS[recipe.encoder].file if recipe.encoder in ENCODERS else None
+    if shipped and digest_of(shipped, progress) == recipe.weights:
+        return shipped
+    return recall(recipe.weights, progress)
+
+
 def locate(recipe: Recipe, progress: Progress = silent) -> Path:
     """The file that holds exactly the recipe's weights."""
-    if file := recall(recipe.weights, progress):
+    if file := _copy_here(recipe, progress):
         return file
     advice = f"Name a copy once as the encoder {recipe.encoder}=FILE"
     if recipe.repository:
@@ -63,9 +71,15 @@ def portable_weights(recipe: Recipe) -> bytes | None:
     return locate(recipe).read_bytes() if recipe.network.library in ("cnn", "vae") else None
 
 
+def are_sound(recipe: Recipe, weights: bytes) -> bool:
+    return hashlib.sha256(weights).hexdigest() == recipe.weights
+
+
 def install_weights(recipe: Recipe, weights: bytes) -> None:
     """Put an archive's own weights where `load_encoder` finds them."""
-    if hashlib.sha256(weights).hexdigest() != recipe.weights:
+    if not are_sound(recipe, weights):
+        if _copy_here(recipe, silent):
+            return
         raise ModelError("The encoder stored in the archive is damaged. Re-embed the archive.")
     file = _installed(recipe.weights)
     if not file.is_file() or digest_of(file) != recipe.weights:

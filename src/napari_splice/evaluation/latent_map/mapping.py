@@ -162,7 +162,8 @@ def latent_map(
     cases = [case for case in archive.cases() if case != own] if archive else []
     if slide is not None:
         count = points // 2 if cases else points
-        parts.append(slide_tiles(slide, own, count, describer, seed, progress))
+        corrections = archive.corrections_of(slide) if archive else None
+        parts.append(slide_tiles(slide, own, count, describer, seed, corrections, progress))
         points -= len(parts[0].boxes)
     if archive is not None:
         parts += archive_tiles(archive, cases, points, describer, seed, failed, progress)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -13,7 +14,7 @@ from napari_splice.archive import Archive, Case
 from napari_splice.batch import Failure, explain
 from napari_splice.embedding import Recipe, embed_tiles, load_encoder, resized, tile_side
 from napari_splice.embedding.tiles import MIN_TISSUE, cover
-from napari_splice.patching import survey
+from napari_splice.patching import Corrections, survey
 from napari_splice.progress import Progress
 from napari_splice.slide import Box, Slide
 from napari_splice.threads import in_order
@@ -23,7 +24,6 @@ Features = Literal["vae", "encoder"]
 DEFAULT_POINTS = 2000
 MOST_POINTS = 50_000
 _VAE_MPP, _VAE_SIDE = 0.5, 256
-_BATCH = 16
 
 
 @dataclass(frozen=True)
@@ -53,35 +53,49 @@ class Describer:
         else:
             load_encoder(recipe, progress)
 
-    def tiles(self, source: Source, slide: Slide, boxes: list[Box], progress: Progress) -> Tiles:
-        """Damaged tiles are left out."""
+    def tiles(
+        self, source: Source, slide: Slide, fields: dict[Box, Box], progress: Progress
+    ) -> Tiles:
+        """`fields` gives each tile's field. Damaged tiles are left out."""
 
-        def describe(start: int) -> tuple[list[Box], NDArray[np.float32]]:
-            batch = boxes[start : start + _BATCH]
+        def describe(group: tuple[Box, list[Box]]) -> tuple[list[Box], NDArray[np.float32]]:
+            field, batch = group
             if self.recipe:
-                return embed_tiles(slide, batch, self.recipe, lambda: None)
+                return embed_tiles(slide, batch, self.recipe, lambda: None, field)
             images = {box: slide.read(*box, mpp=_VAE_MPP) for box in batch}
             kept = [box for box in batch if not slide.is_damaged(box)]
             tiles = [resized(images[box], _VAE_SIDE, _VAE_SIDE) for box in kept]
             return kept, self._codec.latent_vectors(np.stack(tiles)) if kept else np.empty(0, "f4")
 
-        parts = list(in_order(describe, range(0, len(boxes), _BATCH), "Reading tissue", progress))
+        groups = [(field, list(tiles)) for field, tiles in groupby(fields, fields.__getitem__)]
+        parts = list(in_order(describe, groups, "Reading tissue", progress))
         vectors = np.array([vector for _, some in parts for vector in some], np.float32)
         return Tiles(source, [box for some, _ in parts for box in some], vectors)
 
 
 def slide_tiles(
-    slide: Slide, case: Case | None, count: int, describer: Describer, seed: int, progress: Progress
+    slide: Slide,
+    case: Case | None,
+    count: int,
+    describer: Describer,
+    seed: int,
+    corrections: Corrections | None,
+    progress: Progress,
 ) -> Tiles:
     """Tiles drawn evenly from the slide's tissue, as the user has corrected it."""
-    found, random = survey(slide, progress=progress), np.random.default_rng(seed)
+    found, random = (
+        survey(slide, progress=progress, corrections=corrections),
+        np.random.default_rng(seed),
+    )
     side, fields = tile_side(slide), found.lattice.boxes
     chosen = random.permutation(len(fields))[:count]
-    boxes = [tile for field in chosen for tile in cover(fields[field], side)]
+    field_of = {tile: fields[field] for field in chosen for tile in cover(fields[field], side)}
+    boxes = list(field_of)
     coverage = found.tissue.coverage(boxes)
     full = np.flatnonzero(coverage >= min(MIN_TISSUE, coverage.max()))
     boxes = [boxes[tile] for tile in np.sort(random.permutation(full)[:count])]
-    return describer.tiles(Source(slide.name, case, current=True), slide, boxes, progress)
+    source = Source(slide.name, case, current=True)
+    return describer.tiles(source, slide, {box: field_of[box] for box in boxes}, progress)
 
 
 def archive_tiles(
@@ -109,6 +123,8 @@ def archive_tiles(
             continue
         try:
             with archive.open_case(case) as slide:
-                yield describer.tiles(source, slide, boxes, lambda *_, pulse=pulse: pulse())
+                field_of = {box: patch.box for patch in patches for box in patch.tile_boxes}
+                fields = {box: field_of[box] for box in boxes}
+                yield describer.tiles(source, slide, fields, lambda *_, pulse=pulse: pulse())
         except Exception as error:
             failed.append(Failure(case.path, explain(case.path, error)))
