@@ -1,14 +1,15 @@
 """A slide that was saved, converted or scanned again, and corrections on another computer."""
 
 import csv
+
 import numpy as np
 import pytest
 from PIL import Image
 from scipy import ndimage
-
 from typer.testing import CliRunner
-from napari_splice.cli import app
+
 from napari_splice.archive.look import Look
+from napari_splice.cli import app
 from napari_splice.demo.drawing import draw_section
 from napari_splice.embedding import make_recipe
 from napari_splice.files import HOME_VARIABLE

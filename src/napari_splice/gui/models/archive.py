@@ -216,7 +216,7 @@ class ArchiveModel(QObject):
         def work(archive: Archive, progress: Progress) -> Report:
             if failed := archive.reembed(encoder, progress, **settings).failed:
                 slides = counted(len(failed), "slide")
-                return Report(f"The archive stays as it was: {slides} failed.", in_groups(failed))
+                return Report(f"The archive keeps its encoder: {slides} failed.", in_groups(failed))
             return Report("Every slide was indexed again. The diagnoses are kept.")
 
         self._change("Indexing again", work)

@@ -209,5 +209,6 @@ class ArchivePart(Part):
         return confirm(
             self,
             f"Index {slides} again {how}? Their files must be within reach. The diagnoses are "
-            "kept, and the archive stays as it is until every slide is done.",
+            "kept, and the present encoder serves until every slide is done. As after any change, "
+            "release 0.1.0 can no longer open the file.",
         )
