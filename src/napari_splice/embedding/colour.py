@@ -96,7 +96,7 @@ def _fit_slide(slide: Slide, mpp: float, progress: Progress) -> ColourMap:
         return fit_colour(overview[tissue], white)
     # An overview mixes the two stains, so look where nuclei can be told from cytoplasm.
     size, places = round(_SAMPLE_SIDE * _SAMPLE_MPP / mpp), np.argwhere(tissue)
-    samples = []
+    samples: list[Rgb] = []
     for y, x in (places[spread(len(places))[:_SAMPLES]] + 0.5) * downsample - size / 2:
         progress("Measuring the stain", len(samples), _SAMPLES)
         samples.append(slide.read(round(x), round(y), size, size, mpp=_SAMPLE_MPP))

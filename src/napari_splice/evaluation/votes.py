@@ -241,7 +241,11 @@ def _notes(
     if not unknown:
         yield "Each slide was searched with all slides of its patient left out."
     else:
-        which = "Patients are" if unknown == scored else f"For {unknown:,} slides the patient is"
+        which = (
+            "Patients are"
+            if unknown == scored
+            else f"For {counted(unknown, 'slide')} the patient is"
+        )
         yield (
             f"{which} unknown, so only the slide itself was left out. If such a patient has "
             "other slides here, the scores are too high."
