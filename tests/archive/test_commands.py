@@ -89,7 +89,7 @@ def test_evaluate_and_compare_print_their_scores(archive, tmp_path):
         assert [scores[rule][name] for name in ("accuracy", "precision", "recall", "f1")] == [1] * 4
     assert "1.00 (0.74–1.00)" in run("evaluate", *at, "--ranking", "barcode").stdout
     methods = as_json("compare", *at, "--report", tmp_path / "r.html")["methods"]
-    assert [method["top1"]["accuracy"] for method in methods] == [1] * 9
+    assert [method["top1"]["accuracy"] for method in methods] == [1] * 10
     assert "Whole lattice" in (tmp_path / "r.html").read_text(encoding="utf-8")
 
 

@@ -38,7 +38,7 @@ def vector(archive):
 
 
 def test_a_copy_is_marked_until_its_original_is_indexed(compressed, source, index, tmp_path):
-    other = write_slide(tmp_path / "other.tiff", tissue(512, 512)[::-1])
+    other = write_slide(tmp_path / "other.tiff", tissue(200, 256))
     archive = index(compressed.path)
     lossy = vector(archive)
     assert state(archive) == ("slide.vaez", MARK)

@@ -182,7 +182,7 @@ def test_what_would_lose_data_is_refused(compressed, source, tmp_path):
 
 def test_a_copy_and_its_original_are_one_case(compressed, source, tmp_path):
     folder = tmp_path / "slides"
-    write_slide(folder / "other.tiff", tissue(512, 512)[::-1])
+    write_slide(folder / "other.tiff", tissue(200, 256))
     shutil.copy(compressed.path, folder / "a.vaez")
     (tmp_path / "cases.csv").write_text("slide,diagnosis\na.svs,adenoma\nother,normal")
     options = {"encoder": tiny_encoder(tmp_path), "labels": tmp_path / "cases.csv"}
