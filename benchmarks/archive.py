@@ -78,7 +78,7 @@ def measure_archive(path: str) -> None:
     """In a process of its own, so that memory and the first search start from nothing."""
     from napari_splice.search import BarcodeIndex
 
-    barcode = np.zeros((1, 48), np.uint8)
+    barcode = np.zeros((1, 32), np.uint8)
     BarcodeIndex(barcode, [0, 1]).distances(barcode)  # Loads numba, which no size changes.
     before = psutil.Process().memory_info().rss
     archive = Archive.open(path)
