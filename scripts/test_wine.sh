@@ -9,6 +9,7 @@ version=3.13
 unset PYTHONDONTWRITEBYTECODE # Or every start would compile the libraries anew.
 export WINEPREFIX="$work/prefix" WINEDEBUG=-all WINEPATH="Z:$python/Library/bin"
 export WINEDLLOVERRIDES="mscoree,mshtml=;ucrtbase=n,b"
+export HF_HUB_DISABLE_SYMLINKS=1 # Wine reports success without making the link.
 
 if [ ! -e "$python/bcryptprimitives.dll" ]; then
   micromamba create --quiet --yes --prefix "$python" --platform win-64 --channel conda-forge "python=$version"

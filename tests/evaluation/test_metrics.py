@@ -17,7 +17,7 @@ def test_metrics_agree_with_scikit_learn(rows):
     options = {"labels": np.unique(truth), "zero_division": 0}
     macro = precision_recall_fscore_support(truth, predicted, average="macro", **options)
     assert scores.metrics == pytest.approx((accuracy_score(truth, predicted), *macro[:3]))
-    each = precision_recall_fscore_support(truth, predicted, **options)
+    each = precision_recall_fscore_support(truth, predicted, average=None, **options)
     assert pytest.approx(np.array(each[:3])) == np.array(scores.by_label)[options["labels"]].T
     assert scores.no_vote == pytest.approx(np.mean(predicted == NO_VOTE))
 

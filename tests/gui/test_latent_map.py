@@ -46,7 +46,9 @@ def test_hover_click_and_lasso_on_a_slide(window, lab, tmp_path, monkeypatch):
     window.click(part.draw)
     found, plot = part.model.map, part.plot
     places, picture = plot.on_screen(), pixels_of(plot)
-    assert picture[int(places[33, 1]), int(places[33, 0])] == pytest.approx((0, 114, 178), abs=9)
+    assert picture[int(places[33, 1]), int(places[33, 0])].tolist() == pytest.approx(
+        (0, 114, 178), abs=9
+    )
 
     mouse(window, plot, QEvent.Type.MouseMove, places[33])
     patch = shown.slide.read(*found.boxes[33]).mean((0, 1))

@@ -108,8 +108,8 @@ def refuse_compressing(slide: Slide, out: Path, overwrite: bool) -> None:
         raise OutputError(f"{out} must end in {SUFFIX}.")
     if out.exists() and not ((copy := copy_at(out)) and copy.source == slide.identity):
         raise OutputError(
-            f"{out} exists and is no copy of {slide.name}. It may be all that is left of another "
-            "slide, so it is never replaced. Choose another name."
+            f"{out} is damaged, or is no copy of {slide.name}. It may be all that is left of "
+            "another slide, so it is never replaced. Move it away, or choose another name."
         )
     refuse_existing(out, overwrite)
 
