@@ -2,7 +2,7 @@
 
     python benchmarks/archive.py [indexing] [scale] [leave-one-out]
 
-The first run of `scale` writes 5 GB of archives into the cache folder.
+The first run of `scale` writes 3 GB of archives into the cache folder.
 """
 
 import json
