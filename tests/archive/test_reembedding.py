@@ -1,11 +1,13 @@
 import shutil
+from dataclasses import replace
 
 import pytest
 
-from napari_splice.archive import index_slides
-from napari_splice.embedding import uses_encoder
+from napari_splice.archive import Archive, index_slides
+from napari_splice.embedding import make_recipe, uses_encoder
 from napari_splice.embedding.encoders import loading
 from napari_splice.errors import ArchiveError
+from napari_splice.patching import PAPER_SETTINGS
 from napari_splice.progress import Cancelled
 from napari_splice.slide import open_slide
 from tests.archive.slides import assert_sound, sql, write_image, write_two_stains
@@ -108,3 +110,11 @@ def test_the_vae_encoder_travels_in_the_archive(small, fresh_home, tmp_path, mon
         assert len(small.search(slide).matches) == 4
     (installed,) = fresh_home.rglob("*.safetensors")
     assert sql(small.path, "SELECT weights FROM recipes") == [(installed.read_bytes(),)]
+
+
+def test_an_outdated_archive_keeps_an_encoder_that_its_lab_chose(encoder, collection, tmp_path):
+    old = replace(make_recipe(encoder, PAPER_SETTINGS, colour="as scanned"), format=1)
+    archive = Archive.create(tmp_path / "old.splice", old)
+    archive.add(collection / "pink0.png", mpp=0.5)
+    assert len(archive.reembed().added) == 1
+    assert archive.recipe == make_recipe(encoder) and not archive.recipe.outdated

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
@@ -30,6 +31,7 @@ from napari_splice.embedding import (
     DEFAULT_ENCODER,
     Recipe,
     install_weights,
+    load_encoder,
     make_recipe,
     portable_weights,
     uses_encoder,
@@ -244,15 +246,22 @@ class Archive(SearchableArchive):
     ) -> IndexReport:
         """Move to another encoder, keeping the labels. If any slide fails, the old one stays.
 
-        What is not given stays as it is, but an outdated recipe gives way to today's defaults.
+        What is not given stays as it is, but the defaults of an outdated recipe become today's.
         """
         pool = Workers(workers, scheduler)
         self._database.check_writable()
+        kept = None
         with suppress(ArchiveError):  # A damaged recipe gives way too.
-            if not (present := self.recipe).outdated:
-                encoder, collage = encoder or present.encoder, collage or present.collage
-                colour = colour or present.colour
-        recipe = _make_recipe(encoder, collage, colour, progress)
+            present = self.recipe
+            kept = present.renewed()
+            if present.outdated and present.encoder == "dino-s16":
+                encoder = encoder or DEFAULT_ENCODER
+            collage, colour = collage or kept.collage, colour or kept.colour
+        if kept and collage and colour and not encoder:
+            recipe = replace(kept, collage=collage, colour=colour)
+            load_encoder(recipe, progress)
+        else:
+            recipe = _make_recipe(encoder, collage, colour, progress)
         report = reembed(self._database, recipe, pool, progress)
         self._install_weights()
         self._snapshots.store_statistics()

@@ -1,7 +1,7 @@
 """Everything that decides a vector, as a plain record."""
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal, get_args
 
 from napari_splice.errors import ModelError, refuse_newer
@@ -55,6 +55,12 @@ class Recipe:
     def outdated(self) -> bool:
         """Whether an earlier release made it, whose matches follow the stain and the scanner."""
         return self.format < _FORMAT
+
+    def renewed(self) -> "Recipe":
+        """An outdated recipe's encoder with today's collage and colour."""
+        if not self.outdated:
+            return self
+        return replace(self, collage=CollageSettings(), colour="normalised", format=_FORMAT)
 
     def to_json(self) -> str:
         return json.dumps(asdict(self), sort_keys=True)
