@@ -9,6 +9,7 @@ from qtpy.QtWidgets import QLineEdit
 from napari_splice import Archive
 from napari_splice.evaluation import evaluate
 from napari_splice.gui.parts.archive import part as archive_part
+from tests.archive.test_damage import flip
 from tests.gui.driver import text_of
 
 
@@ -168,3 +169,15 @@ def test_a_cell_of_the_confusion_matrix_lists_its_cases(window, lab):
     shown.cases.itemActivated.emit(shown.cases.item(0))
     window.settle()
     assert window.canvas.shown.slide.name == shown.cases.item(0).text()
+
+
+def test_a_damaged_case_is_announced_and_mended_by_a_click(window, lab, tmp_path):
+    copy = shutil.copy(lab.archive, tmp_path / "damaged.splice")
+    flip(Archive(copy), "labels", "value", "case_id = 1 AND column_id = 1")
+    part = window.part("archive")
+    part.model.open(copy)
+    window.settle()
+    assert "Searches leave out 1 damaged case" in text_of(part)
+    window.click(part.check)
+    assert "Searches leave out" not in text_of(part)
+    assert Archive.open(copy).cases() == Archive.open(lab.archive).cases()
