@@ -63,14 +63,15 @@ def test_a_real_slide_is_drawn_pixel_for_pixel_and_its_label_only_on_request(win
     assert not part.label.pixmap().isNull()
 
 
-def test_a_slow_read_neither_blocks_nor_blackens_the_canvas(window, tmp_path, monkeypatch):
+def test_a_slow_read_neither_blocks_nor_blackens_the_canvas(window, tmp_path, monkeypatch, qtbot):
     shown = window.drop(write_halves(tmp_path / "flat.tiff"))
     window.canvas.go_to(shown.slide.bounds._replace(width=300, height=300))
     window.settle()
-    release, region = threading.Event(), Pyramid.region
+    begun, release, region = threading.Event(), threading.Event(), Pyramid.region
 
     def slow(*arguments, **options):
         assert threading.current_thread() is not threading.main_thread()
+        begun.set()
         release.wait(60)
         return region(*arguments, **options)
 
@@ -78,6 +79,7 @@ def test_a_slow_read_neither_blocks_nor_blackens_the_canvas(window, tmp_path, mo
     shown.frame.look_at(window.viewer, (3500, 3500))
     window.surface.repaint()
     try:
+        qtbot.waitUntil(begun.is_set, timeout=30_000)  # Qt may put a repaint off.
         assert not shown.layer.loaded
         assert window.colour_at(3500, 3500) == pytest.approx(BLUE, abs=6)
     finally:
