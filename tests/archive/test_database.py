@@ -17,15 +17,15 @@ from tests.archive.slides import assert_sound, sql, write_image
 KILLED_INDEXER = """
 import os, sys
 from napari_splice.archive import Archive
-from napari_splice.archive.indexing import adding
-write = adding.write_collage
+from napari_splice.archive.indexing import jobs
+write = jobs.write_collage
 def write_and_die(connection, case_id, *rest):
     write(connection, case_id, *rest)
     if case_id == 4:
         connection.execute("PRAGMA cache_size = 1")
         connection.execute("UPDATE tiles SET vectors = zeroblob(500000)")
         os._exit(9)
-adding.write_collage = write_and_die
+jobs.write_collage = write_and_die
 Archive.open(sys.argv[1]).add(sys.argv[2], labels=sys.argv[2] + "/cases.csv", mpp=0.5)
 """
 INDEXER = """

@@ -254,11 +254,12 @@ class Archive(SearchableArchive):
         with suppress(ArchiveError):  # A damaged recipe gives way too.
             present = self.recipe
             kept = present.renewed()
+            kept = replace(kept, collage=collage or kept.collage, colour=colour or kept.colour)
             if present.outdated and present.encoder == "dino-s16":
                 encoder = encoder or DEFAULT_ENCODER
-            collage, colour = collage or kept.collage, colour or kept.colour
-        if kept and collage and colour and not encoder:
-            recipe = replace(kept, collage=collage, colour=colour)
+            collage, colour = kept.collage, kept.colour
+        if kept and not encoder:
+            recipe = kept
             load_encoder(recipe, progress)
         else:
             recipe = _make_recipe(encoder, collage, colour, progress)

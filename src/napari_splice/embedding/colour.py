@@ -10,12 +10,11 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
+from napari_splice.embedding.encoders.base import Rgb
 from napari_splice.embedding.tiles import spread
 from napari_splice.patching import tissue_mask
 from napari_splice.progress import Progress, silent
 from napari_splice.slide import Slide
-
-Rgb = NDArray[np.uint8]
 
 # Archives hold vectors made with these numbers: changing one needs a new `Recipe.colour`.
 # The reference is the median of the H&E slides from an Aperio scanner in the Pathology Atlas.

@@ -14,13 +14,13 @@ from napari_splice.archive.indexing.jobs import (
     embed_jobs,
     link_rescans,
     remarks,
+    replace_collage,
 )
 from napari_splice.archive.indexing.planning import Batch
 from napari_splice.archive.look import Look
 from napari_splice.archive.opening import open_indexed
 from napari_splice.archive.store import cases, inputs, looks
-from napari_splice.archive.store.collages import delete_collages, write_collage
-from napari_splice.archive.store.database import Connection, Database, count_change, state
+from napari_splice.archive.store.database import Connection, Database
 from napari_splice.archive.store.recipes import read_recipe, read_weights
 from napari_splice.batch import Failure, slide_by_slide
 from napari_splice.cluster import Workers
@@ -108,16 +108,8 @@ class Indexing:
                 cases.move_case(connection, case_id, job.path)
             self._label(connection, {job.identity: case_id})
             inputs.write_inputs(connection, case_id, job.inputs, job.corrections)
-            if job.lacks_corrections:
-                inputs.forget_corrections(connection, case_id)
-            inputs.write_lossy(connection, case_id, embedded.lossy)
-            # Also what a re-embedding has prepared from the old mask or calibration.
-            delete_collages(connection, case_id)
-            write_collage(connection, case_id, state(connection, "recipe"), embedded.collage)
-            looks.write_look(connection, case_id, embedded.look)
+            replace_collage(connection, case_id, job, embedded)
             self._report.problems += link_rescans(connection, case_id, same_glass)
-            count_change(connection, "collages")
-            count_change(connection, "drift")
         self._added.add(job.identity)
         self._report.problems += remarks(job, embedded)
 

@@ -5,10 +5,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from napari_splice.archive.case import Case
-from napari_splice.archive.indexing.jobs import Embedded, Job, embed_jobs, job_as_indexed, remarks
-from napari_splice.archive.store import cases, inputs, looks, soundness
-from napari_splice.archive.store.collages import delete_collages, write_collage
-from napari_splice.archive.store.database import Database, count_change, state
+from napari_splice.archive.indexing.jobs import (
+    Embedded,
+    Job,
+    embed_jobs,
+    job_as_indexed,
+    remarks,
+    replace_collage,
+)
+from napari_splice.archive.store import cases, soundness
+from napari_splice.archive.store.database import Database
 from napari_splice.archive.store.recipes import read_recipe, read_weights, write_weights
 from napari_splice.batch import slide_by_slide
 from napari_splice.cluster import Workers
@@ -111,14 +117,7 @@ def _store(database: Database, case_id: int, job: Job, embedded: Embedded) -> li
     with database.writing() as connection:
         (case,) = cases.require_cases(connection, [case_id])
         cases.move_case(connection, case_id, job.path)
-        if job.lacks_corrections:
-            inputs.forget_corrections(connection, case_id)
-        inputs.write_lossy(connection, case_id, embedded.lossy)
-        delete_collages(connection, case_id)
-        write_collage(connection, case_id, state(connection, "recipe"), embedded.collage)
-        looks.write_look(connection, case_id, embedded.look)
-        count_change(connection, "collages")
-        count_change(connection, "drift")
+        replace_collage(connection, case_id, job, embedded)
     if case.damaged:
         found.append(f"{job.path.name} was indexed at {job.inputs.mpp:g} µm/px. Check that value.")
     return found

@@ -11,9 +11,9 @@ from napari_splice.archive.editing import LabelReport
 from napari_splice.archive.look import Look
 from napari_splice.archive.opening import open_indexed
 from napari_splice.archive.spelling import value_key
-from napari_splice.archive.store import cases, looks
-from napari_splice.archive.store.collages import PackedCollage
-from napari_splice.archive.store.database import Connection, Database
+from napari_splice.archive.store import cases, inputs, looks
+from napari_splice.archive.store.collages import PackedCollage, delete_collages, write_collage
+from napari_splice.archive.store.database import Connection, Database, count_change, state
 from napari_splice.archive.store.inputs import CollageInputs, read_corrections, read_inputs
 from napari_splice.batch import Failure, explain
 from napari_splice.cluster import Workers
@@ -113,6 +113,19 @@ def remarks(job: Job, embedded: Embedded) -> list[str]:
             "detected one. Index it on the computer where it was corrected to restore that."
         )
     return found
+
+
+def replace_collage(connection: Connection, case_id: int, job: Job, embedded: Embedded) -> None:
+    """Store a slide that was embedded by the recipe in use."""
+    if job.lacks_corrections:
+        inputs.forget_corrections(connection, case_id)
+    inputs.write_lossy(connection, case_id, embedded.lossy)
+    # Also what a re-embedding has prepared from the old mask or calibration.
+    delete_collages(connection, case_id)
+    write_collage(connection, case_id, state(connection, "recipe"), embedded.collage)
+    looks.write_look(connection, case_id, embedded.look)
+    count_change(connection, "collages")
+    count_change(connection, "drift")
 
 
 def link_rescans(connection: Connection, case_id: int, same_glass: list[int]) -> list[str]:
