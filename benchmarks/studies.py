@@ -19,8 +19,8 @@ from napari_splice.neural import best_device
 from napari_splice.neural.torch_layers import to_pixels
 from napari_splice.slide import find_slides
 from napari_splice.training import TrainingSettings
+from napari_splice.training.paper_task import PaperTask
 from napari_splice.training.sampling import Samples, sample_slides
-from napari_splice.training.tasks import PaperTask
 from napari_splice.vae import psnr
 from napari_splice.vae.networks import TrainablePaperVAE
 
