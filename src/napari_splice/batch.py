@@ -1,19 +1,19 @@
 """Work on many slides, where one that fails must not stop the rest."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import NamedTuple
 
 from napari_splice.errors import ModelError, SpliceError
+from napari_splice.location import Location
 from napari_splice.progress import Cancelled, Progress
 
 
 class Failure(NamedTuple):
-    path: Path
+    path: Location
     reason: str
 
 
-def explain(path: Path, error: Exception) -> str:
+def explain(path: Location, error: Exception) -> str:
     """Why one slide failed. What would fail for every slide is raised again."""
     if isinstance(error, Cancelled | ModelError):
         raise error

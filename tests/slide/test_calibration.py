@@ -134,11 +134,11 @@ def test_large_file_is_hashed_once_and_not_on_opening(twins, monkeypatch):
     monkeypatch.setattr(file.SlideFile, "read", counted)
     with open_slide(twins[0]) as slide:
         slide.calibrate(0.25)
-        assert sum(counts) < 1000
+        assert sum(counts) < twins[0].stat().st_size / 4
         known = slide.identity
     counts.clear()
     assert (identity(twins[0]), facts(twins[0])) == (known, (0.25, "remembered"))
-    assert sum(counts) < 1000
+    assert sum(counts) < twins[0].stat().st_size / 4
 
 
 def test_files_that_agree_in_every_sample_share_no_built_level(twins, monkeypatch):

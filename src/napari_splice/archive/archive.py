@@ -39,6 +39,7 @@ from napari_splice.embedding import (
 from napari_splice.embedding.recipe import Colour
 from napari_splice.errors import ArchiveError
 from napari_splice.files import refuse_existing
+from napari_splice.location import Place, as_location, canonical, is_url
 from napari_splice.patching import CollageSettings
 from napari_splice.progress import Progress, silent
 from napari_splice.slide import Slide, check_mpp
@@ -115,8 +116,9 @@ class Archive(SearchableArchive):
         index = SlideNames({location: location for location in at})
         found = []
         for name in names:
-            path = Path(name)
-            typed = str(path.parent.resolve() / path.name) if path.parent.parts else name
+            path = as_location(name)
+            name = str(path) if is_url(name) else name
+            typed = name if path.name == str(path) else str(canonical(path))
             locations = [typed] if typed in at else sorted(index.find(name))
             fits = [case for location in locations for case in at[location]]
             if len(fits) != 1:
@@ -279,7 +281,7 @@ class Archive(SearchableArchive):
 def preview_table(
     path: File,
     archive: Archive | File | None = None,
-    slides: Iterable[File] = (),
+    slides: Iterable[Place] = (),
     encoding: str | None = None,
 ) -> TablePreview:
     """A table's first rows, and which column seems to be which.

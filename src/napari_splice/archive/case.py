@@ -1,7 +1,8 @@
 """An indexed slide and its row of the case table."""
 
 from dataclasses import dataclass, field
-from pathlib import Path
+
+from napari_splice.location import Location, as_location
 
 STANDARD_COLUMNS = ("diagnosis", "patient", "site", "lab")
 LOSSY_COLUMN = "indexed from"
@@ -25,9 +26,9 @@ class Case:
     """Whether its name, location or a label has changed on the disk. `Archive.check` repairs it."""
 
     @property
-    def path(self) -> Path:
+    def path(self) -> Location:
         """Where the file was last seen. `Archive.open_case` checks that it is still there."""
-        return Path(self.location)
+        return as_location(self.location)
 
     def value(self, column: str) -> str | None:
         """The value in one of `Archive.columns()`."""

@@ -2,13 +2,13 @@
 
 import os
 from functools import partial
-from pathlib import Path
 
 from napari_splice.archive.case import Case
 from napari_splice.archive.store import cases
 from napari_splice.archive.store.database import Database
 from napari_splice.archive.store.inputs import read_calibration
 from napari_splice.errors import SlideError, SpliceError
+from napari_splice.location import Location, Place, is_missing
 from napari_splice.slide import Slide, open_slide
 from napari_splice.slide.calibration import Archived
 
@@ -23,7 +23,7 @@ def archived_calibration(database: Database, identity: str) -> Archived | None:
 
 
 def open_calibrated(
-    database: Database, path: File, mpp: float | None = None, fallback_mpp: float | None = None
+    database: Database, path: Place, mpp: float | None = None, fallback_mpp: float | None = None
 ) -> Slide:
     """Open a slide at the µm/px that indexing and searching take for it."""
     archived = partial(archived_calibration, database)
@@ -35,12 +35,12 @@ def open_case(database: Database, case: Case) -> Slide:
     with database.reading() as connection:
         case = cases.read_case(connection, case.id)
         identity = cases.read_identity(connection, case.id)
-    if not os.path.exists(case.location):  # noqa: PTH110  Never raises, unlike Path's.
+    if is_missing(case.location):
         raise SlideError(f"{case.path} has moved or is offline. Relink the archive to find it.")
     return open_indexed(case.path, identity, case.mpp)
 
 
-def open_indexed(path: Path, identity: str, mpp: float) -> Slide:
+def open_indexed(path: Location, identity: str, mpp: float) -> Slide:
     """Open a file that must still be the slide that was seen there."""
     slide = open_slide(path, mpp=mpp or None)
     if slide.identity != identity:
@@ -49,7 +49,7 @@ def open_indexed(path: Path, identity: str, mpp: float) -> Slide:
     return slide
 
 
-def holds_original(path: Path, identity: str) -> bool:
+def holds_original(path: Location, identity: str) -> bool:
     """Whether a file is this slide, and not a compressed copy of it."""
     try:
         with open_slide(path) as slide:

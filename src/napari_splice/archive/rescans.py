@@ -10,6 +10,7 @@ from napari_splice.archive.store import cases, looks
 from napari_splice.archive.store.checksums import DamagedCaseError
 from napari_splice.archive.store.collages import Pictures, find_collage
 from napari_splice.archive.store.database import Database
+from napari_splice.location import canonical
 from napari_splice.slide import Slide
 
 _PATCHES_COMPARED = 3
@@ -33,7 +34,7 @@ class Rescans:
             if own is not None and looks.read_picture(connection, own):
                 pairs = [pair for pair in looks.read_rescans(connection) if own in pair]
                 return [other for pair in pairs for other in pair if other != own]
-            here = cases.cases_at(connection, str(slide.path.parent.resolve() / slide.name))
+            here = cases.cases_at(connection, str(canonical(slide.path)))
         with self._lock:
             look = self._looks.get(slide.identity)
         look = look or Look.of(slide)

@@ -120,7 +120,7 @@ def collage(
 def export(
     out: Annotated[Path, typer.Option(metavar="FILE", help=f"Save as {_FORMATS}.")],
     slide: Annotated[
-        Path | None, typer.Argument(metavar="[SLIDE]", help="Without one, the whole archive.")
+        str | None, typer.Argument(metavar="[SLIDE]", help="Without one, the whole archive.")
     ] = None,
     archive: Annotated[
         Path | None, typer.Option(help="Follow this archive's encoder and collage settings.")

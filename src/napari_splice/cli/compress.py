@@ -23,6 +23,7 @@ from napari_splice.cli.terminal import (
     progress_bar,
     say,
 )
+from napari_splice.location import as_location
 from napari_splice.words import counted, in_bytes
 
 if TYPE_CHECKING:
@@ -53,7 +54,7 @@ def compress(
 
     pool = Workers(workers, scheduler)
     # For one file, a name with any suffix is a file too, if a wrong one.
-    names_file = out.suffix.lower() == ".vaez" if paths[0].is_dir() else out.suffix
+    names_file = out.suffix.lower() == ".vaez" if as_location(paths[0]).is_dir() else out.suffix
     if len(paths) == 1 and names_file and not out.is_dir():
         if pool.distributed:
             raise typer.BadParameter("Workers are for folders: one slide uses every core already.")

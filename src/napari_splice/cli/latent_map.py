@@ -27,7 +27,7 @@ def draw_map(
         list[Path], typer.Option(metavar="FILE", help="A .png picture or a .csv table, or both.")
     ],
     slide: Annotated[
-        Path | None, typer.Argument(metavar="[SLIDE]", help="Without one, the archive alone.")
+        str | None, typer.Argument(metavar="[SLIDE]", help="Without one, the archive alone.")
     ] = None,
     archive: Annotated[Path | None, typer.Option(help="Also map this archive's collages.")] = None,
     features: Annotated[

@@ -6,11 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from napari_splice.cli.terminal import note
+from napari_splice.location import Place
 
 if TYPE_CHECKING:
     from napari_splice.slide import Box, Slide
 
-SlideArgument = Annotated[Path, typer.Argument(metavar="SLIDE", help="A slide or an image file.")]
+SlideArgument = Annotated[
+    str, typer.Argument(metavar="SLIDE", help="A slide or an image: a path or a URL.")
+]
 ArchiveOption = Annotated[Path, typer.Option("--archive", help="The archive file.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 OverwriteOption = Annotated[bool, typer.Option("--overwrite", help="Replace an existing output.")]
@@ -21,7 +24,7 @@ BatchMppOption = Annotated[
     float | None, typer.Option("--mpp", help="µm per pixel for slides that state no plausible one.")
 ]
 PathsArgument = Annotated[
-    list[Path], typer.Argument(metavar="PATH...", help="Slides, or folders that hold them.")
+    list[str], typer.Argument(metavar="PATH...", help="Slides or folders: paths or URLs.")
 ]
 WorkersOption = Annotated[int, typer.Option(min=1, help="Processes to use on this machine.")]
 SchedulerOption = Annotated[
@@ -49,7 +52,7 @@ def parse_region(text: str | None) -> "Box | None":
         ) from None
 
 
-def open_one_slide(path: Path, mpp: float | None) -> "Slide":
+def open_one_slide(path: Place, mpp: float | None) -> "Slide":
     """Open the slide of a one-slide command, saying so if `--mpp` overrides the file."""
     from napari_splice.slide import open_slide
 

@@ -20,7 +20,7 @@ from napari_splice.extras import require_extra
 
 def view(
     slide: Annotated[
-        Path | None, typer.Argument(help="A slide, an image or a folder of them.")
+        str | None, typer.Argument(help="A slide, an image or a folder of them: a path or a URL.")
     ] = None,
     archive: Annotated[Path | None, typer.Option(help="The archive to search.")] = None,
     mpp: MppOption = None,
@@ -30,9 +30,7 @@ def view(
     from napari_splice.slide.finding import find_slides
 
     # Bad files are refused here, before a window takes seconds to appear.
-    if slide is not None and slide.is_dir():
-        slide = next(iter(find_slides([slide])), slide)
-    opened = open_one_slide(slide, mpp) if slide else None
+    opened = open_one_slide(next(iter(find_slides([slide])), slide), mpp) if slide else None
     if archive is not None:
         Archive.open(archive).close()
     _require_qt()
@@ -86,7 +84,7 @@ def demo(
         raise typer.Exit(_on_virtual_display("--screenshot", screenshot or _free_name(), *chosen))
     else:
         note("There is no display. Install Xvfb to get a screenshot of the window.")
-    search.search(query, built.archive, as_json=as_json)
+    search.search(str(query), built.archive, as_json=as_json)
 
 
 def _require_qt() -> None:

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from napari_splice.compression.folders import compressed_name
 from napari_splice.errors import SlideError
+from napari_splice.location import Location
 from napari_splice.slide import SLIDE_SUFFIXES, Slide, open_slide
 
 
-def open_counterpart(slide: Slide, path: Path) -> Slide:
+def open_counterpart(slide: Slide, path: Location) -> Slide:
     """Open what must be the original of `slide`, or a compressed copy of it."""
     other = open_slide(path)
     # The identity of a large file may take a while.
@@ -24,13 +25,13 @@ def open_counterpart(slide: Slide, path: Path) -> Slide:
     return other
 
 
-def find_counterpart(slide: Slide, likely: Iterable[Path]) -> Slide | None:
+def find_counterpart(slide: Slide, likely: Iterable[Location]) -> Slide | None:
     """Look at some likely paths, then at the files of the same name in its folder."""
     name, beside = compressed_name(slide.path), []
     with suppress(OSError):
         beside = [
             path
-            for path in slide.path.parent.iterdir()
+            for path in (slide.path.parent.iterdir() if isinstance(slide.path, Path) else ())
             if name in (compressed_name(path), f"{path.name}{slide.path.suffix}")
             and (path.suffix.lower() in SLIDE_SUFFIXES or path.is_dir())
         ]

@@ -18,6 +18,7 @@ from napari_splice.compression.whole_slide import (
     write_compressed,
 )
 from napari_splice.errors import OutputError
+from napari_splice.location import Location, Url
 from napari_splice.progress import Progress, silent
 from napari_splice.slide import Slide, open_slide
 from napari_splice.slide.calibration import from_file
@@ -38,7 +39,7 @@ class CompressionReport:
 
 
 class _Job(NamedTuple):
-    path: Path
+    path: Location
     out: Path
     ratio: float
     mpp: float | None
@@ -125,23 +126,35 @@ def _compress(job: _Job, weights: bytes | None, progress: Progress = silent) -> 
         return explain(job.path, error)
 
 
-def compressed_name(slide: Path) -> str:
+def compressed_name(slide: Location) -> str:
     """a.vaez for a.svs or a.ome.tif. A DICOM slide's name may be all digits and dots."""
     whole = slide.is_dir() or slide.suffix[1:].isdigit()
     return (slide.name if whole else bare_name(slide.name)) + SUFFIX
 
 
-def _outputs(files: list[Path], given: list[Path], folder: Path) -> dict[Path, Path]:
+def _as_path(folder: Location) -> Path:
+    if isinstance(folder, Path):
+        return folder
+    return Path(folder.host, *(part for part in folder.key.split("/") if part != ".."))
+
+
+def _outputs(files: list[Location], given: list[Location], folder: Path) -> dict[Location, Path]:
     """Slides that differ only in their extension keep it."""
     # The given folders count, or a slide in a new subfolder would move every other's copy.
-    parents = {path.parent for path in files} | {path.resolve() for path in given if path.is_dir()}
+    parents = {_as_path(path.parent) for path in files}
+    parents |= {
+        _as_path(path.resolve())
+        for path in given
+        if path.is_dir() or (isinstance(path, Url) and path not in files)
+    }
     roots = {
         anchor: os.path.commonpath([path for path in parents if path.anchor == anchor])
         for anchor in {path.anchor for path in parents}
     }
     outputs = {
-        path: folder / path.parent.relative_to(roots[path.anchor]) / compressed_name(path)
+        path: folder / parent.relative_to(roots[parent.anchor]) / compressed_name(path)
         for path in files
+        for parent in [_as_path(path.parent)]
     }
     uses = Counter(str(out).casefold() for out in outputs.values())
     return {

@@ -1,19 +1,23 @@
 """A slide's file, which may vanish or change while it is open."""
 
+import errno
 import hashlib
 import stat
 import threading
-from collections.abc import Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
-from io import FileIO
+from io import BufferedReader, FileIO, RawIOBase
 from pathlib import Path
+from typing import IO, Any
 
 import imagecodecs
 import numpy as np
 
 from napari_splice.cache import DiskCache
 from napari_splice.errors import SlideError
+from napari_splice.location import Location, Url
 from napari_splice.slide.pixels import Pixels
 
 DISK_CACHE = DiskCache("levels-1", 4_000_000_000)
@@ -33,7 +37,7 @@ def reaching(path: Path) -> Iterator[None]:
         raise SlideError(f"Cannot open {path}: {error.strerror or error}.") from error
 
 
-def out_of_reach(path: Path, cause: object) -> SlideError:
+def out_of_reach(path: Location, cause: object) -> SlideError:
     return SlideError(
         f"{path} can no longer be read ({cause}). "
         "Check that it has not been moved and that its drive is connected."
@@ -60,38 +64,37 @@ class Stamp:
             raise SlideError(f"{self.name} has changed since it was opened. Open it again.")
 
 
-class SlideFile(Stamp):
-    """Bytes of a file, for any thread. After a failure the next read tries a new handle."""
+class SlideFile(ABC):
+    """Bytes of a file here or on a server, for any thread. `changed` tells its versions apart."""
 
-    def __init__(self, path: Path) -> None:
-        super().__init__(path)
+    def __init__(self, path: Location, size: int, changed: object) -> None:
+        self.path, self.name, self.size, self.changed = path, path.name, size, changed
         self.closed = False
-        self._lock = threading.Lock()
-        self._handle: FileIO | None = FileIO(path)
-
-    def __del__(self) -> None:
-        if hasattr(self, "_handle"):
-            self._drop_handle()
 
     def read(self, offset: int, count: int) -> bytes:
         """`count` bytes, or fewer if the file ends before."""
-        count = max(0, min(count, self.size - offset))
-        with self._lock:
-            self.require_open()
-            try:
-                if self._handle is None:
-                    self._handle = FileIO(self.path)
-                self._handle.seek(offset)
-                data = self._handle.read(count)
-                while len(data) < count and (more := self._handle.read(count - len(data))):
-                    data += more
-            except OSError as error:
-                self._drop_handle()
-                raise out_of_reach(self.path, error.strerror or error) from error
-        if len(data) < count:
-            self.require_unchanged()
-            raise out_of_reach(self.path, "it ends early")
-        return data
+        self.require_open()
+        count = min(count, self.size - offset)
+        return self._read(offset, count) if count > 0 else b""
+
+    @abstractmethod
+    def _read(self, offset: int, count: int) -> bytes: ...
+
+    def prefetch(self, spans: Iterable[tuple[int, int]]) -> None:  # noqa: B027
+        """Start to download these (offset, count), which are about to be read."""
+
+    def stream(self) -> IO[bytes]:
+        """A file object for a parser. It need not be closed."""
+        return BufferedReader(_Stream(self))
+
+    def require_local(self) -> Path:
+        """The path, for a library that can read nothing else."""
+        if isinstance(self.path, Url):
+            raise SlideError(
+                f"{self.name} is in a format that cannot be streamed. Download it first, "
+                "or have it exported as SVS, OME-TIFF or OME-Zarr."
+            )
+        return self.path
 
     @cached_property
     def digest(self) -> bytes:
@@ -147,8 +150,8 @@ class SlideFile(Stamp):
             raise SlideError(f"{self.name} has been closed. Open it again.")
 
     def require_unchanged(self) -> None:
+        """Raise SlideError if the file is known to be gone, or to be another."""
         self.require_open()
-        super().require_unchanged()
 
     def unreadable(self, cause: object) -> SlideError:
         cause = str(cause).rstrip(".")
@@ -160,6 +163,47 @@ class SlideFile(Stamp):
         return self.unreadable("the file is cut short")
 
     def close(self) -> None:
+        self.closed = True
+
+
+class LocalFile(SlideFile):
+    """After a failure the next read tries a new handle."""
+
+    path: Path
+
+    def __init__(self, path: Path) -> None:
+        self._stamp = Stamp(path)
+        super().__init__(path, self._stamp.size, self._stamp.changed)
+        self._lock = threading.Lock()
+        self._handle: FileIO | None = FileIO(path)
+
+    def __del__(self) -> None:
+        if hasattr(self, "_handle"):
+            self._drop_handle()
+
+    def _read(self, offset: int, count: int) -> bytes:
+        with self._lock:
+            self.require_open()
+            try:
+                if self._handle is None:
+                    self._handle = FileIO(self.path)
+                self._handle.seek(offset)
+                data = self._handle.read(count)
+                while len(data) < count and (more := self._handle.read(count - len(data))):
+                    data += more
+            except OSError as error:
+                self._drop_handle()
+                raise out_of_reach(self.path, error.strerror or error) from error
+        if len(data) < count:
+            self.require_unchanged()
+            raise out_of_reach(self.path, "it ends early")
+        return data
+
+    def require_unchanged(self) -> None:
+        super().require_unchanged()
+        self._stamp.require_unchanged()
+
+    def close(self) -> None:
         with self._lock:
             self.closed = True
             self._drop_handle()
@@ -169,3 +213,35 @@ class SlideFile(Stamp):
         if handle is not None:
             with suppress(OSError):
                 handle.close()
+
+
+class _Stream(RawIOBase):
+    def __init__(self, file: SlideFile) -> None:
+        self.name = file.name
+        self._file, self._position = file, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        position = offset + (0, self._position, self._file.size)[whence]
+        if position < 0:
+            raise OSError(errno.EINVAL, "it points before its start")
+        self._position = position
+        return position
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._file.read(self._position, len(buffer))
+        buffer[: len(data)] = data
+        self._position += len(data)
+        return len(data)
+
+
+def open_file(location: Location) -> SlideFile:
+    if isinstance(location, Url):
+        raise SlideError(f"{location} is no file on this computer.")
+    with reaching(location):
+        return LocalFile(location)

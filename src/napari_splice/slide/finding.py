@@ -8,25 +8,27 @@ from pathlib import Path
 
 from napari_splice.batch import Failure
 from napari_splice.errors import SlideError, SpliceError
+from napari_splice.location import Location, Place, Url, as_location, canonical
 from napari_splice.slide.file import reaching
 from napari_splice.slide.readers import dicom
 from napari_splice.slide.suffixes import SLIDE_SUFFIXES, why_unreadable
 
-Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+Paths = Place | Iterable[Place]
 _HAMAMATSU_PART = re.compile(r"(\([\d,-]+\)|_macro|_map\d*|_z-?\d+\S*)$")
 
 
-def find_slides(
-    paths: Iterable[str | os.PathLike[str]], left_out: list[Failure] | None = None
-) -> list[Path]:
+def find_slides(paths: Iterable[Place], left_out: list[Failure] | None = None) -> list[Location]:
     """The slides among files and, recursively and in natural order, folders; each once.
 
     A file that is named outright is listed even if it is no slide, so that opening it gives the
     reason. So is a folder that cannot be listed. A path that does not exist is refused.
     What a folder holds that looks like a slide, and cannot be read, joins `left_out`.
     """
-    found: dict[str, Path] = {}
-    for path in map(Path, paths):
+    found: dict[str | Url, Location] = {}
+    for path in map(as_location, paths):
+        if isinstance(path, Url):
+            found.setdefault(path, path)
+            continue
         with reaching(path):
             is_folder = stat.S_ISDIR(path.stat().st_mode) and not why_unreadable(path)
         for slide in _walk(path, set()) if is_folder else [dicom.slide_path(path)]:
@@ -37,13 +39,13 @@ def find_slides(
     return list(found.values())
 
 
-def as_paths(paths: Paths) -> list[Path]:
-    return list(map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths))
+def as_paths(paths: Paths) -> list[Location]:
+    return list(map(as_location, [paths] if isinstance(paths, str | os.PathLike | Url) else paths))
 
 
-def slide_files(paths: Paths, failed: list[Failure]) -> list[Path]:
+def slide_files(paths: Paths, failed: list[Failure]) -> list[Location]:
     """As `find_slides`, with absolute paths. What is missing or left out joins `failed`."""
-    found: list[Path] = []
+    found: list[Location] = []
     for path in as_paths(paths):
         try:
             failures = len(failed)
@@ -52,12 +54,15 @@ def slide_files(paths: Paths, failed: list[Failure]) -> list[Path]:
             found += slides
         except SpliceError as error:
             failed.append(Failure(path, str(error)))
-    return list(dict.fromkeys(path.parent.resolve() / path.name for path in found))
+    return list(dict.fromkeys(map(canonical, found)))
 
 
-def neighbour(path: str | os.PathLike[str], step: int) -> Path | None:
+def neighbour(path: Place, step: int) -> Location | None:
     """The slide `step` places on in the same folder (back, if negative), or None past its end."""
-    current = dicom.slide_path(Path(path).absolute())
+    location = as_location(path)
+    if isinstance(location, Url):
+        return None
+    current = dicom.slide_path(location.absolute())
     try:
         slides, folders = _contents(current.parent)
     except OSError:

@@ -20,7 +20,8 @@ def refuse_output(path: Path, overwrite: bool, slide: Slide | None = None) -> No
     """
     if not path.exists():
         return
-    is_source = slide is not None and slide.path.exists() and path.samefile(slide.path)
+    source = slide and slide.path
+    is_source = isinstance(source, Path) and source.exists() and path.samefile(source)
     if is_source or (path.suffix.lower() in SLIDE_SUFFIXES and not _is_our_picture(path)):
         raise OutputError(
             f"{path} is, or may be, a slide, and slides are never replaced. Choose another name."

@@ -1,13 +1,14 @@
 """Every 2× level of a slide, made block by block from the cheapest level that the file stores."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
 
 from napari_splice.cache import MemoryCache
+from napari_splice.location import Url
 from napari_splice.progress import Progress
 from napari_splice.slide import pixels
 from napari_splice.slide.box import Box, Grid
@@ -35,6 +36,7 @@ class Level:
     grid: Grid
     make: Callable[[Box], Pixels]
     on_disk: bool
+    stored: StoredLevel
 
 
 class Pyramid:
@@ -47,6 +49,7 @@ class Pyramid:
         self.damaged = dict.fromkeys(source.damaged)  # An ordered set.
         self._owner = object()
         self._built = False
+        self._remote = isinstance(source.path, Url)
         self.levels: list[Level] = []
         for index in range(min(self.size).bit_length()):
             self.levels.append(self._plan(index))
@@ -79,12 +82,36 @@ class Pyramid:
 
         if missing:
             self._source.file.require_unchanged()
+            self._prefetch(level, missing)
             try:
                 for_each(fetch, missing)
             finally:
                 if self._source.file.closed:  # Meanwhile, by another thread.
                     CACHE.forget(self._owner)
         return region
+
+    def index_for(self, downsample: float) -> int:
+        """The level that a read is made from. One up to 1% too coarse is as good, and quicker."""
+        return min(max(math.floor(math.log2(downsample * 1.01)), 0), len(self.levels) - 1)
+
+    def prefetch(self, boxes: Iterable[Box], downsample: float) -> None:
+        """Start to download what is needed for reading level-0 boxes at a scale."""
+        if self._remote:
+            level = self.levels[self.index_for(downsample)]
+            shrunk = (_divided(box, (2**level.index,) * 2) for box in boxes)
+            cells = dict.fromkeys(cell for box in shrunk for cell in level.grid.cells(box))
+            self._prefetch(
+                level, [c for c in cells if CACHE.get((self._owner, level.index, c.x, c.y)) is None]
+            )
+
+    def _prefetch(self, level: Level, cells: list[Box]) -> None:
+        stored, grid = level.stored, level.stored.grid
+        if self._remote and stored.prefetch is not None:
+            if level.on_disk:
+                cells = [c for c in cells if not self._source.file.has_block(_name(level, c))]
+            boxes = (_divided(cell.scaled(2**level.index), stored.downsample) for cell in cells)
+            tiles = dict.fromkeys(tile for box in boxes for tile in grid.cells(box))
+            stored.prefetch([(t.x // grid.tile_width, t.y // grid.tile_height) for t in tiles])
 
     def _blank(self, box: Box, grid: Grid) -> Pixels:
         """An array for a box, which is glass wherever the cells of `grid` will not fill it."""
@@ -152,7 +179,7 @@ class Pyramid:
             and stored.grid.width * stored.grid.height > _QUICK_PIXELS
             and width * height * 3 <= DISK_CACHE.capacity // 4
         )
-        return Level(index, Grid(width, height, tile_width, tile_height), make, on_disk)
+        return Level(index, Grid(width, height, tile_width, tile_height), make, on_disk, stored)
 
     def _block(self, level: Level, cell: Box) -> Pixels:
         if not level.on_disk:
@@ -225,6 +252,13 @@ class Pyramid:
         return pixels.to_srgb(self._source.profile)
 
 
+def _divided(box: Box, factors: tuple[float, float]) -> Box:
+    """The whole pixels that cover a level-0 box in a level that is `factors` down."""
+    x, y = math.floor(box.x / factors[0]), math.floor(box.y / factors[1])
+    right, bottom = math.ceil(box.right / factors[0]), math.ceil(box.bottom / factors[1])
+    return Box(x, y, right - x, bottom - y)
+
+
 def _name(level: Level, cell: Box) -> str:
     return f"{level.index}-{cell.x}-{cell.y}"
 
@@ -239,9 +273,7 @@ def read_scaled(
     pyramid: Pyramid, origin: tuple[int, int], size: tuple[int, int], downsample: float
 ) -> Pixels:
     """`size` (width, height) pixels, each of `downsample` level-0 pixels, from `origin` (x, y)."""
-    # A level up to 1% too coarse is as good, and a quarter of the work.
-    index = math.floor(math.log2(downsample * 1.01))
-    index = min(max(index, 0), len(pyramid.levels) - 1)
+    index = pyramid.index_for(downsample)
     extent = pyramid.levels[index].grid.extent
     step = 1 if math.isclose(downsample, 2**index) else downsample / 2**index
     left, top = origin[0] / 2**index, origin[1] / 2**index
@@ -252,6 +284,7 @@ def read_scaled(
         if index == 0 or box.intersection(extent) == box:
             return read(box)
 
+    pyramid.prefetch([Box(*origin, *(math.ceil(side * downsample) for side in size))], downsample)
     whole = Box(0, 0, *size)
     region = pixels.filled(*size, pyramid.background)
 

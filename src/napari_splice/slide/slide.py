@@ -1,13 +1,12 @@
 """An open slide."""
 
 import math
-import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from napari_splice.errors import SlideError, UncalibratedError
+from napari_splice.location import Place, Url, as_location
 from napari_splice.progress import Progress, silent
 from napari_splice.slide import calibration
 from napari_splice.slide.box import Box
@@ -24,19 +23,19 @@ if TYPE_CHECKING:
 
 
 def open_slide(
-    path: str | os.PathLike[str],
+    path: Place,
     mpp: float | None = None,
     *,
     fallback_mpp: float | None = None,
     archived: Callable[[str], Archived | None] | None = None,
 ) -> "Slide":
-    """Open a slide or an image without decoding any of it.
+    """Open a slide or an image, by its path or URL, without decoding any of it.
 
     Its µm/px is the first known of: `mpp`, the latest correction by the user or in an archive, the
     file's plausible value, an estimate from the objective power, the value that it was indexed
     with, `fallback_mpp`. `archived` looks a slide's identity up in an archive.
     """
-    source = open_source(Path(path))
+    source = open_source(as_location(path))
     try:
         return Slide(source, mpp, fallback_mpp, archived(source.identity) if archived else None)
     except BaseException:
@@ -63,6 +62,7 @@ class Slide:
         self._source = source
         self._pyramid = Pyramid(source)
         self.path = source.path
+        self.remote = isinstance(source.path, Url)
         self.name = source.path.name
         self.format = source.format
         self.size = self._pyramid.size
@@ -213,6 +213,10 @@ class Slide:
         columns, rows = max(1, round(width / downsample)), max(1, round(height / downsample))
         refuse_huge_read(self.name, columns, rows)
         return read_scaled(self._pyramid, (x, y), (columns, rows), downsample)
+
+    def prefetch(self, boxes: Iterable[Box], downsample: float = 1.0) -> None:
+        """Start to download what reading these level-0 boxes will need, and return at once."""
+        self._pyramid.prefetch(boxes, downsample)
 
     def overview(self, max_side: int, progress: Progress = silent) -> tuple[Pixels, float]:
         """The whole slide, at most `max_side` pixels a side, and the level-0 pixels in each."""

@@ -5,9 +5,9 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import NamedTuple
 
+from napari_splice.location import Location
 from napari_splice.progress import Progress
 from napari_splice.slide.box import Box, Grid
 from napari_splice.slide.file import SlideFile, Stamp
@@ -29,6 +29,7 @@ class StoredLevel:
     `shrink` times smaller, or None where nothing was scanned. It raises DamagedTile, or SlideError
     if the file is out of reach. `shrinks` are the factors that the codec offers cheaply.
     `prepare` does ahead of time any long work that the first `tile` would otherwise do.
+    `prefetch` starts to download the tiles at some (column, row), and returns at once.
     """
 
     grid: Grid
@@ -36,6 +37,7 @@ class StoredLevel:
     tile: Callable[[int, int, int], Pixels | None]
     shrinks: tuple[int, ...] = (1,)
     prepare: Callable[[Progress], None] | None = None
+    prefetch: Callable[[Sequence[tuple[int, int]]], None] | None = None
 
 
 class Lossy(NamedTuple):
@@ -84,12 +86,12 @@ class Source:
     profile: bytes | None = None
     label: Callable[[], Pixels] | None = None
     signature: bytes | None = None
-    parts: Sequence[Stamp] = ()
+    parts: Sequence[Stamp | SlideFile] = ()
     lossy: Lossy | None = None
     damaged: Sequence[Box] = ()
     warm_up: Callable[[], object] = lambda: None
     release: Callable[[], None] | None = None
-    path: Path = field(init=False)
+    path: Location = field(init=False)
 
     def __post_init__(self) -> None:
         self.path = self.file.path

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from napari_splice.location import Location
+
 SLIDE_SUFFIXES = (
     *(".svs", ".ndpi", ".mrxs", ".scn", ".bif", ".svslide", ".vms", ".vmu", ".czi", ".avs", ".dcm"),
     *(".qptiff", ".tif", ".tiff", ".btf", ".tf2", ".tf8", ".png", ".jpg", ".jpeg", ".vaez"),
@@ -35,7 +37,7 @@ UNREADABLE_FORMATS = {
 }
 
 
-def why_unreadable(path: Path) -> str | None:
+def why_unreadable(path: Location) -> str | None:
     """The reason, if a name says that this is a slide which cannot be opened as it is."""
     suffix = path.suffix.lower()
     if suffix in UNREADABLE_FORMATS:

@@ -16,6 +16,7 @@ from napari_splice.archive.store import cases
 from napari_splice.archive.store.database import Connection, Database
 from napari_splice.archive.store.history import MPP
 from napari_splice.errors import TableError
+from napari_splice.location import Place
 
 
 def read_for(database: Database, table: Table | File) -> CaseTable:
@@ -23,7 +24,7 @@ def read_for(database: Database, table: Table | File) -> CaseTable:
     return read_table(table, _remembered(database))
 
 
-def preview_for(database: Database | None, table: Table, slides: Iterable[File]) -> TablePreview:
+def preview_for(database: Database | None, table: Table, slides: Iterable[Place]) -> TablePreview:
     locations = list(map(str, slides))
     if database is not None and database.exists():
         with database.reading() as connection:

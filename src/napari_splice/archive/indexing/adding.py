@@ -1,9 +1,7 @@
 """Adding slides: embed what is new or corrected, and store each as it finishes."""
 
-import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, suppress
-from pathlib import Path
 
 from napari_splice.archive.case_table.labelling import remember_columns
 from napari_splice.archive.editing import apply_table
@@ -26,6 +24,7 @@ from napari_splice.batch import Failure, slide_by_slide
 from napari_splice.cluster import Workers
 from napari_splice.embedding import Recipe, portable_weights
 from napari_splice.errors import ArchiveError, SlideError, SpliceError
+from napari_splice.location import Location, as_location, is_missing
 from napari_splice.progress import Progress
 
 
@@ -49,10 +48,10 @@ class Indexing:
             self._update_known_slides()
             self._add_lacking_looks()
         for location, identity in self._batch.files.items():
-            path = Path(location)
+            path = as_location(location)
             if identity in self._failures:
                 self._report.failed.append(Failure(path, self._failures[identity]))
-            elif identity in self._added and path == self._batch.jobs[identity].path:
+            elif identity in self._added and location == str(self._batch.jobs[identity].path):
                 self._report.added.append(path)
             else:
                 self._report.unchanged.append(path)
@@ -143,7 +142,7 @@ class Indexing:
             if identity not in jobs:
                 if now_there in files and identity not in succeeded:
                     replaced[case_id] = location, now_there
-            elif now_there != identity and (now_there or not os.path.exists(location)):  # noqa: PTH110
+            elif now_there != identity and (now_there or is_missing(location)):
                 moves[case_id] = jobs[identity].path
         with self._database.writing() as connection:
             files = cases.read_files(connection)
@@ -158,9 +157,9 @@ class Indexing:
                 ):
                     inputs.write_inputs(connection, case_id, job.inputs, job.corrections)
         for case_id, (location, identity) in replaced.items():
-            self._report_replaced(case_id, Path(location), identity)
+            self._report_replaced(case_id, as_location(location), identity)
 
-    def _report_replaced(self, case_id: int, path: Path, identity: str) -> None:
+    def _report_replaced(self, case_id: int, path: Location, identity: str) -> None:
         """In format 1 a file that was saved again became a second case, unlinked to the first."""
         with suppress(SlideError), open_indexed(path, identity, 0) as slide:
             if self._batch.rescans.has_patches_of(slide, case_id):

@@ -2,7 +2,6 @@
 
 from contextlib import closing
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from napari_splice.archive.case import Case
 from napari_splice.archive.indexing.jobs import (
@@ -20,6 +19,7 @@ from napari_splice.batch import slide_by_slide
 from napari_splice.cluster import Workers
 from napari_splice.embedding import are_sound, portable_weights
 from napari_splice.errors import ArchiveError
+from napari_splice.location import as_location
 from napari_splice.progress import Progress
 from napari_splice.words import counted
 
@@ -77,7 +77,8 @@ def check(database: Database, repair: bool, progress: Progress) -> CheckReport:
         for case in report.damaged:
             report.problems += soundness.restore_labels(connection, case)
     jobs = {
-        i: job_as_indexed(database, Path(str(files[i][0].location)), files[i][1]) for i in to_embed
+        i: job_as_indexed(database, as_location(str(files[i][0].location)), files[i][1])
+        for i in to_embed
     }
     failed: set[int] = set()
     done = 0

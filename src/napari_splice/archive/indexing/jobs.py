@@ -4,7 +4,6 @@ from collections.abc import Generator, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
 
 from napari_splice.archive.editing import LabelReport
@@ -19,6 +18,7 @@ from napari_splice.batch import Failure, explain
 from napari_splice.cluster import Workers
 from napari_splice.embedding import Recipe, embed_collage, install_weights
 from napari_splice.errors import SpliceError
+from napari_splice.location import Location
 from napari_splice.patching import Corrections, load_corrections, select, survey
 from napari_splice.progress import Progress, silent
 from napari_splice.slide import Lossy
@@ -26,14 +26,14 @@ from napari_splice.slide import Lossy
 
 @dataclass
 class IndexReport(LabelReport):
-    added: list[Path] = field(default_factory=list)
+    added: list[Location] = field(default_factory=list)
     """Slides that were embedded: new ones, and those with a new file, mask or calibration."""
-    unchanged: list[Path] = field(default_factory=list)
+    unchanged: list[Location] = field(default_factory=list)
     failed: list[Failure] = field(default_factory=list)
 
 
 class Job(NamedTuple):
-    path: Path
+    path: Location
     identity: str
     inputs: CollageInputs
     corrections: bytes | None = None
@@ -58,7 +58,7 @@ Outcome = tuple[Job, Embedded | str]
 """A job with its result, or the sentence that says why it has none."""
 
 
-def job_as_indexed(database: Database, path: Path, identity: str) -> Job:
+def job_as_indexed(database: Database, path: Location, identity: str) -> Job:
     """For embedding a case again with the µm/px and the mask that it has in the archive."""
     with database.reading() as connection:
         inputs = read_inputs(connection, identity) or CollageInputs()

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from napari_splice.archive.case_table.matching import match_rows
 from napari_splice.archive.case_table.table import CaseTable
@@ -22,6 +21,7 @@ from napari_splice.archive.store.inputs import (
 )
 from napari_splice.batch import Failure, explain
 from napari_splice.errors import ArchiveError, SlideError
+from napari_splice.location import Location, as_location, canonical
 from napari_splice.patching import load_corrections
 from napari_splice.progress import Progress
 from napari_splice.slide import Slide, open_slide
@@ -29,7 +29,7 @@ from napari_splice.slide.finding import Paths, slide_files
 from napari_splice.words import counted
 
 
-def require_storable(path: Path) -> None:
+def require_storable(path: Location) -> None:
     try:
         str(path).encode()
     except UnicodeEncodeError:
@@ -42,9 +42,9 @@ class IndexPlan:
     """How many different slides were found."""
     due: int = 0
     """How many of them are to be embedded."""
-    no_diagnosis: list[Path] = field(default_factory=list)
-    no_patient: list[Path] = field(default_factory=list)
-    no_calibration: list[Path] = field(default_factory=list)
+    no_diagnosis: list[Location] = field(default_factory=list)
+    no_patient: list[Location] = field(default_factory=list)
+    no_calibration: list[Location] = field(default_factory=list)
     failed: list[Failure] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
 
@@ -73,7 +73,7 @@ class Batch:
         """The table's values, by identity."""
         self.due: list[Job] = []
         self.plan = IndexPlan()
-        self._copies: set[Path] = set()
+        self._copies: set[Location] = set()
 
     def find(self, paths: Paths, mpp: float | None, progress: Progress) -> None:
         files = slide_files(paths, self.plan.failed)
@@ -91,7 +91,7 @@ class Batch:
 
     def take_open(self, slide: Slide) -> None:
         """In place of `find`, one slide that the archive has calibrated."""
-        path = slide.path.parent.resolve() / slide.name
+        path = canonical(slide.path)
         require_storable(path)
         self._take(path, slide)
         self._finish(slide.mpp)
@@ -106,7 +106,7 @@ class Batch:
         with self.database.reading() as connection:
             return not self.is_done(connection, job)
 
-    def _take(self, path: Path, slide: Slide) -> None:
+    def _take(self, path: Location, slide: Slide) -> None:
         if slide.lossy:
             self._copies.add(path)
         # A slide and its compressed copies are one case, which the original stands for.
@@ -115,7 +115,7 @@ class Batch:
             self.jobs[slide.identity] = self._job(path, slide, slide.identity)
         self.files[str(path)] = slide.identity
 
-    def _job(self, path: Path, slide: Slide, indexed_as: str) -> Job:
+    def _job(self, path: Location, slide: Slide, indexed_as: str) -> Job:
         inputs, data = CollageInputs.of(slide, None), None
         if self.database.exists():
             with self.database.reading() as connection:
@@ -136,7 +136,7 @@ class Batch:
         gone = {file.location: (i, file.id) for i, file in known.items() if i not in self.jobs}
         for location, identity in self.files.items():
             if location in gone and identity not in known and not self.jobs[identity].succeeds:
-                self._succeed(Path(location), *gone[location], mpp)
+                self._succeed(as_location(location), *gone[location], mpp)
         ids = {
             identity: file.id
             for identity, job in self.jobs.items()
@@ -147,7 +147,7 @@ class Batch:
         self.due = [self._of_original(job, known) for job in self.jobs.values() if self.is_due(job)]
         self._count(ids)
 
-    def _succeed(self, path: Path, earlier: str, case_id: int, mpp: float | None) -> None:
+    def _succeed(self, path: Location, earlier: str, case_id: int, mpp: float | None) -> None:
         """Let a file take over the case that was indexed at its path, if it shows that slide."""
         archived = archived_calibration(self.database, earlier)
         try:
@@ -197,9 +197,13 @@ class Batch:
     def _of_original(self, job: Job, known: Mapping[str, cases.CaseFile]) -> Job:
         """A copy is not embedded while the archive knows where its original is."""
         file = known.get(job.identity)
-        if job.path in self._copies and file and holds_original(Path(file.location), job.identity):
+        if (
+            job.path in self._copies
+            and file
+            and holds_original(as_location(file.location), job.identity)
+        ):
             self.files[file.location] = job.identity
-            job = self.jobs[job.identity] = job._replace(path=Path(file.location))
+            job = self.jobs[job.identity] = job._replace(path=as_location(file.location))
         return job
 
     def _count(self, ids: Mapping[str, int]) -> None:

@@ -25,6 +25,7 @@ from napari_splice.batch import Failure, slide_by_slide
 from napari_splice.cluster import Workers
 from napari_splice.embedding import Recipe, portable_weights
 from napari_splice.errors import ArchiveError
+from napari_splice.location import as_location
 from napari_splice.progress import Progress
 
 
@@ -36,7 +37,7 @@ def reembed(
     report, rescans = IndexReport(), Rescans(database)
     with database.writing() as connection:
         recipe_id = add_recipe(connection, recipe.to_json(), weights)
-        everything = [Path(file.location) for file in read_files(connection).values()]
+        everything = [as_location(file.location) for file in read_files(connection).values()]
 
     def finished() -> int:
         return len(report.added) + len(report.failed)

@@ -1,8 +1,6 @@
 """Finding moved slides again."""
 
-import os
 from dataclasses import dataclass
-from pathlib import Path
 
 from napari_splice.archive.case import Case
 from napari_splice.archive.indexing.planning import require_storable
@@ -11,6 +9,7 @@ from napari_splice.archive.store import cases
 from napari_splice.archive.store.database import Database
 from napari_splice.batch import Failure
 from napari_splice.errors import SlideError, SpliceError
+from napari_splice.location import Location, as_location, is_missing
 from napari_splice.progress import Progress
 from napari_splice.slide import open_slide
 from napari_splice.slide.finding import Paths, slide_files
@@ -35,13 +34,13 @@ def relink(database: Database, paths: Paths, progress: Progress) -> RelinkReport
         raise SlideError(failed[0].reason)
     with database.reading() as connection:
         known = cases.read_files(connection)
-    moves: dict[int, Path] = {}
+    moves: dict[int, Location] = {}
     for number, path in enumerate(files):
         progress("Looking for moved slides", number, len(files))
         identity = _identity(path)
         if identity is not None and identity in known:
             case_id, location, _ = known[identity]
-            present = moves.get(case_id, Path(location))
+            present = moves.get(case_id, as_location(location))
             if present == path or holds_original(present, identity):
                 continue
             if holds_original(path, identity) or _identity(present) != identity:
@@ -52,11 +51,11 @@ def relink(database: Database, paths: Paths, progress: Progress) -> RelinkReport
         everything = cases.read_cases(connection)
     return RelinkReport(
         [case for case in everything if case.id in moves],
-        [case for case in everything if not os.path.exists(case.location)],  # noqa: PTH110
+        [case for case in everything if is_missing(case.location)],
     )
 
 
-def _identity(path: Path) -> str | None:
+def _identity(path: Location) -> str | None:
     try:
         require_storable(path)
         with open_slide(path) as slide:

@@ -21,6 +21,7 @@ from napari_splice.archive.store.inputs import corrections_for
 from napari_splice.archive.store.recipes import read_recipe
 from napari_splice.embedding import HeatMap, Patch, Recipe, like_tissue
 from napari_splice.errors import ArchiveError
+from napari_splice.location import Place
 from napari_splice.patching import Corrections, survey
 from napari_splice.progress import Progress, silent
 from napari_splice.slide import Calibration, Slide
@@ -49,7 +50,7 @@ class SearchableArchive:
         with self._database.reading() as connection:
             return read_recipe(connection)
 
-    def open_slide(self, path: File, mpp: float | None = None) -> Slide:
+    def open_slide(self, path: Place, mpp: float | None = None) -> Slide:
         """Open a slide at the µm/px that this archive takes for it, such as its case table's."""
         return open_calibrated(self._database, path, mpp)
 
@@ -87,7 +88,7 @@ class SearchableArchive:
 
     def search(
         self,
-        slide: Slide | Case | File,
+        slide: Slide | Case | Place,
         query: Query | None = None,
         *,
         progress: Progress = silent,
@@ -103,7 +104,7 @@ class SearchableArchive:
 
     def search_progressively(
         self,
-        slide: Slide | Case | File,
+        slide: Slide | Case | Place,
         query: Query | None = None,
         *,
         progress: Progress = silent,
@@ -125,7 +126,7 @@ class SearchableArchive:
         return like_tissue(slide, lattice, patch, recipe, progress)
 
     def _growing_patches(
-        self, slide: Slide | Case | File, query: Query, progress: Progress
+        self, slide: Slide | Case | Place, query: Query, progress: Progress
     ) -> Iterator[QueryPatches]:
         with self._database.reading() as connection:
             if not count_cases(connection):

@@ -3,7 +3,6 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import NamedTuple
 
 from napari_splice.archive.case import STANDARD_COLUMNS, Case
@@ -16,6 +15,7 @@ from napari_splice.archive.spelling import (
 from napari_splice.archive.store.checksums import checked, checksum, damage, is_sound, seal
 from napari_splice.archive.store.database import Connection, count_change
 from napari_splice.errors import ArchiveError
+from napari_splice.location import Location
 
 
 class CaseFile(NamedTuple):
@@ -185,7 +185,7 @@ def remove_cases(connection: Connection, case_ids: Iterable[int]) -> list[Case]:
     return removed
 
 
-def move_case(connection: Connection, case_id: int, path: Path) -> None:
+def move_case(connection: Connection, case_id: int, path: Location) -> None:
     query = "UPDATE cases SET name = ?, location = ? WHERE id = ?"
     connection.execute(query, (path.name, str(path), case_id))
     seal(connection, "cases", "id = ?", case_id)

@@ -3,7 +3,6 @@
 import io
 import struct
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +21,7 @@ from napari_splice.archive.store.checksums import (
 from napari_splice.archive.store.database import Connection, state
 from napari_splice.embedding import Patch, pack_tiles, unpack_tiles
 from napari_splice.errors import ArchiveError
+from napari_splice.location import Location, as_location
 from napari_splice.search import BarcodeIndex, Signature
 from napari_splice.slide import Box
 
@@ -92,14 +92,14 @@ def find_collage(connection: Connection, case_id: int) -> int:
     return row[0]
 
 
-def cases_lacking_collage(connection: Connection, recipe_id: int) -> list[tuple[Path, str]]:
+def cases_lacking_collage(connection: Connection, recipe_id: int) -> list[tuple[Location, str]]:
     """The path and identity of each case that has no collage under a recipe."""
     rows = connection.execute(
         "SELECT location, identity FROM cases WHERE NOT EXISTS "
         "(SELECT 1 FROM collages WHERE case_id = cases.id AND recipe_id = ?) ORDER BY id",
         (recipe_id,),
     )
-    return [(Path(location), identity) for location, identity in rows]
+    return [(as_location(location), identity) for location, identity in rows]
 
 
 def cases_left_out(connection: Connection, case_ids: NDArray[np.int64]) -> list[int]:

@@ -6,7 +6,6 @@ so a colleague has the mask too, and only a correction that is new takes the pla
 
 import hashlib
 import platform
-from pathlib import Path
 from typing import NamedTuple, Self, cast
 
 from napari_splice.archive.case import LOSSY_COLUMN
@@ -14,6 +13,7 @@ from napari_splice.archive.store import cases
 from napari_splice.archive.store.checksums import checked, is_sound, seal
 from napari_splice.archive.store.database import Connection
 from napari_splice.files import data_folder
+from napari_splice.location import Location
 from napari_splice.patching import Corrections, corrections_digest, load_corrections
 from napari_splice.slide import Lossy, Slide
 from napari_splice.slide.calibration import Archived
@@ -53,7 +53,7 @@ def this_user() -> str:
     return hashlib.sha256(ascii((platform.node(), data_folder(""))).encode()).hexdigest()[:16]
 
 
-def insert_case(connection: Connection, identity: str, path: Path, mpp: float) -> int:
+def insert_case(connection: Connection, identity: str, path: Location, mpp: float) -> int:
     query = "INSERT INTO cases VALUES (NULL, ?, ?, ?, ?, NULL, NULL, '', '', NULL)"
     case_id = cast(int, connection.execute(query, (identity, path.name, str(path), mpp)).lastrowid)
     seal(connection, "cases", "id = ?", case_id)

@@ -8,7 +8,8 @@ from importlib import import_module
 from pathlib import Path
 
 from napari_splice.errors import SlideError
-from napari_splice.slide.file import SlideFile, reaching
+from napari_splice.location import Location
+from napari_splice.slide.file import SlideFile, open_file, reaching
 from napari_splice.slide.readers import dicom
 from napari_splice.slide.source import Source
 from napari_splice.slide.suffixes import why_unreadable
@@ -17,13 +18,15 @@ from napari_splice.slide.suffixes import why_unreadable
 _READERS = ("vaez", "dicom", "vendor", "tiff", "image")
 
 
-def open_source(path: Path) -> Source:
+def open_source(path: Location) -> Source:
     """Open a file, or the folder of a DICOM slide, with the first reader that knows it."""
     path = path.absolute()
     if reason := why_unreadable(path):
         raise SlideError(reason)
-    with reaching(path):
-        file = SlideFile(dicom.main_file(path))
+    if isinstance(path, Path):
+        with reaching(path):
+            path = dicom.main_file(path)
+    file = open_file(path)
     try:
         return _ask_readers(file)
     except BaseException:

@@ -39,9 +39,11 @@ class _Folder(NamedTuple):
 
 
 def read(file: SlideFile) -> Source | None:
-    if not _is_candidate(file.path) and file.read(128, 4) != b"DICM":
+    named = isinstance(file.path, Path) and _is_candidate(file.path)
+    if not named and file.read(128, 4) != b"DICM":
         return None
-    header = _header(file.path)
+    path = file.require_local()
+    header = _header(path)
     if header is None:
         return None
     if not header.is_slide:
@@ -56,7 +58,7 @@ def read(file: SlideFile) -> Source | None:
         )
     from napari_splice.slide.readers.vendor import read_with_openslide
 
-    parts = _series_of(file.path)
+    parts = _series_of(path)
     source = read_with_openslide(file, "dicom", _set_apart(file, parts))
     source.parts = [Stamp(path) for path in parts]
     if not all(map(_ends_with_its_frames, parts)):  # Uncompressed, padded, or cut short?
@@ -65,21 +67,21 @@ def read(file: SlideFile) -> Source | None:
                 level.tile(level.grid.columns - 1, level.grid.rows - 1, 1)
         except DamagedTile as error:
             raise file.unreadable("one of its files is cut short") from error
-    source.path = slide_path(file.path)
+    source.path = slide_path(path)
     return source
 
 
 def _set_apart(file: SlideFile, parts: list[Path]) -> Path:
     """A link to `file` beside only its `parts`, since OpenSlide parses every file in a folder."""
     with suppress(OSError):  # On Windows, links need a privilege.
-        if len(_listed(file.path.parent).series) > 1:
+        if len(_listed(parts[0].parent).series) > 1:
             links = Path(tempfile.mkdtemp(prefix="napari-splice-"))
             weakref.finalize(file, shutil.rmtree, links, ignore_errors=True)
             for part in parts:
                 (links / part.name).symlink_to(part)
             if (links / file.name).exists():  # Wine only pretends to make them.
                 return links / file.name
-    return file.path
+    return file.require_local()
 
 
 def _ends_with_its_frames(path: Path) -> bool:

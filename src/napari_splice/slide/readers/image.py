@@ -36,7 +36,7 @@ def read(file: SlideFile) -> Source | None:
     if (known := _KINDS.get(file.read(0, 3))) is None:
         return None
     kind, end = known
-    with file.path.open("rb") as stream:
+    with file.stream() as stream:
         image = kind(stream)
         start = stream.tell()
     refuse_absurd_size(file.name, *image.size)

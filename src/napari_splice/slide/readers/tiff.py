@@ -28,14 +28,14 @@ def read(file: SlideFile) -> Source | None:
     if file.read(0, 4) not in _SIGNATURES:
         return None
     # An OME-TIFF may name further files, which the user has not.
-    with TiffFile(file.path, _multifile=False) as tiff:
+    with TiffFile(file.stream(), name=file.name, _multifile=False) as tiff:
         _require_complete(file, tiff)
         page = tiff.pages.first
         refuse_absurd_size(file.name, page.imagewidth, page.imagelength)
         if page.compression == COMPRESSION.APERIO_JP2000_YCBC:
             from napari_splice.slide.readers.vendor import read_with_openslide
 
-            return read_with_openslide(file, "aperio", file.path)
+            return read_with_openslide(file, "aperio", file.require_local())
         return _source(file, tiff)
 
 
@@ -150,7 +150,7 @@ def _channels(file: SlideFile, series: TiffPageSeries) -> list[TiffPage | TiffFr
 
 
 def _read_photograph(file: SlideFile, index: int) -> Pixels:
-    with TiffFile(file.path, _multifile=False) as tiff:
+    with TiffFile(file.stream(), name=file.name, _multifile=False) as tiff:
         series = tiff.series[index]
         image = np.atleast_3d(series.asarray())
         if series.axes[0] in "CS":

@@ -91,9 +91,20 @@ class TiffTiles:
             return None if samples is None else to_rgb(samples)
 
         even = self.page.is_tiled and grid.tile_width % 4 == grid.tile_height % 4 == 0
-        return StoredLevel(
-            grid, downsample, tile, (1, 2, 4) if even and self._jpeg_header else (1,)
-        )
+        shrinks = (1, 2, 4) if even and self._jpeg_header else (1,)
+        return StoredLevel(grid, downsample, tile, shrinks, prefetch=self._prefetch)
+
+    def _prefetch(self, tiles: Sequence[tuple[int, int]]) -> None:
+        cells = (cell for tile in tiles for cell in self._segments.cells(self.grid.cell(*tile)))
+        _, _, width, height = self._segments
+        # One uncompressed strip may be the whole image, of which a cell needs only some rows.
+        if not self._raw or height <= self.grid.tile_height:
+            self._file.prefetch(
+                (self._offsets.item(at), self.counts.item(at))
+                for cell in cells
+                for plane in range(len(self.counts))
+                for at in [(plane, cell.y // height, cell.x // width)]
+            )
 
     def _cutter(self, to_rgb: Callable[[Samples], Pixels]) -> Decoded:
         """Gives boxes, asked for in row order, out of strips or tiles too large to cache."""

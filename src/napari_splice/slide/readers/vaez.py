@@ -18,7 +18,7 @@ def read(file: SlideFile) -> Source | None:
 
     ours = file.path.suffix.lower() == SUFFIX
     try:
-        with ZipFile(file.path) as packed:
+        with ZipFile(file.stream()) as packed:
             if not ours and "zarr.json" not in packed.namelist():
                 return None
             reader = Reader(file, packed)
@@ -28,7 +28,12 @@ def read(file: SlideFile) -> Source | None:
         return None
     header, decoder = reader.header, Decoder(reader)
     levels = [
-        StoredLevel(grid, (STEP**level,) * 2, partial(decoder.tile, level))
+        StoredLevel(
+            grid,
+            (STEP**level,) * 2,
+            partial(decoder.tile, level),
+            prefetch=partial(reader.prefetch, level),
+        )
         for level, grid in enumerate(reader.grids)
     ]
     return Source(

@@ -38,6 +38,8 @@ _SYSTEM_FAILURES = ("Couldn't open", "I/O error", "Input/output error")
 
 
 def read(file: SlideFile) -> Source | None:
+    if not isinstance(file.path, Path):
+        return None
     vendor = openslide.OpenSlide.detect_format(file.path)
     if vendor is None and file.path.suffix.lower() == ".mrxs":
         raise SlideError(
@@ -75,7 +77,7 @@ def read_with_openslide(file: SlideFile, vendor: str, path: Path) -> Source:
     bounds = [_number(properties, f"bounds-{side}") for side in Box._fields]
     # Where there is no label, the photograph of the whole glass slide shows it.
     label = next((name for name in ("label", "macro") if name in slide.associated_images), None)
-    folder = file.path.with_suffix("")
+    folder = file.require_local().with_suffix("")
     return Source(
         file,
         format_name,
@@ -102,7 +104,7 @@ def _is_fluorescence(file: SlideFile, vendor: str, properties: Mapping[str, str]
     if vendor == "hamamatsu" and file.read(0, 2) == b"II":
         import tifffile
 
-        with tifffile.TiffFile(file.path) as tiff:
+        with tifffile.TiffFile(file.require_local()) as tiff:
             return bool((tiff.pages.first.ndpi_tags or {}).get("Fluorescence"))
     return any(
         "fluorescence" in value.lower()

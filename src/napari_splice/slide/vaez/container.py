@@ -111,6 +111,10 @@ class Reader:
     def weights(self) -> bytes:
         return mend_one_bit(self.file.read(*self._weights), self._weights_checksum)
 
+    def prefetch(self, level: int, tiles: Iterable[tuple[int, int]]) -> None:
+        starts, index = self._starts[level], self._indices[level]
+        self.file.prefetch((starts.item(y, x), index.item(y, x, 0)) for x, y in tiles)
+
     def tile(self, level: int, column: int, row: int) -> tuple[bytes, bytes]:
         """A tile's kind, and the rest of its bytes."""
         length, checksum = self._indices[level][row, column].tolist()
