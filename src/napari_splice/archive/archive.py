@@ -25,6 +25,7 @@ from napari_splice.archive.spelling import similar_spellings
 from napari_splice.archive.store import cases, history
 from napari_splice.archive.store.database import Connection, Database
 from napari_splice.archive.store.history import Change, Edit
+from napari_splice.archive.store.inputs import take_over_corrections
 from napari_splice.archive.store.recipes import read_recipe, read_weights
 from napari_splice.cluster import Workers
 from napari_splice.embedding import (
@@ -40,7 +41,7 @@ from napari_splice.embedding.recipe import Colour
 from napari_splice.errors import ArchiveError
 from napari_splice.files import refuse_existing
 from napari_splice.location import Place, as_location, canonical, is_url
-from napari_splice.patching import CollageSettings
+from napari_splice.patching import CollageSettings, clear_corrections, save_mask, save_region
 from napari_splice.progress import Progress, silent
 from napari_splice.slide import Slide, check_mpp
 from napari_splice.slide.finding import Paths
@@ -177,6 +178,24 @@ class Archive(SearchableArchive):
                     editing.set_values(connection, report, case_id, values)
         self._snapshots.store_statistics()
         return report
+
+    def clear_region(self, slide: Slide, progress: Progress = silent) -> IndexReport:
+        """Lift a slide's collage region, whoever drew it, and index its case again if it has one.
+
+        A painted mask stays.
+        """
+        if indexed := self.case_of(slide) is not None:
+            self._database.check_writable()
+        if (kept := self.corrections_of(slide)).mask is None:
+            clear_corrections(slide)
+        else:
+            save_mask(slide, kept.mask, kept.downsample)
+            save_region(slide, [])
+        if not indexed:
+            return IndexReport()
+        with self._database.writing() as connection:
+            take_over_corrections(connection, slide.identity)
+        return self.add_slide(slide, progress=progress)
 
     def label(self, table: Table | File, *, replace_edits: bool = False) -> LabelReport:
         """Import a case table. Its empty cells change nothing, and values typed by hand stay."""

@@ -106,6 +106,14 @@ def corrections_for(connection: Connection, slide: Slide) -> Corrections:
     return Corrections() if data is None else Corrections.from_bytes(data)
 
 
+def take_over_corrections(connection: Connection, identity: str) -> None:
+    """Count a case's corrections as this user's, so that whatever they have instead is newer."""
+    case_id, inputs = cases.find_case(connection, identity), read_inputs(connection, identity)
+    if case_id is not None and inputs is not None:
+        data = read_corrections(connection, identity, inputs.corrections)
+        write_inputs(connection, case_id, inputs._replace(own_corrections=inputs.corrections), data)
+
+
 def forget_corrections(connection: Connection, case_id: int) -> None:
     """Note that a case has the detected mask, until a user who has another indexes it."""
     connection.execute("UPDATE cases SET corrections = '' WHERE id = ?", (case_id,))

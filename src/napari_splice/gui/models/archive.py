@@ -1,6 +1,7 @@
 """The archive that a window searches, and every change that the user makes to it."""
 
 import json
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
@@ -10,6 +11,7 @@ from typing import Any, NamedTuple
 from qtpy.QtCore import QObject, Signal
 
 from napari_splice.archive import Archive, Case, Edit, IndexReport, LabelReport, Table, group_alike
+from napari_splice.archive.spelling import patient_key
 from napari_splice.batch import Failure
 from napari_splice.embedding import Recipe, make_recipe
 from napari_splice.errors import SpliceError
@@ -70,11 +72,20 @@ class Contents(NamedTuple):
     values: dict[str, list[str]]
     """The distinct values of each column."""
     recipe: Recipe
+    by_id: dict[int, Case]
+    by_location: dict[str, list[Case]]
+    """For each case, all the cases of its patient."""
 
     @classmethod
     def of(cls, archive: Archive) -> "Contents":
         values = {column: archive.values(column) for column in archive.columns()}
-        return cls(archive.cases(), values, archive.recipe)
+        cases, patients = archive.cases(), defaultdict[object, list[Case]](list)
+        by_location = {}
+        for case in cases:
+            theirs = patients[patient_key(case.patient) if case.patient else case.id]
+            theirs.append(case)
+            by_location[case.location] = theirs
+        return cls(cases, values, archive.recipe, {case.id: case for case in cases}, by_location)
 
 
 class ArchiveModel(QObject):
@@ -85,6 +96,8 @@ class ArchiveModel(QObject):
     changed = Signal()
     """The cases are other ones."""
     reported = Signal()
+    region_cleared = Signal()
+    """The current slide no longer has a collage region."""
 
     def __init__(self, current: CurrentSlide) -> None:
         super().__init__(current)
@@ -92,6 +105,8 @@ class ArchiveModel(QObject):
         self.cases: list[Case] = []
         self.values: dict[str, list[str]] = {}
         self.recipe: Recipe | None = None
+        self._by_id: dict[int, Case] = {}
+        self._by_location: dict[str, list[Case]] = {}
         self.report = Report()
         self.opening, self.working, self.loading = Task(self), Task(self), Task(self)
         self._warming, self._calibrating = Task(self), Task(self)
@@ -128,6 +143,13 @@ class ArchiveModel(QObject):
 
         self._open("Creating the archive", work, remember=True)
 
+    def case(self, case_id: int | None) -> Case | None:
+        return None if case_id is None else self._by_id.get(case_id)
+
+    def patients_cases(self, slide: Slide) -> list[Case]:
+        """The slide's own case and its patient's others; none if it is not in the archive."""
+        return self._by_location.get(str(slide.path), [])
+
     def opener(self, case: Case) -> Callable[[], Slide]:
         """What opens a case's slide, on any thread."""
         assert self.archive is not None
@@ -147,6 +169,22 @@ class ArchiveModel(QObject):
                 return _indexed(archive.add_slide(own, values, progress))
 
         self._change(f"Adding {slide.name}", work)
+
+    def clear_region(self, slide: Slide) -> None:
+        """Lift the slide's collage region, also if a colleague drew it."""
+
+        def work(archive: Archive, progress: Progress) -> Report:
+            with archive.open_slide(slide.path) as own:
+                if failed := archive.clear_region(own, progress).failed:
+                    raise SpliceError(failed[0].reason)
+            return Report(f"The collage of {slide.name} is now made from all its tissue.")
+
+        def announce() -> None:
+            if self._current.slide is slide:
+                self.region_cleared.emit()
+                self._current.corrected.emit()
+
+        self._change("Clearing the region", work, announce)
 
     def label(self, table: Table) -> None:
         def work(archive: Archive, _: Progress) -> Report:
@@ -221,10 +259,19 @@ class ArchiveModel(QObject):
 
         self._change("Indexing again", work)
 
-    def _change(self, stage: str, work: Callable[[Archive, Progress], Report]) -> None:
+    def _change(
+        self,
+        stage: str,
+        work: Callable[[Archive, Progress], Report],
+        then: Callable[[], object] = lambda: None,
+    ) -> None:
+        def finish(report: Report) -> None:
+            self._finish(report)
+            then()
+
         if (archive := self.archive) is not None and self.idle:
             self._tell(Report())
-            self.working.start(stage, partial(work, archive), self._finish)
+            self.working.start(stage, partial(work, archive), finish)
 
     def _calibrate(self) -> None:
         self._calibrating.reset()
@@ -262,7 +309,7 @@ class ArchiveModel(QObject):
         self.opening.start(stage, work, adopt)
 
     def _take(self, contents: Contents) -> None:
-        self.cases, self.values, self.recipe = contents
+        self.cases, self.values, self.recipe, self._by_id, self._by_location = contents
         self.changed.emit()
 
     def _tell(self, report: Report) -> None:
