@@ -9,8 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from shapely.geometry import mapping, shape
 
+from napari_splice.annotation import exchange
 from napari_splice.errors import AnnotationError
-from napari_splice.export import geojson, read_annotation, write_geojson
+from napari_splice.export import read_annotation, write_geojson
 from napari_splice.patching import PAPER_SETTINGS, bounding_box, select, survey
 from napari_splice.patching.raster import rasterise
 
@@ -110,7 +111,7 @@ def test_a_file_that_marks_nothing_is_refused_with_the_cause(tmp_path, slide, co
 def test_a_missing_or_huge_file_is_refused(tmp_path, slide, monkeypatch):
     with pytest.raises(AnnotationError, match="Cannot read"):
         read_annotation(tmp_path / "missing.geojson", slide)
-    monkeypatch.setattr(geojson, "MAX_MEGABYTES", 1e-5)
+    monkeypatch.setattr(exchange, "MAX_MEGABYTES", 1e-5)
     with pytest.raises(AnnotationError, match="only the annotations"):
         imported(tmp_path, slide, SQUARE)
 

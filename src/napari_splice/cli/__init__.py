@@ -3,6 +3,7 @@
 import typer
 
 from napari_splice.cli import (
+    annotations,
     archive,
     collage,
     compress,
@@ -29,6 +30,7 @@ app = typer.Typer(
 app.command()(window.demo)
 app.command()(window.view)
 app.command()(info.info)
+app.command()(annotations.annotations)
 app.command()(collage.collage)
 app.command()(archive.index)
 app.command()(search.search)
