@@ -13,6 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
 import shapely
 from defusedxml import DefusedXmlException, ElementTree
 
@@ -119,7 +120,8 @@ def _malformed(path: Path) -> AnnotationError:
 @contextmanager
 def _reading(path: Path) -> Iterator[None]:
     try:
-        yield
+        with np.errstate(invalid="ignore"):  # shapely warns of a NaN, which `Annotation` refuses.
+            yield
     except DefusedXmlException as error:
         raise AnnotationError(
             f"{path} defines XML entities, which ImageScope and ASAP never write. It was not read."

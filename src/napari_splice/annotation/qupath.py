@@ -98,10 +98,8 @@ def from_feature(feature: Feature, origin: Origin) -> Annotation:
         extra["metadata"] = metadata
     classification, class_colour = _classification(extra.pop("classification", None))
     name = extra.pop("name", None)
-    with np.errstate(invalid="ignore"):  # `Annotation` refuses a NaN.
-        moved = _moved(shape(geometry), origin)
     return Annotation(
-        moved,
+        _moved(shape(geometry), origin),
         name="" if name is None else str(name),
         classification=classification,
         arrowhead=arrowhead,
