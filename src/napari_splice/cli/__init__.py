@@ -3,6 +3,7 @@
 import typer
 
 from napari_splice.cli import (
+    align,
     annotations,
     archive,
     collage,
@@ -30,6 +31,7 @@ app = typer.Typer(
 app.command()(window.demo)
 app.command()(window.view)
 app.command()(info.info)
+app.command()(align.align)
 app.command()(annotations.annotations)
 app.command()(collage.collage)
 app.command()(archive.index)

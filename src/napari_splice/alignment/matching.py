@@ -1,0 +1,134 @@
+"""Improving a placement, and gathering the evidence for it."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_splice.alignment.section import Section, detail
+from napari_splice.alignment.transform import Alignment, Floats
+
+# In pixels of the planes that are compared.
+_SQUARE = 20
+_REACH = 12
+_AGREEING = 2.0
+_LONGEST = 1280
+
+
+@dataclass(frozen=True)
+class Squares:
+    """Small squares of one section, looked for on the other near where a placement puts them.
+
+    A section stretches as it is laid on glass, so each square is off by a little. On the same
+    block, neighbours are off by the same; on unrelated tissue they scatter.
+    """
+
+    agreeing: int
+    """How many were found where two of their neighbours were."""
+    count: int
+    """How many lie on tissue in both sections."""
+    fit: Alignment
+    """The placement that the agreeing ones ask for."""
+
+    @property
+    def convincing(self) -> bool:
+        return self.agreeing >= max(14, 0.25 * self.count)
+
+
+class Pair:
+    """Two sections at the power at which the smaller one's tissue fills `size` pixels a side."""
+
+    def __init__(self, a: Section, b: Section, scale: float, size: int, width: float) -> None:
+        step = max(min(a.size, b.size / scale) / size, max(a.length, b.length / scale) / _LONGEST)
+        self._a, self._b = a.resampled(step), b.resampled(step * scale)
+        self._detail_a, self._detail_b = (detail(s.density, width) for s in (self._a, self._b))
+
+    def settled(self, guess: Alignment) -> tuple[float, Alignment]:
+        """The placement near `guess` at which the planes correlate best, and that correlation."""
+        fixed = self._detail_a
+        down, across = np.gradient(fixed)
+        rows, columns = np.nonzero(np.hypot(down, across) > 0.02)
+        if len(rows) < _SQUARE:
+            return 0, guess
+        down, across, values = (plane[rows, columns] for plane in (down, across, fixed))
+        middle = np.array([columns.mean(), rows.mean()])
+        x, y = columns - middle[0], rows - middle[1]
+        # How each pixel changes with growth, turn and the two shifts.
+        slopes = np.column_stack([across * x + down * y, down * x - across * y, across, down])
+        to_b, grown = self._between_planes(guess), 1.0
+        for _ in range(8):
+            laid = self._laid(to_b)[rows, columns]
+            shared = laid != 0
+            if shared.sum() < _SQUARE:
+                break
+            terms = np.column_stack([values, slopes])[shared]
+            gain, *change = np.linalg.lstsq(terms.T @ terms, terms.T @ laid[shared])[0]
+            if gain < 0.05:
+                break
+            growth, turn, *shift = -np.array(change) / gain
+            growth = np.clip(grown * (1 + growth), 0.9, 1.1) / grown
+            grown *= growth
+            move = Alignment.of(growth, np.degrees(turn), middle + shift)
+            to_b = Alignment.of(shift=-middle).then(move).then(to_b)
+        energy = np.linalg.norm(fixed) * np.linalg.norm(self._detail_b) / to_b.scale
+        correlation = np.vdot(fixed, self._laid(to_b)) / (energy + 1e-9)
+        return float(correlation), self._between_slides(to_b)
+
+    def squares(self, guess: Alignment) -> Squares:
+        to_b = self._between_planes(guess)
+        size = self._detail_a.shape[::-1]
+        flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
+        shared = self._a.tissue & cv2.warpAffine(self._b.tissue, to_b.matrix, size, flags=flags)
+        half = _SQUARE // 2
+        filled = cv2.boxFilter(shared, cv2.CV_32F, (_SQUARE, _SQUARE))
+        corners = np.argwhere(filled[half:-half:_SQUARE, half:-half:_SQUARE] > 0.25)[:, ::-1]
+        corners *= _SQUARE
+        centres, offsets = corners + half - 0.5, self._offsets(to_b, corners)
+        agreeing = _agreeing(centres, offsets)
+        if agreeing.sum() >= 3:
+            to_b = _robust_fit(centres[agreeing], (centres + offsets)[agreeing]).then(to_b)
+        return Squares(int(agreeing.sum()), len(corners), self._between_slides(to_b))
+
+    def _offsets(self, to_b: Alignment, corners: NDArray[np.intp]) -> Floats:
+        """How far each square must move to fit best; NaN if that is out of reach."""
+        laid = self._laid(to_b, _REACH)
+        offsets = np.full((len(corners), 2), np.nan)
+        window = _SQUARE + 2 * _REACH
+        for index, (x, y) in enumerate(corners.tolist()):
+            square = self._detail_a[y : y + _SQUARE, x : x + _SQUARE]
+            fits = cv2.matchTemplate(laid[y : y + window, x : x + window], square, cv2.TM_CCORR)
+            _, best, _, at = cv2.minMaxLoc(fits)
+            if best > 0 and min(at) > 0 and max(at) < 2 * _REACH:
+                offsets[index] = np.subtract(at, _REACH)
+        return offsets
+
+    def _laid(self, to_b: Alignment, margin: int = 0) -> Floats:
+        """The second plane on the pixels of the first."""
+        size = np.add(self._detail_a.shape[::-1], 2 * margin).tolist()
+        matrix = Alignment.of(shift=(-margin, -margin)).then(to_b).matrix
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        return np.asarray(cv2.warpAffine(self._detail_b, matrix, size, flags=flags), np.float32)
+
+    def _between_planes(self, slides: Alignment) -> Alignment:
+        return self._a.placement.then(slides).then(self._b.placement.inverse())
+
+    def _between_slides(self, planes: Alignment) -> Alignment:
+        return self._a.placement.inverse().then(planes).then(self._b.placement)
+
+
+def _agreeing(centres: Floats, offsets: Floats) -> NDArray[np.bool_]:
+    places, moves = centres @ (1, 1j), offsets @ (1, 1j)
+    apart = np.abs(places[:, None] - places)
+    alike = np.abs(moves[:, None] - moves) <= _AGREEING
+    return (alike & (apart > 0) & (apart < 2.3 * _SQUARE)).sum(axis=1) >= 2
+
+
+def _robust_fit(sources: Floats, targets: Floats) -> Alignment:
+    """The fit that most points are close to, whatever the rest do."""
+    fit = Alignment.of(shift=np.median(targets - sources, axis=0))
+    for _ in range(8):
+        errors = np.linalg.norm(fit.apply(sources) - targets, axis=1)
+        weights = 1 / (1 + (errors / (2 * _AGREEING)) ** 2)
+        fit = Alignment.fitted(sources, targets, mirrored=False, weights=weights)
+    return fit
