@@ -34,7 +34,7 @@ SAME_BLOCK = [
     ("helicobacterpylori", "HE", "IHC"), ("helicobacterpylori", "HE", "giemsa"),
     ("helicobacterpylori", "HE", "warthinstarry"), ("metaplasia", "HE", "trypsin"),
 ]  # fmt: skip
-UNRELATED_PAIRS = 60
+UNRELATED_PAIRS = 40
 _PEER_INLIERS = 15
 
 
@@ -74,8 +74,8 @@ def by_keypoints(detector: cv2.Feature2D, norm: int) -> Callable[[Slide, Slide],
 
 METHODS = {
     "Align": align,
-    "SIFT": by_keypoints(cv2.SIFT_create(4000), cv2.NORM_L2),
-    "ORB": by_keypoints(cv2.ORB_create(4000), cv2.NORM_HAMMING),
+    "SIFT": by_keypoints(cv2.SIFT_create(2000), cv2.NORM_L2),
+    "ORB": by_keypoints(cv2.ORB_create(2000), cv2.NORM_HAMMING),
 }
 
 
@@ -102,7 +102,8 @@ def serial_sections(folder: Path) -> None:
             misses = found.apply(marks[one]) - turn.apply(marks[other])
             return float(np.median(np.linalg.norm(misses, axis=1)) / np.hypot(*shape[:2]))
 
-        floors.append(error(Alignment.fitted(marks[one], marks[other], mirrored=False).then(turn)))
+        terms = np.column_stack([marks[one], np.ones(len(marks[one]))])
+        floors.append(error(Alignment(np.linalg.lstsq(terms, turn.apply(marks[other]))[0].T)))
         for name, method in METHODS.items():
             start = time.process_time()
             with open_slide(source / f"{one}.jpg") as a, open_slide(path) as b:

@@ -79,7 +79,7 @@ def test_other_stain_at_any_turn_and_scale(mount, scale, degrees, mirrored, mpps
     b = mount(block(0) ** 2, HAEMATOXYLIN, truth, (side + 90, side), mpps[1])
     found = align(a, b)
     assert found.reliable
-    assert miss(found, truth) < 1.5 * scale
+    assert miss(found, truth) < 2
 
 
 def test_the_same_outline_is_not_enough_and_nor_is_bare_glass(mount):

@@ -15,6 +15,8 @@ _REACH = 12
 _AGREEING = 2.0
 _LONGEST = 1280
 
+_STRETCH = 1.08
+
 
 @dataclass(frozen=True)
 class Squares:
@@ -28,12 +30,10 @@ class Squares:
     """How many were found where two of their neighbours were."""
     count: int
     """How many lie on tissue in both sections."""
-    fit: Alignment
-    """The placement that the agreeing ones ask for."""
 
     @property
     def convincing(self) -> bool:
-        return self.agreeing >= max(14, 0.25 * self.count)
+        return self.agreeing >= max(12, 0.3 * self.count)
 
 
 class Pair:
@@ -54,23 +54,23 @@ class Pair:
         down, across, values = (plane[rows, columns] for plane in (down, across, fixed))
         middle = np.array([columns.mean(), rows.mean()])
         x, y = columns - middle[0], rows - middle[1]
-        # How each pixel changes with growth, turn and the two shifts.
-        slopes = np.column_stack([across * x + down * y, down * x - across * y, across, down])
-        to_b, grown = self._between_planes(guess), 1.0
+        # How each pixel changes with each number of the matrix.
+        slopes = [slope * place for slope in (across, down) for place in (x, y, 1)]
+        terms = np.column_stack([values, *slopes]).astype(np.float32)
+        start, change = self._between_planes(guess), Alignment.of()
+        to_b = start
         for _ in range(8):
             laid = self._laid(to_b)[rows, columns]
-            shared = laid != 0
-            if shared.sum() < _SQUARE:
+            shared = terms[laid != 0]
+            if len(shared) < _SQUARE:
                 break
-            terms = np.column_stack([values, slopes])[shared]
-            gain, *change = np.linalg.lstsq(terms.T @ terms, terms.T @ laid[shared])[0]
+            normal = (shared.T @ shared).astype(float)
+            gain, *move = np.linalg.lstsq(normal, shared.T @ laid[laid != 0])[0]
             if gain < 0.05:
                 break
-            growth, turn, *shift = -np.array(change) / gain
-            growth = np.clip(grown * (1 + growth), 0.9, 1.1) / grown
-            grown *= growth
-            move = Alignment.of(growth, np.degrees(turn), middle + shift)
-            to_b = Alignment.of(shift=-middle).then(move).then(to_b)
+            step = Alignment(np.eye(2, 3) - np.reshape(move, (2, 3)) / gain)
+            change = _plausible(step.then(change))
+            to_b = _about(middle, change).then(start)
         energy = np.linalg.norm(fixed) * np.linalg.norm(self._detail_b) / to_b.scale
         correlation = np.vdot(fixed, self._laid(to_b)) / (energy + 1e-9)
         return float(correlation), self._between_slides(to_b)
@@ -84,11 +84,8 @@ class Pair:
         filled = cv2.boxFilter(shared, cv2.CV_32F, (_SQUARE, _SQUARE))
         corners = np.argwhere(filled[half:-half:_SQUARE, half:-half:_SQUARE] > 0.25)[:, ::-1]
         corners *= _SQUARE
-        centres, offsets = corners + half - 0.5, self._offsets(to_b, corners)
-        agreeing = _agreeing(centres, offsets)
-        if agreeing.sum() >= 3:
-            to_b = _robust_fit(centres[agreeing], (centres + offsets)[agreeing]).then(to_b)
-        return Squares(int(agreeing.sum()), len(corners), self._between_slides(to_b))
+        agreeing = _agreeing(corners, self._offsets(to_b, corners))
+        return Squares(int(agreeing.sum()), len(corners))
 
     def _offsets(self, to_b: Alignment, corners: NDArray[np.intp]) -> Floats:
         """How far each square must move to fit best; NaN if that is out of reach."""
@@ -117,18 +114,19 @@ class Pair:
         return self._a.placement.inverse().then(planes).then(self._b.placement)
 
 
-def _agreeing(centres: Floats, offsets: Floats) -> NDArray[np.bool_]:
-    places, moves = centres @ (1, 1j), offsets @ (1, 1j)
+def _agreeing(corners: NDArray[np.intp], offsets: Floats) -> NDArray[np.bool_]:
+    places, moves = corners @ (1, 1j), offsets @ (1, 1j)
     apart = np.abs(places[:, None] - places)
     alike = np.abs(moves[:, None] - moves) <= _AGREEING
     return (alike & (apart > 0) & (apart < 2.3 * _SQUARE)).sum(axis=1) >= 2
 
 
-def _robust_fit(sources: Floats, targets: Floats) -> Alignment:
-    """The fit that most points are close to, whatever the rest do."""
-    fit = Alignment.of(shift=np.median(targets - sources, axis=0))
-    for _ in range(8):
-        errors = np.linalg.norm(fit.apply(sources) - targets, axis=1)
-        weights = 1 / (1 + (errors / (2 * _AGREEING)) ** 2)
-        fit = Alignment.fitted(sources, targets, mirrored=False, weights=weights)
-    return fit
+def _plausible(change: Alignment) -> Alignment:
+    """With no more stretch in any direction than one step may find."""
+    left, stretches, right = np.linalg.svd(change.matrix[:, :2])
+    linear = left * stretches.clip(1 / _STRETCH, _STRETCH) @ right
+    return Alignment(np.column_stack([linear, change.matrix[:, 2]]))
+
+
+def _about(middle: Floats, change: Alignment) -> Alignment:
+    return Alignment.of(shift=-middle).then(change).then(Alignment.of(shift=middle))

@@ -89,7 +89,7 @@ def _candidates(a: Section, b: Section, starts: Sequence[Alignment]) -> list[Can
         pairs = _pairs(a, b, [start for _, start in settled], size, width=4)
         settled = [pair.settled(start) for pair, (_, start) in zip(pairs, settled, strict=True)]
         settled = sorted(settled, key=lambda scored: -scored[0])[:5]
-    pairs = _pairs(a, b, [start for _, start in settled], 150, width=3)
+    pairs = _pairs(a, b, [start for _, start in settled], 120, width=3)
     found = [
         Candidate(start, correlation, pair.squares(start))
         for pair, (correlation, start) in zip(pairs, settled, strict=True)
@@ -127,13 +127,12 @@ def _stands_out(winner: Candidate, others: Sequence[Candidate]) -> bool:
     differences = [(other, other.alignment.then(back)) for other in others]
     rivals = [other for other, by in differences if by.mirrored or abs(by.degrees) > 15]
     rival = max((other.correlation for other in rivals), default=1)
-    return winner.correlation >= max(0.25, 1.8 * rival)
+    return winner.correlation >= max(rival + 0.08, 1.8 * rival)
 
 
 def _polished(a: Section, b: Section, winner: Candidate) -> Alignment:
-    """Squares, unlike a correlation, give faint tissue the same say as strong."""
-    if not winner.squares.convincing:
-        return winner.alignment
-    fit = winner.squares.fit
-    finer = Pair(a, b, fit.scale, 300, width=3).squares(fit)
-    return finer.fit if finer.convincing else fit
+    """At a higher power, where the sections are close enough to share their detail."""
+    fit, squares = winner.alignment, winner.squares
+    if squares.agreeing < 0.7 * squares.count:
+        return fit
+    return Pair(a, b, fit.scale, 220, width=4).settled(fit)[1]

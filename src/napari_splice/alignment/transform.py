@@ -1,4 +1,4 @@
-"""Mirror, turn, scale and shift as one matrix."""
+"""Mirror, turn, scale, shift and the little that a section stretches, as one matrix."""
 
 import cmath
 import math
@@ -56,12 +56,13 @@ class Alignment:
     @property
     def degrees(self) -> float:
         """The clockwise turn that follows the mirroring of x, from −180 to 180."""
-        return math.degrees(math.atan2(-self.matrix[0, 1], self.matrix[1, 1]))
+        (xx, xy), (yx, yy) = self.matrix[:, :2] * (-1 if self.mirrored else 1, 1)
+        return math.degrees(math.atan2(yx - xy, xx + yy))
 
     @property
     def scale(self) -> float:
-        """The second slide's pixels to one of the first's."""
-        return math.hypot(*self.matrix[:, 1])
+        """The second slide's pixels to one of the first's, on average over directions."""
+        return math.sqrt(abs(np.linalg.det(self.matrix[:, :2])))
 
     def apply(self, points: ArrayLike) -> Floats:
         """One x, y of the first slide, or (n, 2) of them, on the second."""
