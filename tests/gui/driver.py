@@ -13,6 +13,7 @@ from napari_splice.gui.dock import Parts
 from napari_splice.gui.launch import settle
 
 LEFT, NO_BUTTON = Qt.MouseButton.LeftButton, Qt.MouseButton.NoButton
+NO_KEYS = Qt.KeyboardModifier.NoModifier
 
 
 def pixels_of(widget):
@@ -103,41 +104,38 @@ class Driver:
         QTest.keyClick(field, Qt.Key.Key_Return)
         self.settle()
 
-    def press(self, key):
-        QTest.keyClick(self.surface, key)
+    def press(self, key, modifiers=NO_KEYS, pane=None):
+        QTest.keyClick((pane or self.canvas.main).surface, key, modifiers)
         self.settle()
 
-    def on_screen(self, x, y):
-        """Where a level-0 point of the current slide is on the canvas, as x, y."""
-        camera, step = self.viewer.scene.camera, self.canvas.shown.slide.mpp or 1
-        world = (np.array([x, y]) - 0.5) * step
-        middle = np.array([self.surface.width(), self.surface.height()]) / 2
-        return (world - camera.center[:0:-1]) * camera.zoom + middle
+    def on_screen(self, x, y, pane=None):
+        """Where a level-0 point of a pane's slide is in that pane, as x, y."""
+        return (pane or self.canvas.main).view.to_screen((x, y))
 
-    def hover(self, x, y):
-        self._mouse(QEvent.Type.MouseMove, (x, y), NO_BUTTON, NO_BUTTON)
+    def hover(self, x, y, pane=None):
+        self._mouse(QEvent.Type.MouseMove, self.on_screen(x, y, pane), NO_BUTTON, NO_BUTTON, pane)
 
-    def drag(self, *points):
+    def drag(self, *points, pane=None, button=LEFT):
         """Press at the first level-0 point, move through the rest, and let go."""
-        self._mouse(QEvent.Type.MouseButtonPress, points[0], LEFT, LEFT)
-        for point in points[1:]:
-            self._mouse(QEvent.Type.MouseMove, point, NO_BUTTON, LEFT)
-        self._mouse(QEvent.Type.MouseButtonRelease, points[-1], LEFT, NO_BUTTON)
+        places = [self.on_screen(*point, pane) for point in points]
+        self._mouse(QEvent.Type.MouseButtonPress, places[0], button, button, pane)
+        for place in places[1:]:
+            self._mouse(QEvent.Type.MouseMove, place, NO_BUTTON, button, pane)
+        self._mouse(QEvent.Type.MouseButtonRelease, places[-1], button, NO_BUTTON, pane)
 
-    def _mouse(self, kind, point, button, held):
-        at = QPointF(*self.on_screen(*point))
-        keys = Qt.KeyboardModifier.NoModifier
-        event = QMouseEvent(kind, at, self.surface.mapToGlobal(at), button, held, keys)
-        QApplication.sendEvent(self.surface, event)
+    def _mouse(self, kind, place, button, held, pane):
+        at, surface = QPointF(*place), (pane or self.canvas.main).surface
+        event = QMouseEvent(kind, at, surface.mapToGlobal(at), button, held, NO_KEYS)
+        QApplication.sendEvent(surface, event)
         QTest.qWait(30)  # napari throttles mouse moves.
 
     def pixels(self, qt_viewer=None):
         """The main canvas, or another, as an RGB array."""
         return (qt_viewer or self.canvas.qt_viewer).screenshot(flash=False)[..., :3]
 
-    def colour_at(self, x, y):
-        column, row = self.on_screen(x, y).astype(int)
-        return self.pixels()[row, column].astype(int)
+    def colour_at(self, x, y, pane=None):
+        column, row = self.on_screen(x, y, pane).astype(int)
+        return self.pixels(pane and pane.widget)[row, column].astype(int)
 
     def screenshot(self, path):
         self.settle()

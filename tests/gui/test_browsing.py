@@ -41,13 +41,13 @@ def test_a_real_slide_is_drawn_pixel_for_pixel_and_its_label_only_on_request(win
     assert not get_settings().experimental.async_
     assert "0.499 µm per pixel" in text_of(part)
 
-    window.click(part.objectives[10])
+    window.click(window.canvas.moving.objectives[10])
     assert window.viewer.scene.camera.zoom == pytest.approx(1)
     window.press(Qt.Key.Key_5)
-    assert "Viewing at 20×" in text_of(part)
+    assert window.canvas.moving.magnification.text() == "20×"
 
     window.click(part.map, QPoint(part.map.width() // 2, part.map.height() // 4))
-    x, y, width, height = shown.frame.visible_box(window.viewer)
+    x, y, width, height = window.canvas.visible_box()
     assert (x + width / 2, y + height / 2) == pytest.approx((2220 / 2, 2967 / 4), abs=20)
     assert pixels_of(part.map).std() > 20
 
@@ -76,7 +76,7 @@ def test_a_slow_read_neither_blocks_nor_blackens_the_canvas(window, tmp_path, mo
         return region(*arguments, **options)
 
     monkeypatch.setattr(Pyramid, "region", slow)
-    shown.frame.look_at(window.viewer, (3500, 3500))
+    window.canvas.main.look_at((3500, 3500))
     window.surface.repaint()
     try:
         qtbot.waitUntil(begun.is_set, timeout=30_000)  # Qt may put a repaint off.
@@ -88,7 +88,7 @@ def test_a_slow_read_neither_blocks_nor_blackens_the_canvas(window, tmp_path, mo
     assert shown.layer.loaded
 
     shown.slide.path.write_bytes(b"")
-    shown.frame.look_at(window.viewer, (500, 2500))
+    window.canvas.main.look_at((500, 2500))
     window.settle()
     assert "flat.tiff" in text_of(window.canvas.notice)
 
@@ -97,7 +97,7 @@ def test_calibration_is_asked_for_once_and_remembered(window, tmp_path):
     part = window.part("slide")
     path = write_halves(tmp_path / "plain.tiff", 1024)
     shown = window.drop(path)
-    assert "Uncalibrated" in text_of(part) and not part.objectives[20].isEnabled()
+    assert "Uncalibrated" in text_of(part) and not window.canvas.moving.objectives[20].isEnabled()
     window.type(part.calibration.field, "twenty")
     assert "“twenty” is not a number" in text_of(part)
     marks = window.viewer.add_points([(512, 100)], size=40, face_color="lime")

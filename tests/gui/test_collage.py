@@ -82,7 +82,7 @@ def test_sliders_strip_barcodes_and_saving(window, lab, tmp_path, monkeypatch):
     assert part.layers.patches.layer.nshapes == 1
 
     window.click_row(part.patches, 1)
-    view = shown.frame.visible_box(window.viewer)
+    view = window.canvas.visible_box()
     assert middle(view) == pytest.approx(middle(expected.boxes[1]), abs=2) and view.width < 1200
 
     part.encoder.fill(listed="", own=lab.encoder)

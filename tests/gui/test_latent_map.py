@@ -67,7 +67,7 @@ def test_hover_click_and_lasso_on_a_slide(window, lab, tmp_path, monkeypatch):
     assert "Circled on the map" not in window.viewer.layers
 
     drag(window, plot, places[80])
-    assert centre(shown.frame.visible_box(window.viewer)) == pytest.approx(outside, abs=2)
+    assert centre(window.canvas.visible_box()) == pytest.approx(outside, abs=2)
     monkeypatch.setattr(map_part, "choose_output", lambda *_: tmp_path / "map.csv")
     window.click(part.save)
     assert len((tmp_path / "map.csv").read_text().splitlines()) == 101
@@ -89,7 +89,7 @@ def test_an_archives_map_leads_to_its_cases_and_follows_them(window, lab, tmp_pa
     drag(window, part.plot, part.plot.on_screen()[-1])
     shown = window.canvas.shown
     assert shown.slide.name == found.sources[-1].name and part.model.map is found
-    view = shown.frame.visible_box(window.viewer)
+    view = window.canvas.visible_box()
     assert centre(view) == pytest.approx(centre(found.boxes[-1]), abs=2)
 
     places = part.plot.on_screen()

@@ -11,6 +11,8 @@ USED = {
     "window": ["_qt_window", "_qt_viewer", "_task_status_manager"],
     "view": ["_qt_open"],
     "vispy canvas": ["_scene_canvas"],
+    "camera": ["_2D_camera"],
+    "vispy camera": ["_set_scene_transform"],
     "layer": ["_slicing_state", "_level_materializer", "_refresh_sync"],
     "slicing state": [
         "_make_slice_request_internal",
@@ -44,7 +46,8 @@ def test_one_module_uses_them_and_no_others():
 def test_napari_still_has_each(window):
     layer = window.viewer.add_image([np.zeros((8, 8)), np.zeros((4, 4))], multiscale=True)
     view = window.canvas.qt_viewer
-    owners = [window.viewer.window, view, view.canvas, layer, layer._slicing_state]
+    cameras = view.canvas.camera, view.canvas.view.camera
+    owners = [window.viewer.window, view, view.canvas, *cameras, layer, layer._slicing_state]
     for owner, (kind, names) in zip(owners, USED.items(), strict=True):
         for name in names:
             assert hasattr(owner, name), f"napari's {kind} has no {name} any more"

@@ -29,7 +29,7 @@ def test_a_slide_is_compressed_and_browsed_beside_its_original(window, tmp_path,
     window.click(controls.worst[0])
     (pane,) = panes.panes
     assert pane.title.text() == "Original\na.tiff"
-    view = shown.frame.visible_box(window.viewer)
+    view = window.canvas.visible_box()
     assert centre(view) == pytest.approx(centre(controls.model.result.worst[0].box), abs=2)
     with open_slide(source) as original:
         images = [slide.read(100, 100, 200, 200).astype(int) for slide in (shown.slide, original)]

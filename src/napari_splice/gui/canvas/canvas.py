@@ -1,28 +1,32 @@
 """The slides open in one napari window, and which of them is shown."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
-from weakref import WeakSet
 
 import napari
-import numpy as np
 from napari.layers import Image, Layer
-from qtpy.QtCore import QObject, Qt, Signal
-from qtpy.QtWidgets import QApplication, QLabel
+from qtpy.QtCore import QEvent, QObject, Qt, Signal
+from qtpy.QtWidgets import QApplication, QGridLayout, QLabel, QVBoxLayout
 
 from napari_splice.errors import SlideError
 from napari_splice.gui.canvas import private
 from napari_splice.gui.canvas.coordinates import Frame
+from napari_splice.gui.canvas.keys import Keys
+from napari_splice.gui.canvas.moving import MovingControls, bind_moving_keys
+from napari_splice.gui.canvas.pane import Pane
 from napari_splice.gui.canvas.shown_slide import ShownSlide
 from napari_splice.gui.canvas.streaming import slide_layer_arguments, with_levels
+from napari_splice.gui.canvas.strip import Strip
+from napari_splice.gui.canvas.tools import Tools
+from napari_splice.gui.canvas.view import View
 from napari_splice.gui.models.current import CurrentSlide
-from napari_splice.gui.models.task import Task, timer
+from napari_splice.gui.models.session import Session
+from napari_splice.gui.models.task import Task
+from napari_splice.gui.widgets.bar import Bar
 from napari_splice.gui.widgets.floating import Notice
 from napari_splice.slide import Box, Slide, neighbour, open_slide
-
-MAGNIFICATIONS = (1, 2, 5, 10, 20, 40)
 
 
 class Canvas(QObject):
@@ -32,6 +36,11 @@ class Canvas(QObject):
     prepared = Signal()
     """A slide that had no pyramid has its zoom levels now."""
     view_changed = Signal()
+    """The main pane's."""
+    pane_added = Signal(object)
+    """A pane has been made. It lasts as long as the window, shown or not."""
+    panes_changed = Signal()
+    active_changed = Signal()
 
     @classmethod
     def of(cls, viewer: napari.Viewer) -> "Canvas":
@@ -43,24 +52,28 @@ class Canvas(QObject):
         self.window = private.main_window(viewer)
         super().__init__(self.window)
         self.viewer, self.qt_viewer = viewer, private.qt_viewer(viewer)
-        self.widget = private.canvas_widget(self.qt_viewer)
+        self.main = self.active = Pane(self.qt_viewer, self)
+        self.panes = [self.main]
+        """Those that are shown, from the left."""
+        self.widget, self.own_layers = self.main.surface, self.main.own_layers
         self.slides: list[ShownSlide] = []
-        self.shown: ShownSlide | None = None
         self.current = CurrentSlide(self)
         self.notice, self.opening = Notice(self.widget), Task(self)
         self.notice.follow(self.opening)
-        self.own_layers: WeakSet[Layer] = WeakSet()  # Slides, and all that lies on them.
-        self._discarded: list[Layer] = []
-        self._soon = timer(self, 0, self._remove_discarded)
+        self.session = Session()
+        self.bar, self.keys = Bar(), Keys(lambda: self.active, self)
+        self.tools, self.strip = Tools(self.bar, self.keys, self), Strip(self.bar)
+        self.moving = MovingControls(self.bar, self.main)
+        self._grid = QGridLayout()
         self._stepped_to: Path | None = None
-        self._fitted: tuple[Box, tuple[float, ...]] | None = None
-        camera = viewer.scene.camera
+        self._lay_out()
+        self._bind_keys()
+        self.tools.pane_used.connect(self.activate)
+        self.add_pane(self.main)
         viewer.layers.events.inserted.connect(self._receive, position="last")
         viewer.layers.events.removed.connect(self._release, position="last")
         viewer.layers.selection.events.active.connect(self._follow_selection)
-        for event in (camera.events.center, camera.events.zoom, viewer.canvas.events.size):
-            event.connect(self._announce_view)
-        viewer.canvas.events.size.connect(self._fit_again)
+        self.main.view_changed.connect(self.view_changed)
         self.current.changed.connect(self._follow_calibration)
         self.prepared.connect(self._reveal)
         self.qt_viewer.destroyed.connect(self._shut_down)
@@ -69,6 +82,42 @@ class Canvas(QObject):
             label.setTextFormat(Qt.TextFormat.PlainText)  # They show file names.
         for layer in list(viewer.layers):
             self._place(layer)
+
+    @property
+    def shown(self) -> ShownSlide | None:
+        return self.main.shown
+
+    def add_pane(self, pane: Pane) -> None:
+        self.tools.watch(pane)
+        self.keys.watch(pane.surface)
+        self.pane_added.emit(pane)
+
+    def arrange(self, beside: Sequence[Pane]) -> None:
+        """Show these panes beside the main one: up to three in a row, and four in a square."""
+        for pane in self.panes[1:]:
+            self._grid.removeWidget(pane.widget)
+            pane.widget.setVisible(pane in beside)
+        self.panes = [self.main, *beside]
+        columns = 2 if len(self.panes) == 4 else len(self.panes)
+        for position, pane in enumerate(beside, 1):
+            self._grid.addWidget(pane.widget, *divmod(position, columns))
+            pane.widget.show()
+        for line in range(3):
+            self._grid.setColumnStretch(line, int(line < columns))
+            self._grid.setRowStretch(line, int(line * columns < len(self.panes)))
+        if self.active not in self.panes:
+            self.activate(self.main)
+        # Lay out now, so that callers can fit a box to the panes' new size.
+        for _ in range(2):
+            QApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
+        self.panes_changed.emit()
+
+    def activate(self, pane: Pane) -> None:
+        """The keys and the bar's controls act on `pane` from now on."""
+        if pane is not self.active:
+            self.active = pane
+            self.moving.follow(pane)
+            self.active_changed.emit()
 
     def ask_before_closing(self, task: Task, warning: str) -> None:
         """While `task` runs, napari shows `warning` to a user who closes the window."""
@@ -126,7 +175,7 @@ class Canvas(QObject):
     def admit(self, slide: Slide) -> bool:
         """Whether `slide` needs a layer. If it has one, that is shown and `slide` is closed."""
         if (same := self._showing(slide)) is None or same.unreadable:
-            self._share_units(slide)
+            self.main.share_units(Frame(slide.mpp))
             return True
         slide.close()
         self.show(same)
@@ -136,25 +185,25 @@ class Canvas(QObject):
     def show(self, shown: ShownSlide | None) -> None:
         if shown is self.shown:
             return
-        camera = self.viewer.scene.camera
         if self.shown is not None:
             self.current.leaving.emit()
-            self.shown.view = (camera.center, camera.zoom)
+            self.shown.view = self.main.view
             self.shown.show_drawings(False)
             self.opening.reset()  # Else a slow Next would undo this choice.
-        self.shown, self._stepped_to, self._fitted = shown, None, None
+        self._stepped_to = None
+        self.main.set_shown(shown)
         self.notice.say("")
         for other in self.slides:
             if other is not shown:
                 other.layer.visible = False
         if shown is not None:
-            self._share_units(shown.slide)
             self.viewer.canvas.overlays["scale_bar"].visible = True
             shown.reveal()
             if shown.view is None:
+                self.main.orient(View((0, 0), 1))
                 self.go_to()
             else:
-                camera.center, camera.zoom = shown.view
+                self.main.look(shown.view)
         self.current.set(shown.slide if shown else None)
         if shown is not None:
             shown.show_drawings(True)
@@ -162,82 +211,54 @@ class Canvas(QObject):
     def close(self, shown: ShownSlide | None) -> None:
         if shown is not None and shown in self.slides:
             self.discard(shown.layer)
-            self._remove_discarded()
+            self.main.remove_discarded()
             if self.shown is not None and self.shown.slide.name == shown.layer.name:
                 self.shown.layer.name = shown.layer.name  # Without napari's "[1]".
 
     def add_overlay(self, layer: Layer) -> None:
-        """Lay a layer of ours on the slide, leaving the user's active layer active."""
-        self._remove_discarded()
-        active = self.viewer.layers.selection.active
-        self.own_layers.add(layer)
-        self.viewer.layers.append(layer)
-        if active is not None and "slide" not in active.metadata:
-            self.viewer.layers.selection.active = active
-        else:
-            self.select_slide_layer()
+        self.main.add_overlay(layer)
 
     def discard(self, layer: Layer) -> None:
-        """Remove a layer soon: napari may be in the middle of changing its layer list."""
-        layer.visible = False
-        self._discarded.append(layer)
-        self._soon.start()
+        self.main.discard(layer)
 
     def go_to(self, box: Box | None = None) -> None:
-        """Fill the canvas with `box` of the slide, or all of it, until the user moves."""
         if self.shown is not None:
-            box = box or self.shown.slide.bounds
-            self.shown.frame.fit(self.viewer, box)
-            self._fitted = box, self._view()
+            self.main.go_to(box)
 
     def visible_box(self) -> Box | None:
-        return None if self.shown is None else self.shown.frame.visible_box(self.viewer)
-
-    def magnify(self, magnification: float) -> None:
-        if self.shown is not None:
-            self.shown.frame.magnify(self.viewer, magnification)
+        return None if self.shown is None else self.main.view.box
 
     def select_slide_layer(self) -> None:
-        """Give mouse and keys back to the slide, after a tool or a new layer took them."""
-        if self.shown is not None and self.shown.layer in self.viewer.layers:
-            self.viewer.layers.selection.active = self.shown.layer
+        self.main.select_slide_layer()
 
-    def _remove_discarded(self) -> None:
-        layers = self.viewer.layers
-        if not any(layer in layers for layer in self._discarded):
-            self._discarded.clear()
-            return
-        with layers.batched_update():  # Else napari collects all garbage after each one.
-            while self._discarded:
-                if (layer := self._discarded.pop()) in layers:
-                    if layer in layers.selection:  # Else napari may select another slide.
-                        self.select_slide_layer()
-                    layers.remove(layer)
+    def _lay_out(self) -> None:
+        """Only layouts are nested: a canvas that changes its parent may lose its OpenGL state."""
+        row, rows = self.window.centralWidget().layout(), QVBoxLayout()
+        row.removeWidget(self.qt_viewer)
+        row.addLayout(rows)
+        rows.setSpacing(2)
+        rows.addWidget(self.bar)
+        rows.addLayout(self._grid, 1)
+        rows.addWidget(self.strip)
+        self._grid.setSpacing(3)
+        self._grid.addWidget(self.qt_viewer, 0, 0)
+
+    def _bind_keys(self) -> None:
+        self.keys.watch(self.window.centralWidget())
+        bind_moving_keys(self.keys)
+        self.keys.bind("PgDown", lambda _: self.step(1), "Next slide")
+        self.keys.bind("PgUp", lambda _: self.step(-1), "Previous slide")
 
     def _showing(self, slide: Slide) -> ShownSlide | None:
         return next((shown for shown in self.slides if shown.slide.path == slide.path), None)
 
-    def _share_units(self, slide: Slide) -> None:
-        """One layer in other units, even hidden, makes napari strip the scale bar's unit."""
-        for layer in self.own_layers:
-            layer.units = Frame(slide.mpp).units[:1] * layer.ndim
-
     def _follow_calibration(self) -> None:
         if (shown := self.shown) is not None and shown.frame.mpp != shown.slide.mpp:
-            view = self.visible_box()
-            self._share_units(shown.slide)
+            view = self.main.view
+            self.main.set_shown(shown, Frame(shown.slide.mpp))
             shown.rescale()
-            self.go_to(view)
-
-    def _view(self) -> tuple[float, ...]:
-        return (*self.viewer.scene.camera.center[-2:], self.viewer.scene.camera.zoom)
-
-    def _fit_again(self) -> None:
-        if self._fitted is not None and np.allclose(self._fitted[1], self._view(), rtol=1e-3):
-            self.go_to(self._fitted[0])
-
-    def _announce_view(self) -> None:
-        self.view_changed.emit()
+            self.main.look(view)
+        self.main.slide_changed.emit()
 
     def _reveal(self) -> None:
         if self.shown is not None:
@@ -261,22 +282,9 @@ class Canvas(QObject):
         shown.prepared.connect(self.prepared)
         shown.preparing.cancelled.connect(partial(self.close, shown))  # It has nothing to show.
         layer.events.visible.connect(self._follow_visibility)
-        self._bind_keys(layer)
         self.slides.append(shown)
         self.own_layers.add(layer)
         self.show(shown)
-
-    def _bind_keys(self, layer: Image) -> None:
-        keys: dict[str, Callable[[], None]] = {
-            "0": self.go_to,
-            "PageUp": partial(self.step, -1),
-            "PageDown": partial(self.step, 1),
-        }
-        for number, magnification in enumerate(MAGNIFICATIONS, 1):
-            keys[str(number)] = partial(self.magnify, magnification)
-        for key, action in keys.items():
-            layer.bind_key(key, lambda _, action=action: action(), overwrite=True)
-        layer.help = self.viewer.help = "keys 1 to 6: 1× to 40×, 0: whole slide"
 
     def _shown_as(self, layer: Layer | None) -> ShownSlide | None:
         return next((shown for shown in self.slides if shown.layer is layer), None)

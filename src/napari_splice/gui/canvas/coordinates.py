@@ -4,14 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from napari.components import ViewerModel
 from numpy.typing import ArrayLike, NDArray
 
+from napari_splice.gui.canvas.view import corners_of
 from napari_splice.slide import Box
-
-# By convention a 10× objective gives 1 µm a pixel, so 20× is 0.5 µm a screen pixel.
-_MAGNIFICATION_AT_ONE_MICRON = 10.0
-_FIT_MARGIN = 0.96
 
 
 @dataclass(frozen=True)
@@ -48,41 +44,7 @@ class Frame:
 
     def rectangle(self, box: Box) -> NDArray[np.float64]:
         """The world corners of `box`, for an unscaled Shapes layer."""
-        right, bottom = box.x + box.width, box.y + box.height
-        return self.to_world([(box.x, box.y), (right, box.y), (right, bottom), (box.x, bottom)])
-
-    def visible_box(self, viewer: ViewerModel) -> Box:
-        """What the canvas shows, which may reach past the slide."""
-        camera = viewer.scene.camera
-        size = _as_displayed(viewer, viewer.canvas.size)[::-1] / (camera.zoom * self.step)
-        corner = self.to_slide(_as_displayed(viewer, camera.center[-2:])) - size / 2
-        return Box(*(round(value) for value in (*corner, *size)))
-
-    def look_at(self, viewer: ViewerModel, xy: ArrayLike) -> None:
-        viewer.scene.camera.center = (0, *_as_displayed(viewer, self.to_world(xy)))
-
-    def fit(self, viewer: ViewerModel, box: Box) -> None:
-        """Fill the canvas with `box`."""
-        height, width = _as_displayed(viewer, viewer.canvas.size)
-        self.look_at(viewer, centre(box))
-        screen_pixels = min(width / box.width, height / box.height) * _FIT_MARGIN
-        viewer.scene.camera.zoom = screen_pixels / self.step
-
-    def magnification(self, viewer: ViewerModel) -> float | None:
-        return viewer.scene.camera.zoom * _MAGNIFICATION_AT_ONE_MICRON if self.mpp else None
-
-    def magnify(self, viewer: ViewerModel, magnification: float) -> None:
-        if self.mpp:
-            viewer.scene.camera.zoom = magnification / _MAGNIFICATION_AT_ONE_MICRON
-
-
-def is_transposed(viewer: ViewerModel) -> bool:
-    return viewer.dims.displayed[-2] > viewer.dims.displayed[-1]
-
-
-def _as_displayed(viewer: ViewerModel, pair: ArrayLike) -> NDArray[np.float64]:
-    """Swaps a pair between the world's order and the screen's, if the user has transposed it."""
-    return np.asarray(pair, float)[:: -1 if is_transposed(viewer) else 1]
+        return self.to_world(corners_of(box))
 
 
 def centre(box: Box) -> tuple[float, float]:

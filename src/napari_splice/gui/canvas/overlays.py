@@ -12,6 +12,7 @@ from qtpy.QtCore import QObject, Signal
 
 from napari_splice.gui.canvas.canvas import Canvas
 from napari_splice.gui.canvas.coordinates import Frame
+from napari_splice.gui.canvas.pane import Pane
 from napari_splice.gui.models.task import timer
 from napari_splice.slide import Box
 
@@ -27,12 +28,13 @@ class Overlay(QObject):
     deleted = Signal()
     """The user has deleted it."""
 
-    def __init__(self, canvas: Canvas) -> None:
+    def __init__(self, canvas: Canvas, pane: Pane | None = None) -> None:
         super().__init__(canvas)
         self.layer: Any = None
+        self.pane = pane or canvas.main
         self._canvas = canvas
-        canvas.viewer.layers.events.removed.connect(self._forget)
-        canvas.current.changed.connect(self.clear)
+        self.pane.viewer.layers.events.removed.connect(self._forget)
+        self.pane.slide_changed.connect(self.clear)
 
     @property
     def visible(self) -> bool:
@@ -46,14 +48,14 @@ class Overlay(QObject):
         """Add `layer` in place of the one before."""
         self.clear()
         self.layer = layer
-        self._canvas.add_overlay(layer)
+        self.pane.add_overlay(layer)
         layer.events.visible.connect(self._announce)
         self.changed.emit()
 
     def clear(self) -> None:
         if self.layer is not None:
             layer, self.layer = self.layer, None
-            self._canvas.discard(layer)
+            self.pane.discard(layer)
             self.changed.emit()
 
     def _forget(self, event: Any) -> None:
@@ -72,7 +74,7 @@ class Tint(Overlay):
     def hide_others(self) -> None:
         """Their colours would mix with this one's."""
         for tint in self._canvas.findChildren(Tint):
-            if tint is not self:
+            if tint is not self and tint.pane is self.pane:
                 tint.set_visible(False)
 
 
@@ -109,27 +111,27 @@ def set_boxes(layer: Shapes, frame: Frame, boxes: list[Box], colour: str, width:
 class Outline(Overlay):
     """Rectangles on the current slide, whose lines keep their width on screen at every zoom."""
 
-    def __init__(self, canvas: Canvas, name: str, colour: str) -> None:
-        super().__init__(canvas)
+    def __init__(self, canvas: Canvas, name: str, colour: str, pane: Pane | None = None) -> None:
+        super().__init__(canvas, pane)
         self._name, self._colour = name, colour
         self._zoomed = timer(self, 120, self._fit_lines)
-        canvas.viewer.scene.camera.events.zoom.connect(self._on_zoom)
+        self.pane.viewer.scene.camera.events.zoom.connect(self._on_zoom)
 
     def draw(self, boxes: list[Box], numbered: bool = False) -> None:
-        if (shown := self._canvas.shown) is None:
+        if self.pane.shown is None:
             return
         if self.layer is None:
-            layer = outline_layer(shown.frame, self._name)
+            layer = outline_layer(self.pane.frame, self._name)
             layer.text = {"string": [], "anchor": "upper_left", "color": self._colour, "size": 9}
             self.show(layer)
-        set_boxes(self.layer, shown.frame, boxes, self._colour, line_width(self._canvas.viewer))
+        set_boxes(self.layer, self.pane.frame, boxes, self._colour, line_width(self.pane.viewer))
         if numbered and boxes:
             self.layer.text.translation = self._number_offset()
             self.layer.text.string = [str(number) for number in range(1, len(boxes) + 1)]
 
     def _number_offset(self) -> NDArray[np.float64]:
         """A number stands above its box, or inside it where there is room."""
-        zoom = self._canvas.viewer.scene.camera.zoom
+        zoom = self.pane.viewer.scene.camera.zoom
         roomy = np.ptp(self.layer.data[0], axis=0).min() * zoom > _ROOM_FOR_A_NUMBER
         return np.array((18, 4) if roomy else (-1, 0)) / zoom
 
@@ -139,6 +141,6 @@ class Outline(Overlay):
 
     def _fit_lines(self) -> None:
         if self.layer is not None and self.layer.nshapes:
-            self.layer.edge_width = line_width(self._canvas.viewer)
+            self.layer.edge_width = line_width(self.pane.viewer)
             self.layer.text.translation = self._number_offset()
             self.layer.refresh()

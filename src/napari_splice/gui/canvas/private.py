@@ -4,9 +4,11 @@ from collections.abc import Callable
 from typing import Any
 
 import napari
+import numpy as np
 from napari.layers import Image
 from napari.qt import QtViewer
 from napari.utils.task_status import Status
+from numpy.typing import NDArray
 from qtpy.QtWidgets import QMainWindow, QWidget
 
 
@@ -58,6 +60,61 @@ def intercept_opening(view: QtViewer, take: Callable[[list[str]], list[str]]) ->
             napari_open(rest, stack, **options)
 
     view._qt_open = open_rest
+
+
+class Turning:
+    """Turns and mirrors all that a canvas shows about its middle, as napari's 2D camera cannot.
+
+    The world stays as it is, so that no layer has to change, and napari's own tools still work.
+    """
+
+    def __init__(self, view: QtViewer) -> None:
+        self.matrix: NDArray[np.float64] = np.eye(2)
+        """From x, y on the screen as napari would draw it to the screen as it is drawn."""
+        self._canvas, self._viewer = view.canvas, view.viewer
+        camera = self._camera = view.canvas.camera._2D_camera
+        self._place_scene, camera._set_scene_transform = camera._set_scene_transform, self._place
+        self._pan_camera, camera.pan = camera.pan, self._pan
+        self._zoom_camera, camera.zoom = camera.zoom, self._zoom
+        self._to_world = self._viewer.canvas_to_world
+        vars(self._viewer)["canvas_to_world"] = self._canvas_to_world
+        # napari reads the tiles between two corners, which on a slant leaves out the other two.
+        corners = {"_viewbox_corners_in_world": property(lambda _: self._corners())}
+        view.canvas.__class__ = type("TurningCanvas", (type(view.canvas),), corners)
+
+    def set(self, matrix: NDArray[np.float64]) -> None:
+        self.matrix = matrix
+        self._camera.view_changed()
+
+    def _place(self, transform: Any) -> None:
+        middle, turn = np.divide(self._canvas.view.size, 2), np.eye(4)
+        turn[:2, :2], turn[3, :2] = self.matrix.T, middle - self.matrix @ middle
+        transform.matrix = transform.matrix @ turn
+        self._place_scene(transform)
+
+    def _pan(self, shift: NDArray[np.float64]) -> None:
+        flips = np.sign(self._camera.transform.scale[:2])
+        self._pan_camera(flips * (self.matrix.T @ (flips * shift[:2])))
+        self._tell_napari()
+
+    def _zoom(self, factor: Any, centre: Any = None) -> None:
+        self._zoom_camera(factor, centre)
+        self._tell_napari()
+
+    def _tell_napari(self) -> None:
+        """It would hear of the mouse's move at the next frame, and linked panes one later."""
+        self._canvas.camera.on_draw(None)
+
+    def _canvas_to_world(self, yx: Any, viewbox: Any = None) -> NDArray[np.float64]:
+        if self._viewer.dims.ndisplay == 2 and not self._viewer.canvas.grid.enabled:
+            middle = np.divide(self._viewer.canvas.size, 2)
+            yx = middle + self.matrix[::-1, ::-1].T @ (yx - middle)
+        return self._to_world(yx, viewbox)
+
+    def _corners(self) -> NDArray[np.float64]:
+        height, width = self._viewer.canvas.viewbox_size(self._viewer.layers)
+        corners = [self._canvas_to_world((y, x)) for y in (0, height) for x in (0, width)]
+        return np.array([np.min(corners, axis=0), np.max(corners, axis=0)])
 
 
 class Slicing:

@@ -12,6 +12,7 @@ from qtpy.QtCore import QObject, Signal
 from napari_splice.gui.canvas import private
 from napari_splice.gui.canvas.coordinates import Frame
 from napari_splice.gui.canvas.streaming import Stream
+from napari_splice.gui.canvas.view import View
 from napari_splice.gui.models.task import Task
 from napari_splice.gui.widgets.controls import WARNING_STYLE, Text, literal
 from napari_splice.gui.widgets.floating import Floating, Notice
@@ -34,7 +35,7 @@ class ShownSlide(QObject):
         self.frame = Frame(self.slide.mpp)
         self.stream = Stream(view, layer, self)
         self.preparing = Task(self)
-        self.view: tuple[tuple[float, ...], float] | None = None  # Camera centre and zoom.
+        self.view: View | None = None  # Where the user left it.
         self._notice = notice
         self._drawings: WeakKeyDictionary[Layer, bool] = WeakKeyDictionary()  # Were they visible?
         notice.follow(self.preparing)

@@ -14,7 +14,7 @@ from qtpy.QtCore import QObject, Signal
 from vispy import scene
 
 from napari_splice.gui.canvas import private
-from napari_splice.gui.canvas.coordinates import Frame, is_transposed
+from napari_splice.gui.canvas.coordinates import Frame
 from napari_splice.gui.models.task import Task
 from napari_splice.slide import Slide
 
@@ -116,7 +116,7 @@ class Stream(QObject):
 
     def _place_backdrop(self) -> None:
         layer, viewer = self._layer, self._viewer
-        upright = not is_transposed(viewer)
+        upright = viewer.dims.displayed[-2] < viewer.dims.displayed[-1]
         unmoved = np.array_equal(layer.affine.affine_matrix, np.eye(3))
         plain = upright and unmoved and layer.opacity == 1 and not viewer.canvas.grid.enabled
         self._backdrop.visible = self._has_backdrop and layer.visible and plain

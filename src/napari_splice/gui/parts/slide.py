@@ -8,7 +8,7 @@ from qtpy.QtCore import QPointF, QRectF, Qt
 from qtpy.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen, QPixmap
 from qtpy.QtWidgets import QLabel, QWidget
 
-from napari_splice.gui.canvas.canvas import MAGNIFICATIONS, Canvas
+from napari_splice.gui.canvas.canvas import Canvas
 from napari_splice.gui.canvas.opening import SlideOpener
 from napari_splice.gui.models.task import Task
 from napari_splice.gui.parts.part import Part
@@ -40,12 +40,6 @@ class SlidePart(Part):
         self.next = button("Next ▶", partial(canvas.step, 1), "In its folder (Page Down)")
         self.close_button = button("Close", lambda: canvas.close(canvas.shown))
         self.map = OverviewMap(canvas)
-        self.fit = button("Fit", canvas.go_to, "Key 0")
-        self.objectives = {
-            power: button(f"{power}×", partial(canvas.magnify, power), f"Key {key}")
-            for key, power in enumerate(MAGNIFICATIONS, 1)
-        }
-        self.magnification = Text()
         self.facts = Text()
         self.calibration = CalibrationEntry(canvas.current, only_if_needed=False)
         self.label_button = toggle("Show label", self._show_label, "The label may name the patient")
@@ -56,8 +50,6 @@ class SlidePart(Part):
             self.chooser,
             row(self.previous, self.next, button("Open…", opener.choose), self.close_button),
             self.map,
-            row(self.fit, *self.objectives.values()),
-            self.magnification,
             self.facts,
             self.calibration,
             self.label_button,
@@ -67,7 +59,6 @@ class SlidePart(Part):
         )
         canvas.current.changed.connect(self._follow)
         canvas.slides_changed.connect(self._list_slides)
-        canvas.view_changed.connect(self._show_magnification)
         self._follow()
 
     def _choose(self, position: int) -> None:
@@ -88,17 +79,6 @@ class SlidePart(Part):
             return
         self.facts.setText(describe(shown.slide))
         self.label_button.setVisible(shown.slide.has_label)
-        for objective in self.objectives.values():
-            objective.setEnabled(shown.slide.mpp is not None)
-        self._show_magnification()
-
-    def _show_magnification(self) -> None:
-        if (shown := self._canvas.shown) is None:
-            return
-        power = shown.frame.magnification(self._canvas.viewer)
-        enlarged = self._canvas.viewer.scene.camera.zoom * shown.frame.step > 1.1
-        text = f"Viewing at {power:.3g}×" if power else "Magnification unknown"
-        self.magnification.setText(f"{text}, enlarged beyond the scan" if enlarged else text)
 
     def _show_label(self, wanted: bool) -> None:
         self._label_task.reset()
@@ -174,7 +154,7 @@ class OverviewMap(QWidget):
         painter.setClipRect(bounds)
         size = self.picture.width() * self._downsample, self.picture.height() * self._downsample
         painter.drawPixmap(placed(0, 0, *size), self.picture, QRectF(self.picture.rect()))
-        view = placed(*shown.frame.visible_box(self._canvas.viewer))
+        view = placed(*self._canvas.main.view.box)
         grow = max(0.0, _SMALLEST_MARK - min(view.width(), view.height())) / 2
         painter.setPen(QPen(QColor(ACCENT), 2))
         painter.drawRect(view.adjusted(-grow, -grow, grow, grow) & bounds.adjusted(1, 1, -1, -1))
@@ -184,8 +164,6 @@ class OverviewMap(QWidget):
         if (shown := self._canvas.shown) is not None:
             origin, scale = self._placement()
             spot = (event.position() - origin) / scale
-            shown.frame.look_at(
-                self._canvas.viewer, np.clip((spot.x(), spot.y()), 0, shown.slide.size)
-            )
+            self._canvas.main.look_at(np.clip((spot.x(), spot.y()), 0, shown.slide.size))
 
     mouseMoveEvent = mousePressEvent

@@ -11,7 +11,7 @@ from qtpy.QtGui import QColor
 from napari_splice.compression import STANDARD_CODECS, USUAL_SIDE, Reconstruction
 from napari_splice.gui.canvas.canvas import Canvas
 from napari_splice.gui.canvas.overlays import Outline
-from napari_splice.gui.canvas.panes import Pane, SideBySide
+from napari_splice.gui.canvas.panes import SideBySide, SidePane
 from napari_splice.gui.models.reconstruction import ReconstructionModel
 from napari_splice.gui.models.task import timer
 from napari_splice.gui.widgets.controls import ACCENT
@@ -43,7 +43,7 @@ class ReconstructionPanes(QObject):
         self._canvas, self._panes, self._model = canvas, panes, model
         self._outline = Outline(canvas, "Reconstructed region", ACCENT)
         self._outlined: Box | None = None
-        self._drawn: dict[Pane, tuple[object, ...]] = {}
+        self._drawn: dict[SidePane, tuple[object, ...]] = {}
         self._at_rest = timer(self, _MILLISECONDS_AT_REST, self._follow)
         self._model.changed.connect(self._show)
         self._panes.changed.connect(self._leave_if_displaced)
@@ -132,7 +132,7 @@ class ReconstructionPanes(QObject):
         for pane, (name, result) in zip(self._panes.panes, results, strict=False):
             self._draw(pane, name, result)
 
-    def _draw(self, pane: Pane, name: str, result: Reconstruction | None) -> None:
+    def _draw(self, pane: SidePane, name: str, result: Reconstruction | None) -> None:
         divide = self._divide(result.box) if result and self.mode is Mode.SWIPE else None
         state = (name, result, self.mode, divide)
         if state == self._drawn.get(pane) or (shown := self._canvas.shown) is None:

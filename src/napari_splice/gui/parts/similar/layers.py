@@ -91,13 +91,10 @@ class MatchPane(QObject):
         canvas.go_to(pair.query_box)
         self.outline.draw([pair.query_box])
         frame = Frame(slide.mpp)
-        pane.offset = frame.to_world(centre(pair.match_box)) - query.frame.to_world(
-            centre(pair.query_box)
-        )
-        pane.linked = True
         mark = outline_layer(frame, "Matching patch")
         set_boxes(mark, frame, [pair.match_box], ACCENT, line_width(canvas.viewer))
         pane.show_slide(slide, mark)
+        pane.link_at(centre(pair.query_box), centre(pair.match_box))
         self.case = case
         self.changed.emit()
 

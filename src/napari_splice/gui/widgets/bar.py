@@ -1,0 +1,46 @@
+"""A row of small controls, as above the canvas."""
+
+from bisect import bisect
+from collections.abc import Callable
+
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QHBoxLayout, QSizePolicy, QToolButton, QWidget
+
+from napari_splice.gui.widgets.controls import ACCENT, literal
+
+_STYLE = f"""
+QToolButton {{ padding: 3px 5px; border: none; border-radius: 3px; }}
+QToolButton:hover {{ background: rgba(128, 128, 128, 90); }}
+QToolButton:checked {{ background: {ACCENT}; color: black; }}
+QToolButton:disabled {{ color: grey; }}
+QToolButton::menu-indicator {{ image: none; }}
+"""
+RIGHT_HALF = 100
+"""Controls of this order and above keep to the right."""
+
+
+class Bar(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.setStyleSheet(_STYLE)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        layout = QHBoxLayout(self)
+        layout.setContentsMargins(0, 2, 0, 0)
+        layout.setSpacing(2)
+        layout.addStretch(1)
+        self._orders = [RIGHT_HALF - 0.5]
+
+    def add(self, control: QWidget, order: int) -> None:
+        position = bisect(self._orders, order)
+        self._orders.insert(position, order)
+        control.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # The keys stay with the slide.
+        self.layout().insertWidget(position, control)
+
+
+def bar_button(
+    text: str, action: Callable[[], object], tip: str = "", *, checkable: bool = False
+) -> QToolButton:
+    control = QToolButton(text=text, checkable=checkable, focusPolicy=Qt.FocusPolicy.NoFocus)
+    control.setToolTip(literal(tip))
+    control.clicked.connect(lambda: action())
+    return control
