@@ -13,7 +13,7 @@ USED = {
     "vispy canvas": ["_scene_canvas"],
     "camera": ["_2D_camera"],
     "vispy camera": ["_set_scene_transform"],
-    "layer": ["_slicing_state", "_level_materializer", "_refresh_sync"],
+    "layer": ["_slicing_state", "_refresh_sync"],
     "slicing state": [
         "_make_slice_request_internal",
         "_set_loaded",

@@ -35,6 +35,7 @@ class Pane(QObject):
         self.shown: ShownSlide | None = None
         self.frame = Frame(None)
         self.title = Bold()
+        self.title.setParent(self.surface)
         self.own_layers: WeakSet[Layer] = WeakSet()  # Slides, and all that lies on them.
         self._turning = private.Turning(widget)
         self._discarded: list[Layer] = []

@@ -31,7 +31,8 @@ class SidePane(Pane):
     link_changed = Signal()
 
     def __init__(self, canvas: Canvas) -> None:
-        viewer = ViewerModel(theme=canvas.viewer.theme)
+        viewer = ViewerModel()
+        viewer.theme = canvas.viewer.theme
         super().__init__(QtViewer(viewer), canvas)
         canvas.viewer.events.theme.connect(self._follow_theme)
         self.widget.setAcceptDrops(False)

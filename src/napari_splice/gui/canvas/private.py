@@ -129,10 +129,6 @@ class Slicing:
         self._state._set_view_slice = lambda: None  # Its slide may be closed by now.
         del self._layer.refresh
 
-    def read_coarsest(self) -> Any:
-        """For a worker. Making a request reads this level, so it is fetched first."""
-        return self._layer._level_materializer(len(self._layer.data) - 1)
-
     def request(self) -> Callable[[], Any]:
         """What reads the present view on a worker, for `show`."""
         state = self._state

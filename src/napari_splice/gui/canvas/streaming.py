@@ -99,7 +99,8 @@ class Stream(QObject):
             request = self._slicing.request()
             self.task.start(_STAGE, lambda _: request(), self._show_slice)
         else:
-            self.task.start(_STAGE, lambda _: self._slicing.read_coarsest(), self._show_backdrop)
+            top = self._layer.data[-1]
+            self.task.start(_STAGE, lambda _: np.asarray(top), self._show_backdrop)
 
     def _show_backdrop(self, pixels: Any) -> None:
         self._backdrop.set_data(pixels)
