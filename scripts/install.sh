@@ -1,13 +1,13 @@
 #!/usr/bin/env bash
 # Installs napari-splice with the extra named by $1 into .venv, and what Qt needs on Debian or Ubuntu.
-# Further arguments go to pip.
+# Further arguments go to pip, and SYSTEM_PACKAGES to apt.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 if command -v apt-get >/dev/null; then
   packages=(xvfb xauth libgl1-mesa-dri libglx-mesa0 libgl1 libegl1 libglib2.0-bin libdbus-1-3
     libxkbcommon-x11-0 libfontconfig1 fonts-dejavu-core
-    libxcb-{cursor0,icccm4,image0,keysyms1,randr0,render-util0,shape0,xinerama0})
+    libxcb-{cursor0,icccm4,image0,keysyms1,randr0,render-util0,shape0,xinerama0} ${SYSTEM_PACKAGES-})
   python3 -c 'import ensurepip' 2>/dev/null || packages+=(python3-venv)
   if ! dpkg -s "${packages[@]}" >/dev/null 2>&1; then
     [ "$(id -u)" = 0 ] && as_root=() || as_root=(sudo)

@@ -3,7 +3,8 @@
 # Without arguments, which go to pytest, it goes on to test the light install.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-bash scripts/install.sh dev
+# The tests of remote slides start these servers themselves, on this computer alone.
+SYSTEM_PACKAGES="nginx-light orthanc orthanc-dicomweb" bash scripts/install.sh dev
 PATH="$PWD/.venv/bin:$PATH"
 ruff check
 ruff format --check

@@ -1,11 +1,16 @@
 """Bounded caches, in memory and in the user's cache folder. A failure of either costs only time."""
 
+import atexit
 import hashlib
 import io
+import json
 import math
 import os
+import shutil
+import sqlite3
 import threading
-from collections.abc import Callable, Hashable, Iterator
+import zlib
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -144,3 +149,86 @@ class DiskCache:
             if size < 0:
                 with suppress(OSError):
                     file.unlink()
+
+
+class PieceCache:
+    """The latest small pieces of many owners, up to about `capacity` bytes, shared among processes.
+
+    They are too many for a file each, so they are rows in SQLite. A row's number is the count of
+    all bytes stored up to it, by which the oldest are found at once.
+    """
+
+    _SCHEMA = """
+        PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF;
+        CREATE TABLE IF NOT EXISTS pieces (
+            position INTEGER PRIMARY KEY, owner TEXT, name TEXT, checksum INTEGER, data BLOB,
+            UNIQUE (owner, name)
+        )
+    """
+    _CHOSEN = "FROM pieces WHERE owner = ? AND name IN (SELECT value FROM json_each(?))"
+
+    def __init__(self, name: str, capacity: int) -> None:
+        self.name, self.capacity = name, capacity
+        self._lock = threading.Lock()
+        self._open: tuple[Path, sqlite3.Connection] | None = None
+        atexit.register(self.close)
+
+    def among(self, owner: str, names: Iterable[str]) -> set[str]:
+        """Which of these pieces are kept."""
+        return {name for (name,) in self._select("name", owner, names)}
+
+    def load(self, owner: str, names: Iterable[str]) -> dict[str, bytes]:
+        """Those of the pieces that are kept, and sound."""
+        rows = self._select("name, checksum, CAST(data AS BLOB)", owner, names)
+        return {n: data for n, checksum, data in rows if _checksum(owner, n, data) == checksum}
+
+    def save(self, owner: str, pieces: Mapping[str, bytes]) -> None:
+        last = "(SELECT coalesce(max(position), 0) FROM pieces)"
+        rows = [
+            (len(data) + 200, owner, name, _checksum(owner, name, data), data)
+            for name, data in pieces.items()
+        ]
+
+        def write(database: sqlite3.Connection) -> list[Any]:
+            with database:
+                database.executemany(f"REPLACE INTO pieces VALUES ({last} + ?, ?, ?, ?, ?)", rows)
+                database.execute(f"DELETE FROM pieces WHERE position < {last} - ?", [self.capacity])
+            return []
+
+        self._use(write)
+
+    def close(self) -> None:
+        if self._open is not None:
+            with self._lock:
+                self._close()
+
+    def _close(self) -> None:
+        if self._open is not None:
+            self._open[1].close()
+            self._open = None
+
+    def _select(self, columns: str, owner: str, names: Iterable[str]) -> list[Any]:
+        chosen = owner, json.dumps(list(names))
+        return self._use(
+            lambda it: it.execute(f"SELECT {columns} {self._CHOSEN}", chosen).fetchall()
+        )
+
+    def _use(self, work: Callable[[sqlite3.Connection], list[Any]]) -> list[Any]:
+        path = cache_folder(self.name) / "pieces.sqlite"
+        with self._lock:
+            try:
+                if self._open is None or self._open[0] != path:
+                    self._close()
+                    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                    self._open = path, sqlite3.connect(path, timeout=1, check_same_thread=False)
+                    self._open[1].executescript(self._SCHEMA)
+                return work(self._open[1])
+            except (OSError, sqlite3.Error) as error:
+                self._close()
+                if type(error) is sqlite3.DatabaseError:  # Damaged, rather than busy or full.
+                    shutil.rmtree(path.parent, ignore_errors=True)
+                return []
+
+
+def _checksum(owner: str, name: str, data: bytes | None) -> int:
+    return zlib.crc32(data or b"", zlib.crc32(ascii((owner, name)).encode()))

@@ -15,6 +15,10 @@ _SCHEME = re.compile(r"\s*[\"'<]?(https?|s3|gs):[/\\]+", re.IGNORECASE)
 _OTHER_SCHEME = re.compile(r"\s*([a-z][a-z0-9+]+)://", re.IGNORECASE)
 _WEB = re.compile(r"(?:([^/?#]*)@)?([^/?#]*)([^?#]*)\??([^#]*)")
 _HOST = re.compile(r"([\w.-]+|\[[0-9a-f:.]+\])(:\d{1,5})?", re.IGNORECASE)
+_SIGNED_OR_LOGGED_IN = re.compile(
+    r"://[^/?]*@|[?&][^=&]*(sig|token|key|auth|secret|pass|cred|mac|md5|hash|jwt|expir)",
+    re.IGNORECASE,
+)
 # Signatures go by many names, so a parameter is secret unless it is known to choose a file.
 _PUBLIC_PARAMETERS = {
     *("id", "uuid", "file", "fileid", "file_id", "filename", "name", "path", "slide", "image"),
@@ -43,6 +47,10 @@ class Url:
     def signed(self) -> str:
         """With the whole query, for a request and nothing else."""
         return self._text(self.query)
+
+    @property
+    def has_secret(self) -> bool:
+        return bool(self.login) or self.signed != str(self)
 
     def _text(self, query: str) -> str:
         return f"{self.scheme}://{self.host}/{self.key}{'?' if query else ''}{query}"
@@ -126,6 +134,16 @@ def _parse(scheme: str, rest: str) -> Url:
         kind = "bucket" if url.in_bucket else "server"
         raise SlideError(f"The address names no {kind} after {scheme}://. Check its spelling.")
     return url
+
+
+def without_secrets(text: str) -> str:
+    """Any text as it is, but a URL that seems to be signed or to hold a password without them."""
+    if not (is_url(text) and _SIGNED_OR_LOGGED_IN.search(text)):
+        return text
+    try:
+        return str(as_location(text))
+    except SlideError:
+        return "(an unreadable address)"
 
 
 def canonical(location: Location) -> Location:

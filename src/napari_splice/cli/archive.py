@@ -62,8 +62,13 @@ _ALIGNED_ROWS = 1000
 
 
 def index(
-    paths: PathsArgument,
     archive: ArchiveOption,
+    paths: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[PATH...]", help="Slides, folders or URLs. Without any, the table's URLs."
+        ),
+    ] = None,
     labels: Annotated[
         Path | None,
         typer.Option(metavar="TABLE", help="A case table (CSV, TSV or Excel) for these slides."),
@@ -90,7 +95,9 @@ def index(
 
     if labels is None and (column or encoding or replace_edits):
         raise typer.BadParameter("--column, --encoding and --replace-edits need --labels.")
-    table = labels and parse_table(labels, column, encoding)
+    if not (paths or labels):
+        raise typer.BadParameter("Name some slides, or with --labels a table of their URLs.")
+    paths, table = paths or [], labels and parse_table(labels, column, encoding)
     if dry_run:
         with progress_bar() as progress, option_hints():
             plan = plan_indexing(paths, archive, labels=table, mpp=mpp, progress=progress)

@@ -16,6 +16,7 @@ from napari_splice.cli.options import JsonOption, MppOption, open_one_slide
 from napari_splice.cli.terminal import note, progress_bar
 from napari_splice.errors import SpliceError
 from napari_splice.extras import require_extra
+from napari_splice.location import Location
 
 
 def view(
@@ -46,31 +47,34 @@ def demo(
     real: Annotated[
         bool, typer.Option("--real", help="Download and open OpenSlide's CC0 slide CMU-1 (178 MB).")
     ] = False,
+    atlas: Annotated[
+        bool,
+        typer.Option("--atlas", help="Stream real, diagnosed cases from the Pathology Atlas."),
+    ] = False,
     screenshot: Annotated[
         Path | None,
         typer.Option(help="Save the window as a new PNG and print the matches instead."),
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Try it on a generated archive of synthetic slides.
+    """Try it on a generated archive of synthetic slides, or with --atlas on real ones.
 
     Without a display, this saves a screenshot and prints the matches.
     """
-    from napari_splice.demo import build_demo, fetch_cmu1
     from napari_splice.slide.outputs import refuse_output
 
+    if real and atlas:
+        raise typer.BadParameter("Choose one of --real and --atlas.")
     if screenshot is not None:
         if screenshot.suffix.lower() != ".png":
             raise typer.BadParameter("The name must end in .png.", param_hint="--screenshot")
         refuse_output(screenshot, overwrite=False)
     _require_qt()
-    with progress_bar() as progress:
-        built = build_demo(progress)
-        query = fetch_cmu1(progress) if real else built.query
+    archive, query = _atlas_demo() if atlas else _synthetic_demo(real)
     if _has_display():
         from napari_splice.gui import launch
 
-        dock = launch.open_demo(open_one_slide(query, None), built.archive)
+        dock = launch.open_demo(open_one_slide(query, None), archive)
         if screenshot is None and not as_json:
             launch.run()
             return
@@ -79,12 +83,30 @@ def demo(
             note(f"Saved the window as {screenshot}.")
         dock.parts.canvas.viewer.close()
     elif shutil.which("xvfb-run"):
-        flags = {"--real": real, "--json": as_json}
+        flags = {"--real": real, "--atlas": atlas, "--json": as_json}
         chosen = [flag for flag, on in flags.items() if on]
         raise typer.Exit(_on_virtual_display("--screenshot", screenshot or _free_name(), *chosen))
     else:
         note("There is no display. Install Xvfb to get a screenshot of the window.")
-    search.search(str(query), built.archive, as_json=as_json)
+    search.search(str(query), archive, as_json=as_json)
+
+
+def _synthetic_demo(real: bool) -> tuple[Path, Location]:
+    from napari_splice.demo import build_demo, fetch_cmu1
+
+    with progress_bar() as progress:
+        built = build_demo(progress)
+        return built.archive, fetch_cmu1(progress) if real else built.query
+
+
+def _atlas_demo() -> tuple[Path, Location]:
+    from napari_splice.demo import atlas
+
+    note(atlas.atlas_notice())
+    with progress_bar() as progress, atlas.open_atlas_archive(progress) as archive:
+        for failure in atlas.add_atlas_cases(archive, progress).failed:
+            note(f"Left out for now: {failure.reason}")
+    return archive.path, atlas.atlas_query()
 
 
 def _require_qt() -> None:

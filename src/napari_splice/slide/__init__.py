@@ -2,7 +2,7 @@
 
 from napari_splice.slide.box import Box, Grid
 from napari_splice.slide.calibration import Calibration, check_mpp
-from napari_splice.slide.finding import find_slides, neighbour
+from napari_splice.slide.finding import find_slides, neighbour, slides_beside
 from napari_splice.slide.slide import Slide, open_slide
 from napari_splice.slide.source import Lossy
 from napari_splice.slide.suffixes import SLIDE_SUFFIXES, bare_name
@@ -19,4 +19,5 @@ __all__ = [
     "find_slides",
     "neighbour",
     "open_slide",
+    "slides_beside",
 ]

@@ -44,6 +44,10 @@ def out_of_reach(path: Location, cause: object) -> SlideError:
     )
 
 
+def changed_meanwhile(name: str) -> SlideError:
+    return SlideError(f"{name} has changed since it was opened. Open it again.")
+
+
 class Stamp:
     """A file's size and time of change when it was opened."""
 
@@ -61,7 +65,7 @@ class Stamp:
         except OSError as error:
             raise out_of_reach(self.path, error.strerror) from error
         if (status.st_size, status.st_mtime_ns) != (self.size, self.changed):
-            raise SlideError(f"{self.name} has changed since it was opened. Open it again.")
+            raise changed_meanwhile(self.name)
 
 
 class SlideFile(ABC):
@@ -79,6 +83,10 @@ class SlideFile(ABC):
 
     @abstractmethod
     def _read(self, offset: int, count: int) -> bytes: ...
+
+    def read_ahead(self, offset: int, count: int) -> bytes:
+        """As `read`, for a parser that will soon want what follows."""
+        return self.read(offset, count)
 
     def prefetch(self, spans: Iterable[tuple[int, int]]) -> None:  # noqa: B027
         """Start to download these (offset, count), which are about to be read."""
@@ -100,13 +108,17 @@ class SlideFile(ABC):
     def digest(self) -> bytes:
         """A hash of a small file whole, or of a large one's size and evenly spread samples."""
         digest = hashlib.sha256(self.size.to_bytes(8))
-        if self.size <= _HASHED_WHOLE:
-            digest.update(self.read(0, self.size))
-        else:
-            for sample in range(_SAMPLES):
-                offset = (self.size - _SAMPLE_BYTES) * sample // (_SAMPLES - 1)
-                digest.update(self.read(offset, _SAMPLE_BYTES))
+        for span in self.samples:
+            digest.update(self.read(*span))
         return digest.digest()
+
+    @property
+    def samples(self) -> list[tuple[int, int]]:
+        """The (offset, count) that `digest` reads."""
+        if self.size <= _HASHED_WHOLE:
+            return [(0, self.size)]
+        last = self.size - _SAMPLE_BYTES
+        return [(last * sample // (_SAMPLES - 1), _SAMPLE_BYTES) for sample in range(_SAMPLES)]
 
     @cached_property
     def whole_digest(self) -> bytes:
@@ -118,6 +130,7 @@ class SlideFile(ABC):
         if len(kept) == digest.digest_size:
             return kept
         for offset in range(0, self.size, _HASHED_AT_ONCE):
+            self.prefetch([(offset, 8 * _HASHED_AT_ONCE)])
             digest.update(self.read(offset, _HASHED_AT_ONCE))
         self.require_unchanged()
         DISK_CACHE.save_bytes(self._key("sha256"), digest.digest())
@@ -152,6 +165,10 @@ class SlideFile(ABC):
     def require_unchanged(self) -> None:
         """Raise SlideError if the file is known to be gone, or to be another."""
         self.require_open()
+
+    def require_present(self) -> None:
+        """As `require_unchanged`, but a server is asked."""
+        self.require_unchanged()
 
     def unreadable(self, cause: object) -> SlideError:
         cause = str(cause).rstrip(".")
@@ -234,7 +251,7 @@ class _Stream(RawIOBase):
         return position
 
     def readinto(self, buffer: Any) -> int:
-        data = self._file.read(self._position, len(buffer))
+        data = self._file.read_ahead(self._position, len(buffer))
         buffer[: len(data)] = data
         self._position += len(data)
         return len(data)
@@ -242,6 +259,8 @@ class _Stream(RawIOBase):
 
 def open_file(location: Location) -> SlideFile:
     if isinstance(location, Url):
-        raise SlideError(f"{location} is no file on this computer.")
+        from napari_splice.slide.remote_file import RemoteFile
+
+        return RemoteFile(location)
     with reaching(location):
         return LocalFile(location)

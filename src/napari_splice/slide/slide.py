@@ -112,9 +112,9 @@ class Slide:
     @property
     def file_bytes(self) -> int:
         """The size of all its files."""
-        return sum(
-            {part.path: part.size for part in (self._source.file, *self._source.parts)}.values()
-        )
+        source = self._source
+        listed = {part.path: part.size for part in (source.file, *source.parts)}
+        return sum(listed.values()) + source.other_bytes()
 
     @property
     def mpp(self) -> float | None:

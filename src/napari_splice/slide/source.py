@@ -72,7 +72,8 @@ class Source:
 
     `spacing` is a pixel's width and height in µm, plausible or not. `signature` is whatever tells
     this slide from others beyond a sample of the file's bytes; without one, only all of them do.
-    `parts` are its further files. `damaged` is what it knows to be lost, and `warm_up` does now
+    `parts` are its further files, and `other_bytes` the size of those too many to list.
+    `damaged` is what it knows to be lost, and `warm_up` does now
     what the first close look would wait for.
     """
 
@@ -91,6 +92,7 @@ class Source:
     damaged: Sequence[Box] = ()
     warm_up: Callable[[], object] = lambda: None
     release: Callable[[], None] | None = None
+    other_bytes: Callable[[], int] = lambda: 0
     path: Location = field(init=False)
 
     def __post_init__(self) -> None:
@@ -121,6 +123,15 @@ class Source:
 
 def _hash(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:32]
+
+
+def spread_tiles(grid: Grid, most: int) -> list[tuple[int, int]]:
+    """The (column, row) of up to `most` tiles across by `most` down, evenly spread."""
+    columns, rows = (
+        sorted({(2 * step + 1) * count // (2 * most) for step in range(most)})
+        for count in (grid.columns, grid.rows)
+    )
+    return [(column, row) for row in rows for column in columns]
 
 
 def downsample_of(

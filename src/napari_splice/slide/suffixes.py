@@ -7,7 +7,11 @@ from napari_splice.location import Location
 SLIDE_SUFFIXES = (
     *(".svs", ".ndpi", ".mrxs", ".scn", ".bif", ".svslide", ".vms", ".vmu", ".czi", ".avs", ".dcm"),
     *(".qptiff", ".tif", ".tiff", ".btf", ".tf2", ".tf8", ".png", ".jpg", ".jpeg", ".vaez"),
+    *(".dzi", ".zarr"),
 )
+DEEP_ZOOM_TILES = "_files"
+"""What follows the name of a Deep Zoom slide in that of its folder."""
+ZARR_DOCUMENTS = ("zarr.json", ".zattrs")
 UNREADABLE_FORMATS = {
     ".vsi": "Olympus VSI",  # It is also a TIFF, which holds only the overview.
     ".isyntax": "Philips iSyntax",
@@ -18,11 +22,9 @@ UNREADABLE_FORMATS = {
     ".mds": "Motic",
     ".mdsx": "Motic",
     ".iris": "Iris",
-    ".zarr": "Zarr",
     ".ozx": "zipped OME-Zarr",
     ".n5": "N5",
     ".szi": "zipped Deep Zoom",
-    ".dzi": "Deep Zoom",
     ".zvi": "Zeiss ZVI",
     ".nd2": "Nikon ND2",
     ".lif": "Leica LIF",

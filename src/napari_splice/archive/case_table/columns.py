@@ -11,6 +11,7 @@ from napari_splice.archive.spelling import (
     tidy,
 )
 from napari_splice.errors import TableError
+from napari_splice.location import is_url
 from napari_splice.slide import SLIDE_SUFFIXES
 
 ROLES = tuple(HEADINGS)
@@ -40,7 +41,7 @@ def find_header(rows: Sequence[Sequence[str]], choices: Sequence[Choice]) -> int
 
 
 def names_a_file(cell: str) -> bool:
-    return cell.strip().lower().endswith(tuple(SLIDE_SUFFIXES))
+    return is_url(cell) or cell.strip().lower().endswith(tuple(SLIDE_SUFFIXES))
 
 
 def propose(

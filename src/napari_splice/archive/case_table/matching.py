@@ -6,9 +6,11 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping
 from functools import cache
 from typing import Generic, TypeVar
+from urllib.parse import unquote
 
 from napari_splice.archive.case_table.table import CaseTable, Row
 from napari_splice.archive.spelling import tidy
+from napari_splice.location import is_url
 from napari_splice.slide import SLIDE_SUFFIXES, bare_name
 from napari_splice.slide.vaez.header import SUFFIX as COMPRESSED
 
@@ -18,6 +20,8 @@ _FULL_PATH = re.compile(r"([A-Za-z]:)?[/\\]")
 
 
 def _parts(location: str) -> list[str]:
+    if location.startswith(("http://", "https://")):
+        location = unquote(location.partition("?")[0])
     # A table may have been written on another system than this one.
     parts = tidy(location).replace("\\", "/").split("/")
     return [part for part in parts if part not in ("", ".", "..")]
@@ -38,6 +42,8 @@ class SlideNames(Generic[Key]):
 
     def find(self, text: str, beside: str = "") -> set[Key]:
         """The slides that fit a name, or all of a path. A relative path starts at `beside`."""
+        if is_url(text):  # Another server's slide of the same name is another slide.
+            return {self._slides[text]} if text in self._slides else set()
         wanted = _parts(text)
         if len(wanted) > 1:
             exact = os.path.normpath(os.path.join(beside, text.replace("\\", "/")))  # noqa: PTH118

@@ -27,6 +27,7 @@ from napari_splice.archive.spelling import (
     tidy,
 )
 from napari_splice.errors import SlideError, TableError
+from napari_splice.location import Location, as_location, is_url, without_secrets
 from napari_splice.slide import check_mpp
 
 _SPREADSHEET_ERRORS = {"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!"}
@@ -83,6 +84,8 @@ class CaseTable:
     """The heading that was taken for each role."""
     chosen: dict[str, str] = field(default_factory=dict)
     """Which column is which, if the user has said so."""
+    urls: list[Location] = field(default_factory=list)
+    """The slides that it names by their URL."""
 
     @property
     def source(self) -> str:
@@ -175,9 +178,23 @@ def _read_rows(table: CaseTable, sheet: Sheet, start: int, choice: Choice) -> No
             if values:
                 table.report(place, "not used, as it names no slide.")
         else:
+            _drop_secrets(table, place, values, cells[columns.index("slide")])
             row = Row(place, values.pop("slide"), values)
             _drop_unusable_cells(table, row)
             table.rows.append(row)
+
+
+def _drop_secrets(table: CaseTable, place: str, values: dict[str, str], slide: str) -> None:
+    """No cell's signature or password goes further than `table.urls`."""
+    for column, text in values.items():
+        values[column] = without_secrets(text)
+    if is_url(slide):
+        try:
+            table.urls.append(url := as_location(slide))
+            values["slide"] = str(url)
+        except SlideError as error:
+            table.report(place, str(error))
+            values["slide"] = "(an unreadable address)"
 
 
 def _drop_unusable_cells(table: CaseTable, row: Row) -> None:

@@ -20,12 +20,12 @@ from napari_splice.archive.store.inputs import (
     read_lossy,
 )
 from napari_splice.batch import Failure, explain
-from napari_splice.errors import ArchiveError, SlideError
+from napari_splice.errors import ArchiveError, SlideError, TableError
 from napari_splice.location import Location, as_location, canonical
 from napari_splice.patching import load_corrections
 from napari_splice.progress import Progress
 from napari_splice.slide import Slide, open_slide
-from napari_splice.slide.finding import Paths, slide_files
+from napari_splice.slide.finding import Paths, as_paths, slide_files
 from napari_splice.words import counted
 
 
@@ -76,7 +76,13 @@ class Batch:
         self._copies: set[Location] = set()
 
     def find(self, paths: Paths, mpp: float | None, progress: Progress) -> None:
-        files = slide_files(paths, self.plan.failed)
+        """Without `paths`, the slides are those that the table names by their URL."""
+        given = as_paths(paths)
+        if self.table is not None and not given and not (given := self.table.urls):
+            raise TableError(
+                f"{self.table.path} holds no URLs, so name the slides or their folder."
+            )
+        files = slide_files(given, self.plan.failed)
         for number, path in enumerate(files):
             progress("Checking slides", number, len(files))
             try:
@@ -107,6 +113,11 @@ class Batch:
             return not self.is_done(connection, job)
 
     def _take(self, path: Location, slide: Slide) -> None:
+        if self.files.get(str(path), slide.identity) != slide.identity:
+            raise SlideError(
+                f"Several slides are at {path}, and differ only after the “?”, which is not stored "
+                "as it may hold a signature. Give each an address that ends in its own name."
+            )
         if slide.lossy:
             self._copies.add(path)
         # A slide and its compressed copies are one case, which the original stands for.

@@ -13,6 +13,7 @@ from qtpy.QtCore import QObject, Signal
 from napari_splice.archive import Archive, Case, Edit, IndexReport, LabelReport, Table, group_alike
 from napari_splice.archive.spelling import patient_key
 from napari_splice.batch import Failure
+from napari_splice.demo import atlas
 from napari_splice.embedding import Recipe, make_recipe
 from napari_splice.errors import SpliceError
 from napari_splice.files import cache_folder, writing
@@ -20,6 +21,7 @@ from napari_splice.gui.models.current import CurrentSlide
 from napari_splice.gui.models.task import Task
 from napari_splice.progress import Progress
 from napari_splice.slide import Slide, open_slide
+from napari_splice.slide.finding import Paths
 from napari_splice.words import counted
 
 _MEMORY_VERSION = 1
@@ -150,12 +152,27 @@ class ArchiveModel(QObject):
         """The slide's own case and its patient's others; none if it is not in the archive."""
         return self._by_location.get(str(slide.path), [])
 
+    def start_atlas(self) -> None:
+        """Open the starter archive, and add what it lacks of the Pathology Atlas's cases."""
+
+        def add() -> None:
+            self._change("Adding cases", lambda a, p: _indexed(atlas.add_atlas_cases(a, p)))
+
+        self._open("Reaching the Pathology Atlas", atlas.open_atlas_archive, True, add)
+
+    @property
+    def offers_atlas(self) -> bool:
+        """While there is nothing to search, or the starter archive is unfinished."""
+        if self.archive is not None and self.archive.path == atlas.atlas_archive_path():
+            return len(self.cases) < len(atlas.atlas_cases())
+        return not self.cases
+
     def opener(self, case: Case) -> Callable[[], Slide]:
         """What opens a case's slide, on any thread."""
         assert self.archive is not None
         return partial(self.archive.open_case, case)
 
-    def add(self, folder: Path, table: Table | None, mpp: float | None) -> None:
+    def add(self, folder: Paths, table: Table | None, mpp: float | None) -> None:
         self._change(
             "Adding slides", lambda a, p: _indexed(a.add(folder, labels=table, mpp=mpp, progress=p))
         )
@@ -284,7 +301,13 @@ class ArchiveModel(QObject):
         if (archive := self.archive) is not None:
             self.loading.start("Reading the cases", lambda _: Contents.of(archive), self._take)
 
-    def _open(self, stage: str, opener: Callable[[Progress], Archive], remember: bool) -> None:
+    def _open(
+        self,
+        stage: str,
+        opener: Callable[[Progress], Archive],
+        remember: bool,
+        then: Callable[[], None] = lambda: None,
+    ) -> None:
         if self.working.running:
             self.opening.fail("Work on this archive is not finished. Wait for it, or cancel it.")
             return
@@ -305,6 +328,7 @@ class ArchiveModel(QObject):
             self._take(found[1])
             self.opened.emit()
             self._warming.start("Preparing to search", lambda _: found[0].warm_up())
+            then()
 
         self.opening.start(stage, work, adopt)
 

@@ -14,6 +14,7 @@ from napari_splice.archive import (
 )
 from napari_splice.gui.models.archive import ArchiveModel
 from napari_splice.gui.models.task import Task
+from napari_splice.location import Location, is_url
 from napari_splice.progress import Progress
 from napari_splice.slide.finding import slide_files
 
@@ -25,7 +26,7 @@ class ImportModel(QObject):
 
     def __init__(self, archives: ArchiveModel, parent: QObject) -> None:
         super().__init__(parent)
-        self.folder: Path | None = None
+        self.folder: Location | None = None
         self.mpp: float | None = None
         self.table: Table | None = None
         self.preview: TablePreview | None = None
@@ -35,7 +36,7 @@ class ImportModel(QObject):
         self.task = Task(self)
         self._archives = archives
 
-    def choose(self, folder: Path | None, table: Path | None, mpp: float | None) -> None:
+    def choose(self, folder: Location | None, table: Path | None, mpp: float | None) -> None:
         if table != (self.table and self.table.path):
             self.table = Table(table) if table else None
             self.preview, self.readings = None, {}
@@ -55,16 +56,31 @@ class ImportModel(QObject):
         self._read()
 
     @property
+    def slides(self) -> list[Location] | None:
+        """What to index. An empty list stands for the table's URLs, and None for nothing."""
+        if self.folder is not None:
+            return [self.folder]
+        heading = self.table.columns.get("slide") if self.table else None
+        if self.preview is None or heading not in self.preview.headings:
+            return None
+        column = self.preview.headings.index(heading)
+        return (
+            []
+            if self.preview.rows and all(is_url(row[column]) for row in self.preview.rows)
+            else None
+        )
+
+    @property
     def ready(self) -> bool:
         if self.task.running or self.task.error or not self._archives.idle:
             return False
-        if self.folder is not None:
+        if self.slides is not None:
             return self.plan is not None and self.plan.slides > 0
         return self.table is not None and bool(self.table.columns.get("slide"))
 
     def start(self) -> None:
-        if self.folder is not None:
-            self._archives.add(self.folder, self.table, self.mpp)
+        if self.slides is not None:
+            self._archives.add(self.slides, self.table, self.mpp)
         elif self.table is not None:
             self._archives.label(self.table)
 
@@ -85,10 +101,10 @@ class ImportModel(QObject):
             self.task.start("Reading the table", read, self._take_preview)
         elif table is not None and not table.columns["slide"]:
             self.task.fail("Choose the column that names the slides.")
-        elif folder is not None:
+        elif (chosen := self.slides) is not None:
             self.task.start(
                 "Checking the slides",
-                lambda p: plan_indexing(folder, archive, labels=table, mpp=mpp, progress=p),
+                lambda p: plan_indexing(chosen, archive, labels=table, mpp=mpp, progress=p),
                 self._take_plan,
             )
         self.changed.emit()

@@ -5,39 +5,40 @@ are not its own. To add a format, write its module and name it in `_READERS`.
 """
 
 from importlib import import_module
-from pathlib import Path
 
 from napari_splice.errors import SlideError
 from napari_splice.location import Location
-from napari_splice.slide.file import SlideFile, open_file, reaching
-from napari_splice.slide.readers import dicom
+from napari_splice.remote.dicom_web import is_dicom_web
+from napari_splice.slide.file import SlideFile
+from napari_splice.slide.main_file import open_main_file
 from napari_splice.slide.source import Source
 from napari_splice.slide.suffixes import why_unreadable
 
 # In the order in which they are asked. A MIRAX file is also a JPEG, and many vendors' are TIFFs.
-_READERS = ("vaez", "dicom", "vendor", "tiff", "image")
+_READERS = ("vaez", "deep_zoom", "dicom", "vendor", "tiff", "image")
 
 
 def open_source(path: Location) -> Source:
-    """Open a file, or the folder of a DICOM slide, with the first reader that knows it."""
+    """Open a file, or a folder that is one slide, with the first reader that knows it."""
     path = path.absolute()
     if reason := why_unreadable(path):
         raise SlideError(reason)
-    if isinstance(path, Path):
-        with reaching(path):
-            path = dicom.main_file(path)
-    file = open_file(path)
+    file = open_main_file(path)
     try:
-        return _ask_readers(file)
+        file.prefetch(file.samples)  # For its fingerprint, while the header is read.
+        source = _ask_readers(file)
     except BaseException:
         file.close()
         raise
+    if str(source.path) == str(path):
+        source.path = path  # Not with a signature that was remembered.
+    return source
 
 
 def _ask_readers(file: SlideFile) -> Source:
     if file.size == 0:
         raise SlideError(f"{file.name} is empty (0 bytes). Copy or export it again.")
-    for name in _READERS:
+    for name in ("dicom_web",) if is_dicom_web(file.path) else _READERS:
         reader = import_module(f"{__name__}.{name}")
         try:
             source = reader.read(file)
@@ -50,5 +51,5 @@ def _ask_readers(file: SlideFile) -> Source:
             return source
     raise SlideError(
         f"{file.name} is not a slide or an image in a known format (SVS, NDPI, MRXS, SCN, BIF, "
-        "DICOM, TIFF, OME-TIFF, PNG, JPEG or VAEZ), or its header is damaged."
+        "DICOM, TIFF, OME-TIFF, OME-Zarr, Deep Zoom, PNG, JPEG or VAEZ), or its header is damaged."
     )

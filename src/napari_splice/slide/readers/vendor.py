@@ -31,6 +31,7 @@ _FORMATS = {
     "philips": "Philips TIFF",
     "ventana": "Ventana BIF",
 }
+_VENDORS_SUFFIXES = (".ndpi", ".mrxs", ".scn", ".bif", ".svslide", ".vms", ".vmu", ".czi", ".avs")
 _TILE = 512
 # OpenSlide's own cache would be 32 MB a slide. It only has to hold tiles that ours straddle.
 _CACHE = openslide.OpenSlideCache(24_000_000)
@@ -38,9 +39,10 @@ _SYSTEM_FAILURES = ("Couldn't open", "I/O error", "Input/output error")
 
 
 def read(file: SlideFile) -> Source | None:
-    if not isinstance(file.path, Path):
+    if not isinstance(file.path, Path) and not _seems_a_vendors(file):
         return None
-    vendor = openslide.OpenSlide.detect_format(file.path)
+    path = file.require_local()
+    vendor = openslide.OpenSlide.detect_format(path)
     if vendor is None and file.path.suffix.lower() == ".mrxs":
         raise SlideError(
             f"{file.name} is only the cover of a MIRAX slide: "
@@ -48,7 +50,26 @@ def read(file: SlideFile) -> Source | None:
         )
     if vendor in (None, "aperio", "generic-tiff"):  # Our own TIFF reader is faster.
         return None
-    return read_with_openslide(file, vendor, file.path)
+    return read_with_openslide(file, vendor, path)
+
+
+def _seems_a_vendors(file: SlideFile) -> bool:
+    """For a file on a server, which OpenSlide cannot be asked about.
+
+    Read as a plain TIFF or JPEG, it would be a preview, or tiles that are not stitched.
+    """
+    if file.path.suffix.lower() in _VENDORS_SUFFIXES:
+        return True
+    if file.read(0, 2) not in (b"II", b"MM"):
+        return False
+    import tifffile
+
+    with tifffile.TiffFile(file.stream(), name=file.name) as tiff:
+        page = tiff.pages.first
+        known = page.is_ndpi or page.is_scn or page.is_bif or page.is_philips
+        return (
+            known or page.software.startswith("MedScan") or "Huron" in page.tags.valueof("Make", "")
+        )
 
 
 def read_with_openslide(file: SlideFile, vendor: str, path: Path) -> Source:

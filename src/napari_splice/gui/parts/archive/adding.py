@@ -25,6 +25,7 @@ from napari_splice.gui.widgets.controls import (
 from napari_splice.gui.widgets.dialogs import ToolWindow
 from napari_splice.gui.widgets.forms import MPP_EXAMPLES, Form, choice_field, parse_mpp, text_field
 from napari_splice.gui.widgets.task_bar import TaskBar
+from napari_splice.location import as_location, is_url
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls")
 _TYPED_COLUMNS = ("diagnosis", "patient", "site")
@@ -39,7 +40,7 @@ class AddingWindow(ToolWindow):
         tables = f"Tables (*{' *'.join(TABLE_SUFFIXES)})"
         self.form = Form(
             folder=_path_field(
-                "Slides", "A folder; leave it empty to import only diagnoses", mode="d"
+                "Slides", "A folder or a URL; leave it empty to import only a table", mode="d"
             ),
             table=_path_field(
                 "Case table", "A CSV, TSV or Excel table, if you have one", filter=tables
@@ -84,10 +85,12 @@ class AddingWindow(ToolWindow):
         model, typed = self.model, self.form["mpp"].value.strip()
         try:
             mpp = parse_mpp(typed) if typed else None
+            text = self.form["folder"].line_edit.value
+            folder = as_location(text) if is_url(text) else _typed_path(self.form["folder"])
         except SpliceError as error:
             model.task.fail(str(error))
             return False
-        chosen = _typed_path(self.form["folder"]), _typed_path(self.form["table"]), mpp
+        chosen = folder, _typed_path(self.form["table"]), mpp
         same = chosen == (model.folder, model.table and model.table.path, model.mpp)
         if not same or model.task.error:
             model.choose(*chosen)
@@ -122,7 +125,7 @@ class AddingWindow(ToolWindow):
         self.problems.setPlainText(in_groups([*plan.failed, *plan.problems]) if plan else "")
         self.problems.setVisible(bool(self.problems.toPlainText()))
         self.start.setText(
-            "Import the diagnoses" if table and not model.folder else "Add these slides"
+            "Import the diagnoses" if table and model.slides is None else "Add these slides"
         )
         self.start.setEnabled(model.ready)
 

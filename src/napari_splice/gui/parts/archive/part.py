@@ -6,6 +6,7 @@ from typing import Any
 from qtpy.QtCore import QModelIndex
 from qtpy.QtWidgets import QCheckBox, QLineEdit, QPlainTextEdit, QWidget
 
+from napari_splice.demo.atlas import atlas_notice
 from napari_splice.gui.canvas.canvas import Canvas
 from napari_splice.gui.canvas.opening import SlideOpener
 from napari_splice.gui.models.archive import ArchiveModel
@@ -80,6 +81,7 @@ class ArchivePart(Part):
         )
         self.new = button("New archive…", self._create)
         self.open = button("Open archive…", self._open)
+        self.atlas = button("Start with cases from the Pathology Atlas…", self._start_atlas)
         self.own_collage = QCheckBox("Give a new archive the Collage tab's settings")
         self.renew = button("Index it again in today's way…", self._renew)
         self.add = button("Add slides or diagnoses…", self.adding.present)
@@ -122,6 +124,7 @@ class ArchivePart(Part):
             self.summary,
             self.advice,
             row(self.new, self.open),
+            self.atlas,
             self.own_collage,
             self.opening,
             self._cases,
@@ -161,6 +164,7 @@ class ArchivePart(Part):
         )
         self.own_collage.setVisible(self._collage.settings != CollageSettings())
         self.advice.setVisible(model.archive is None)
+        self.atlas.setVisible(model.offers_atlas and model.idle)
         self._cases.setVisible(model.archive is not None)
         for control in (self.new, self.open, self.add, self.this_slide, self.renew, self.report):
             control.setEnabled(model.idle)
@@ -178,6 +182,10 @@ class ArchivePart(Part):
     def _open(self) -> None:
         if path := choose_archive(self):
             self.model.open(path)
+
+    def _start_atlas(self) -> None:
+        if confirm(self, f"{atlas_notice()} Go ahead?"):
+            self.model.start_atlas()
 
     def _open_case(self, index: QModelIndex) -> None:
         if index.column() == 0:
