@@ -22,10 +22,10 @@ def corrected(archive, tmp_path):
 @pytest.mark.parametrize("by_archive", [True, False])
 def test_a_heat_map_has_tiles_of_its_querys_size(archive, corrected, by_archive):
     with (archive.open_slide if by_archive else open_slide)(corrected) as slide:
-        (patch,) = archive.search(slide, region=Box(256, 256, 0, 0)).patches
-        *_, heat = archive.like_tissue(slide, patch)
+        result = archive.search(slide, region=Box(256, 256, 0, 0))
+        *_, heat = archive.like_tissue(slide, result)
         assert slide.mpp == (0.25 if by_archive else 0.5)
-    assert heat.cell == patch.box.width == 256 * archive.recipe.mpp / 0.25
+    assert heat.cell == result.patches[0].box.width == 256 * archive.recipe.mpp / 0.25
     left, right = np.split(heat.similarity, 2, axis=1)
     assert left.min() > right.max()
 

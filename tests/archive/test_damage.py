@@ -8,6 +8,7 @@ import pytest
 
 from napari_splice.archive import Archive
 from napari_splice.errors import ArchiveError
+from napari_splice.slide import Box
 from tests.archive.slides import assert_sound, sql, write_image
 
 PLACES = [
@@ -30,21 +31,23 @@ def flip(archive, table, column, where):
     archive.close()
 
 
-def matches(archive):
-    result = archive.search(archive.cases()[0], top=30)
+def matches(archive, region=None):
+    result = archive.search(archive.cases()[0], region=region, top=30)
     return {match.case.id: match.distance for match in result.matches}, result.notes
 
 
 @pytest.mark.parametrize("place", PLACES, ids=lambda place: ".".join(place[:2]))
 def test_a_damaged_case_is_named_left_out_and_repaired(archive, place):
-    cases, (before, _) = archive.cases(), matches(archive)
+    region = Box(0, 0, 256, 256) if place[0] == "tiles" else None
+    cases, (before, _) = archive.cases(), matches(archive, region)
     flip(archive, *place)
-    found, notes = matches(archive)
+    found, notes = matches(archive, region)
     assert set(found) == set(before) - {3}
     assert any("(case 3) is damaged" in note for note in notes)
     assert archive.check(repair=False).summary == "24 cases checked, 1 damaged, 0 repaired."
     assert archive.check().repaired == [cases[2]]
-    assert (archive.cases(), matches(archive)[0]) == (cases, pytest.approx(before, abs=1e-3))
+    assert archive.cases() == cases
+    assert matches(archive, region)[0] == pytest.approx(before, abs=1e-3)
     assert archive.check().summary == "24 cases checked, none damaged."
     assert_sound(archive.path)
 

@@ -5,7 +5,7 @@ import pytest
 
 from napari_splice.archive import Archive, index_slides
 from napari_splice.embedding import make_recipe, uses_encoder
-from napari_splice.embedding.encoders import loading
+from napari_splice.embedding.encoders import loading, weights
 from napari_splice.errors import ArchiveError
 from napari_splice.patching import PAPER_SETTINGS
 from napari_splice.progress import Cancelled
@@ -106,6 +106,7 @@ def test_the_vae_encoder_travels_in_the_archive(small, fresh_home, tmp_path, mon
     small.reembed("vae")
     shutil.rmtree(fresh_home)  # Another computer, on which nothing says where the weights are.
     monkeypatch.setattr(loading, "_loaded", {})
+    monkeypatch.setattr(weights, "ENCODERS", {})  # And a release that ships others.
     with open_slide(write_image(tmp_path / "new.png", "pink", 70), mpp=0.5) as slide:
         assert len(small.search(slide).matches) == 4
     (installed,) = fresh_home.rglob("*.safetensors")

@@ -6,11 +6,9 @@ import pytest
 from PIL import Image
 
 from napari_splice.archive import Query
-from napari_splice.archive.store.checksums import seal
 from napari_splice.errors import ArchiveError, SettingError, SlideError, UncalibratedError
 from napari_splice.patching import clear_corrections, save_region
 from napari_splice.progress import Cancelled
-from napari_splice.search import ranking
 from napari_splice.slide import Box, open_slide
 from tests.archive.slides import sql, write_image, write_table, write_two_stains
 
@@ -126,7 +124,7 @@ def test_polygons_search_with_only_their_tissue(archive, tmp_path):
     with open_slide(write_two_stains(tmp_path / "two.png"), mpp=0.5) as slide:
         area = archive.search(slide, region=outline(1100, 3072))
         spot = archive.search(slide, region=outline(100, 400))
-    assert min(patch.box.x for patch in area.patches) == 1024
+    assert [patch.box for patch in area.patches] == [Box(1100, 0, 1972, 256)]
     assert area.matches[0].case.diagnosis == "purple tumour"
     assert [patch.box for patch in spot.patches] == [Box(100, 0, 300, 256)]
     assert spot.matches[0].case.diagnosis == "pink tumour"
@@ -205,20 +203,6 @@ def test_a_patient_number_that_lost_its_zeros_is_left_out_too(archive, new_slide
         archive.set_value(case.id, "patient", patient)
     result = archive.search(new_slide, patient="0417", top=30)
     assert result.notes == ["Left out: 2 slides of patient 0417."]
-
-
-def test_a_region_reaches_a_case_that_its_barcode_does_not_shortlist(
-    archive, new_slide, monkeypatch
-):
-    everything = archive.search(new_slide, region=Box(0, 0, 256, 256))
-    best = everything.matches[0].case
-    unlike = (~everything.patches[0].barcode).tobytes().hex()
-    sql(archive.path, f"UPDATE collages SET barcodes = x'{unlike}' WHERE case_id = {best.id}")
-    with archive._database.writing() as connection:
-        seal(connection, "collages", "case_id = ?", best.id)
-    archive.close()
-    monkeypatch.setattr(ranking.Ranker.rank, "__defaults__", (12,))
-    assert archive.search(new_slide, region=Box(0, 0, 256, 256)).matches[0].case == best
 
 
 def test_a_query_is_one_value_which_keywords_amend(archive, new_slide):

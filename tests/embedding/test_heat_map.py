@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from napari_splice.embedding import embed_region, heat_map, like_tissue, load_encoder
+from napari_splice.embedding import embed_region, like_tissue, load_encoder
 from napari_splice.patching import CollageSettings, survey
 from napari_splice.slide import Box
 from tests.embedding.images import on_glass, slide_of
@@ -23,43 +23,37 @@ def embedded(tiny, monkeypatch, fresh_home):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     encoder, seen = load_encoder(tiny), []
     encode = encoder.encode_tiles
-    monkeypatch.setattr(encoder, "encode_tiles", lambda t, p: seen.extend(t) or encode(t, p))
+    monkeypatch.setattr(encoder, "encode_tiles", lambda t: seen.extend(t) or encode(t))
     return seen
 
 
-def test_the_first_map_is_useful_and_the_last_is_measured(scene, embedded):
-    first, *_, last = maps = list(like_tissue(*scene))
-    assert [m.complete for m in maps] == [False] * (len(maps) - 1) + [True]
-    assert (first.measured.sum(), last.measured.sum(), len(embedded)) == (24, 192, 192)
+def test_maps_grow_from_scattered_fields_to_every_tile(scene, embedded):
+    first, last = like_tissue(*scene)
+    assert (first.complete, last.complete) == (False, True)
+    assert (first.measured.sum(), last.measured.sum(), len(embedded)) == (128, 192, 192)
     for found in (first, last):
         assert (found.cell, found.similarity.shape) == (256, (12, 18))
-        assert found.similarity[:, :4].min() > found.similarity[:, 4:16].max()
+        assert np.nanmin(found.similarity[:, :4]) > np.nanmax(found.similarity[:, 4:16])
         assert np.isnan(found.similarity[:, 16:]).all()
-
-
-def test_detail_is_bounded_and_goes_to_like_tissue(scene, embedded, monkeypatch):
-    monkeypatch.setattr(heat_map, "DETAIL_TILES", 36)
-    *_, last = like_tissue(*scene)
-    assert len(embedded) == 48 + 36
-    assert last.measured[:, :4].all()
 
 
 def test_an_abandoned_map_is_resumed_and_a_finished_one_is_free(scene, embedded):
     maps = like_tissue(*scene)
     next(maps)
     maps.close()
+    embedded.clear()
     *_, last = like_tissue(*scene)
     (again,) = like_tissue(*scene)
-    assert len(embedded) == 192
-    np.testing.assert_allclose(again.similarity, last.similarity, atol=1e-5)
+    assert len(embedded) == 192 - 128
+    np.testing.assert_allclose(again.similarity, last.similarity, atol=1e-2)
 
 
 def test_the_cache_may_be_damaged(scene, embedded, fresh_home):
-    next(like_tissue(*scene))
+    list(like_tissue(*scene))
     (file,) = fresh_home.glob("cache/tile-vectors*/*")
     file.write_bytes(file.read_bytes()[:999])
-    assert next(like_tissue(*scene)).measured.sum() == 24
-    assert len(embedded) == 48
+    assert list(like_tissue(*scene))[-1].measured.sum() == 192
+    assert len(embedded) == 2 * 192
 
 
 def test_a_slide_of_one_tile_is_like_itself(tiny, textures, tmp_path):

@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,7 +8,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from napari_splice.embedding import embed_collage, embed_region, load_encoder, minmax_barcodes
-from napari_splice.embedding.patches import REGION_TILES
+from napari_splice.embedding.regions import REGION_TILES
 from napari_splice.embedding.tiles import cover
 from napari_splice.errors import NoTissueError, SlideError, UncalibratedError
 from napari_splice.patching import save_mask, select, survey
@@ -119,8 +120,8 @@ def test_a_click_grows_to_a_tile_and_a_box_is_clipped(tiny, half_tissue, asked, 
 def test_a_lobe_is_a_bounded_sample_of_its_tissue(tiny, half_tissue):
     patch = embed_region(half_tissue, Box(0, 0, *half_tissue.size), tiny)
     assert len(patch.tile_boxes) == len(patch.tile_vectors) == REGION_TILES
-    assert {box.x for box in patch.tile_boxes} == set(range(0, 1536, 256))
-    assert {box.y for box in patch.tile_boxes} == set(range(0, 2048, 256))
+    assert {box.x for box in patch.tile_boxes} == set(range(0, 1536, 128))
+    assert {box.y for box in patch.tile_boxes} == set(range(0, 1793, 128))
 
 
 @pytest.mark.parametrize(
@@ -154,14 +155,17 @@ def test_a_tile_is_averaged_with_the_wider_tiles_that_it_lies_in(tiny, textures,
     encode = load_encoder(tiny).encode_tiles
     recipe = replace(tiny, lower_powers=(2, 4))
     with slide_of(pixels, tmp_path / "a.tif") as slide:
-        field = embed_region(slide, Box(0, 0, 1024, 1024), recipe)
         collage = select(survey(slide).lattice)
+        (field,) = embed_collage(slide, collage, recipe)
         small = embed_region(slide, Box(0, 0, 512, 512), recipe)
     own, wider, whole = encode([pixels[:256, :256], pixels[:512, :512], pixels])
+    (halved,) = encode([cv2.resize(pixels[:512, :512], (256, 256), interpolation=cv2.INTER_AREA)])
     np.testing.assert_allclose(field.tile_vectors[0], (own + wider + whole) / 3, atol=5e-3)
     np.testing.assert_allclose(field.vector, field.tile_vectors.mean(axis=0), atol=5e-3)
     # Nothing outside a region is looked at.
-    np.testing.assert_allclose(small.tile_vectors[0], (own + wider) / 2, atol=5e-3)
+    np.testing.assert_allclose(
+        small.vector, (small.tile_vectors.mean(axis=0) + halved) / 2, atol=5e-3
+    )
 
     with slide_of(pixels, tmp_path / "b.tif", damaged=[15]) as slide:
         (patch,) = embed_collage(slide, collage, recipe)

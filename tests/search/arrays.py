@@ -2,15 +2,19 @@
 
 import numpy as np
 
-from napari_splice.embedding import minmax_barcodes
+from napari_splice.embedding import minmax_barcodes, pack_tiles
+from napari_splice.embedding.vectors import unit
 from napari_splice.search import (
     BarcodeIndex,
+    PlaceGroups,
+    PlaceIndex,
+    PlaceQuery,
     Ranker,
     Signature,
     SlideLabels,
     Voting,
     fit_statistics,
-    kind_of_region,
+    like_groups,
 )
 
 FEATURES = 96
@@ -27,13 +31,28 @@ def slide(rng, kind, patches=3, tiles=4, wobble=0):
     return Signature(minmax_barcodes(vectors), vectors, shares, list(values.astype(np.float16)))
 
 
+def place_index(slides):
+    """Of each slide's rows of vectors, which are read back as they are."""
+    slides = [rows.astype(np.float32) for rows in slides]
+    groups = [[rows[group] for group in like_groups(rows)] for rows in slides]
+    members = [group for own in groups for group in own]
+    centres = np.stack([group.mean(axis=0) for group in members])
+    packed = np.frombuffer(pack_tiles(centres, 0 * centres[0]), np.uint8).reshape(len(members), -1)
+    sizes = np.array(list(map(len, members)), np.uint16)
+    return PlaceIndex(
+        PlaceGroups(packed, sizes, np.cumsum([0, *map(len, groups)])),
+        lambda chosen: np.concatenate([members[group] for group in chosen]),
+    )
+
+
 class Arrays:
     def __init__(self, slides, values, patients=None, regions=False):
         self.slides = slides
         self.labels = SlideLabels(values, patients or [None] * len(slides))
         offsets = np.cumsum([0] + [len(one.barcodes) for one in slides])
         index = BarcodeIndex(np.concatenate([one.barcodes for one in slides]), offsets)
-        self.statistics = fit_statistics(index, self.load, self.labels, regions=regions)
+        self.places = {0: place_index([np.concatenate(s.tiles) for s in slides])} if regions else {}
+        self.statistics = fit_statistics(index, self.load, self.labels, places=self.places)
         self.ranker = Ranker(index, self.statistics.whitening, self.load)
 
     def load(self, slides, tiles):
@@ -45,8 +64,13 @@ class Arrays:
 
     def decide(self, query, *, region=False, left_out=False, labels=None, allowed=True):
         left_out = np.zeros(len(self.slides), bool) | left_out
-        kind = kind_of_region(len(query.tiles[0])) if region else "slide"
-        ranked = self.rank(query, "region" if region else "refined", ~left_out & allowed)
+        kind, eligible, space = 0 if region else "slide", ~left_out & allowed, self.ranker.whitening
+        if region:
+            vector = space.apply(query.tiles[0].mean(axis=0))
+            asked = [PlaceQuery(vector, unit(vector), eligible)]
+            ranked = self.places[0].search(space, asked, self.labels)[0].ranked
+        else:
+            ranked = self.rank(query, "refined", eligible)
         voting = Voting(labels or self.labels, self.statistics.trials[kind], allowed)
         return voting.decide(ranked, left_out)
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from napari_splice.search import Signature, pair_patches, refined_distances, region_distances
+from napari_splice.search import Signature, pair_patches, refined_distances
 
 A, B, C, D = np.eye(4, dtype=np.float32)
 
@@ -25,20 +25,4 @@ def test_patches_weigh_as_the_tissue_that_they_stand_for():
 @pytest.mark.parametrize(("scale", "far"), [("refined", 1), ("barcode", 2)])
 def test_each_query_patch_is_paired_with_its_nearest(scale, far):
     pairs = pair_patches(signature([D], [A]), signature([B], [A]), scale)
-    assert pairs == [(1, 1, 0, None), (0, 0, far, None)]
-
-
-def test_a_click_finds_its_tile_inside_an_unlike_patch():
-    match = signature([B, B], [C, C, A, C])
-    assert pair_patches(signature([A]), match, "region") == [(0, 1, 0, 2), (0, 0, 1, 0)]
-
-
-def test_a_mixed_region_prefers_a_patch_that_has_all_its_parts():
-    candidates = [signature([A, A]), signature([C], [B, C, A]), signature([D])]
-    found = region_distances(signature([A, B]), candidates)
-    assert found == pytest.approx([1 - 0.5**0.5, 0, 1], abs=1e-6)
-
-
-def test_without_stored_tiles_a_region_is_compared_with_patches():
-    match = signature([B], [A])._replace(tiles=())
-    assert pair_patches(signature([A]), match, "region")[0] == (0, 1, 0, None)
+    assert pairs == [(1, 1, 0), (0, 0, far)]

@@ -11,7 +11,8 @@ from napari_splice.archive.indexing.checking import CheckReport
 from napari_splice.archive.indexing.jobs import IndexReport
 from napari_splice.archive.indexing.planning import IndexPlan
 from napari_splice.archive.indexing.relinking import RelinkReport
-from napari_splice.archive.queries.query import Query, Ranking
+from napari_splice.archive.pictures import Overview
+from napari_splice.archive.queries.query import Example, Query, Ranking
 from napari_splice.archive.queries.result import Match, Pair, SearchResult
 from napari_splice.archive.queries.snapshot import Snapshot
 from napari_splice.archive.store.history import Change, Edit
@@ -27,11 +28,13 @@ __all__ = [
     "ColumnError",
     "Edit",
     "EncodingError",
+    "Example",
     "Group",
     "IndexPlan",
     "IndexReport",
     "LabelReport",
     "Match",
+    "Overview",
     "Pair",
     "Query",
     "Ranking",

@@ -19,10 +19,11 @@ from napari_splice.archive.indexing.jobs import IndexReport
 from napari_splice.archive.indexing.planning import Batch, IndexPlan
 from napari_splice.archive.indexing.reembedding import reembed
 from napari_splice.archive.indexing.relinking import RelinkReport, relink
+from napari_splice.archive.indexing.tiling import add_tiles, slides_due
 from napari_splice.archive.opening import File, open_case
 from napari_splice.archive.queries.searchable import SearchableArchive
 from napari_splice.archive.spelling import similar_spellings
-from napari_splice.archive.store import cases, history
+from napari_splice.archive.store import cases, history, places
 from napari_splice.archive.store.database import Connection, Database
 from napari_splice.archive.store.history import Change, Edit
 from napari_splice.archive.store.inputs import take_over_corrections
@@ -143,6 +144,8 @@ class Archive(SearchableArchive):
         labels: Table | File | None = None,
         mpp: float | None = None,
         replace_edits: bool = False,
+        tiles: bool | None = None,
+        defer_tiles: bool = False,
         workers: int = 1,
         scheduler: str | None = None,
         progress: Progress = silent,
@@ -150,7 +153,9 @@ class Archive(SearchableArchive):
         """Index the new and the corrected slides among some files and folders.
 
         `labels` is a case table for them, which undoes no correction unless `replace_edits` is
-        set. `mpp` serves the new ones that state no plausible µm/px.
+        set. `mpp` serves the new ones that state no plausible µm/px. `tiles` is as for
+        `set_indexes_tiles`. All collages are stored before any tiles, which `defer_tiles` leaves
+        to a later `add_tiles`.
         """
         len(self)  # It must exist.
         return index_slides(
@@ -159,12 +164,48 @@ class Archive(SearchableArchive):
             labels=labels,
             mpp=mpp,
             replace_edits=replace_edits,
+            tiles=tiles,
+            defer_tiles=defer_tiles,
             workers=Workers(workers, scheduler),
             progress=progress,
         )
 
+    @property
+    def indexes_tiles(self) -> bool:
+        """Whether slides get every tile indexed, or only their collage."""
+        with self._database.reading() as connection:
+            return places.indexes_tiles(connection, read_recipe(connection))
+
+    def set_indexes_tiles(self, tiles: bool) -> None:
+        """Choose every tile, or collages alone, for all that is indexed from now on.
+
+        Until then, it is every tile with our own encoder, but for remote slides.
+        """
+        with self._database.writing() as connection:
+            places.write_tile_choice(connection, tiles)
+
+    def lacking_tiles(self) -> int:
+        """How many slides `add_tiles` would work on."""
+        with self._database.reading() as connection:
+            return len(slides_due(connection))
+
+    def add_tiles(
+        self, progress: Progress = silent, *, workers: int = 1, scheduler: str | None = None
+    ) -> IndexReport:
+        """Index every tile of the slides that have only their collage so far."""
+        self._database.check_writable()
+        report = add_tiles(self._database, Workers(workers, scheduler), progress)
+        if report.tiled:
+            self._snapshots.store_statistics()
+        return report
+
     def add_slide(
-        self, slide: Slide, values: Mapping[str, str] | None = None, progress: Progress = silent
+        self,
+        slide: Slide,
+        values: Mapping[str, str] | None = None,
+        progress: Progress = silent,
+        *,
+        defer_tiles: bool = False,
     ) -> IndexReport:
         """Index an open slide, if need be, and set its values as `set_value` does."""
         values = {self.column(column): value for column, value in (values or {}).items() if value}
@@ -176,6 +217,8 @@ class Archive(SearchableArchive):
             with self._database.writing() as connection:
                 if case_id := cases.find_case(connection, slide.identity):
                     editing.set_values(connection, report, case_id, values)
+            if not defer_tiles:
+                report.include_tiles(add_tiles(self._database, Workers(), progress, batch.jobs))
         self._snapshots.store_statistics()
         return report
 
@@ -240,6 +283,10 @@ class Archive(SearchableArchive):
         """Find the cases that have changed on the disk, and index or label them again."""
         report = check(self._database, repair, progress)
         if report.repaired:
+            with self._database.reading() as connection:
+                mended = {cases.read_identity(connection, case.id) for case in report.repaired}
+            tiling = add_tiles(self._database, Workers(), progress, mended)
+            report.problems += [reason for _, reason in tiling.failed]
             self._snapshots.store_statistics()
         return report
 
@@ -262,12 +309,14 @@ class Archive(SearchableArchive):
         *,
         collage: CollageSettings | None = None,
         colour: Colour | None = None,
+        tiles: bool | None = None,
         workers: int = 1,
         scheduler: str | None = None,
     ) -> IndexReport:
         """Move to another encoder, keeping the labels. If any slide fails, the old one stays.
 
         What is not given stays as it is, but the defaults of an outdated recipe become today's.
+        Slides that lack their tiles then get them. `tiles` is as for `set_indexes_tiles`.
         """
         pool = Workers(workers, scheduler)
         self._database.check_writable()
@@ -286,7 +335,11 @@ class Archive(SearchableArchive):
             recipe = _make_recipe(encoder, collage, colour, progress)
         report = reembed(self._database, recipe, pool, progress)
         self._install_weights()
-        self._snapshots.store_statistics()
+        if not report.failed:
+            if tiles is not None:
+                self.set_indexes_tiles(tiles)
+            report.include_tiles(add_tiles(self._database, pool, progress))
+            self._snapshots.store_statistics()
         return report
 
     def _install_weights(self) -> None:
@@ -333,6 +386,8 @@ def index_slides(
     labels: Table | File | None = None,
     mpp: float | None = None,
     replace_edits: bool = False,
+    tiles: bool | None = None,
+    defer_tiles: bool = False,
     workers: Workers | None = None,
     progress: Progress = silent,
     planned: Callable[[IndexPlan], None] = lambda _: None,
@@ -348,10 +403,13 @@ def index_slides(
     archive._database.check_writable()
     batch = _find(paths, archive, labels, mpp, replace_edits, progress)
     planned(batch.plan)
-    report = Indexing(batch, progress).run(
-        workers or Workers(), lambda: _make_recipe(encoder, collage, colour, progress)
+    workers = workers or Workers()
+    report = Indexing(batch, progress, tiles).run(
+        workers, lambda: _make_recipe(encoder, collage, colour, progress)
     )
     if archive.path.exists():
+        if not defer_tiles:
+            report.include_tiles(add_tiles(archive._database, workers, progress, batch.jobs))
         archive._snapshots.store_statistics()
     return report
 

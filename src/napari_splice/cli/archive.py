@@ -34,6 +34,7 @@ from napari_splice.cli.terminal import (
     progress_bar,
     say,
 )
+from napari_splice.words import counted
 
 if TYPE_CHECKING:
     from napari_splice.archive import IndexPlan, IndexReport
@@ -56,6 +57,15 @@ _ColourOption = Annotated[
 ]
 _PaperOption = Annotated[
     bool, typer.Option("--paper", help="The paper's collage, colours as scanned and densenet121.")
+]
+_TilesOption = Annotated[
+    bool | None,
+    typer.Option(
+        "--tiles/--no-tiles",
+        help="Index every tile, or collages alone; the archive remembers it. The default is every "
+        "tile with the shipped encoder, but for remote slides.",
+        show_default=False,
+    ),
 ]
 _ENCODERS = "`encoders` lists them."
 _ALIGNED_ROWS = 1000
@@ -81,6 +91,7 @@ def index(
     ] = None,
     paper: _PaperOption = False,
     colour: _ColourOption = None,
+    tiles: _TilesOption = None,
     mpp: BatchMppOption = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Only say which slides are new, and what they lack.")
@@ -108,6 +119,7 @@ def index(
             paths,
             archive,
             **_recipe_options(encoder, paper, colour),
+            tiles=tiles,
             labels=table,
             mpp=mpp,
             replace_edits=replace_edits,
@@ -130,17 +142,19 @@ def reembed(
     ] = None,
     paper: _PaperOption = False,
     colour: _ColourOption = None,
+    tiles: _TilesOption = None,
     workers: WorkersOption = 1,
     scheduler: SchedulerOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Bring an archive up to date, or move it to another encoder. Its labels are kept."""
+    """Bring an archive up to date, with every tile, or move it to another encoder. Labels stay."""
     from napari_splice.archive import Archive
 
     # Not `Archive.open`, which refuses damaged weights: this command is their cure.
     with progress_bar() as progress:
         report = Archive(archive).reembed(
             **_recipe_options(encoder, paper, colour),
+            tiles=tiles,
             progress=progress,
             workers=workers,
             scheduler=scheduler,
@@ -291,6 +305,7 @@ def _print_report(report: "IndexReport", verb: str, archive: Path, as_json: bool
             {
                 "added": list(map(str, report.added)),
                 "unchanged": list(map(str, report.unchanged)),
+                "tiled": list(map(str, report.tiled)),
                 "failed": failures_json(report.failed),
                 **changes_json(report),
             }
@@ -298,6 +313,8 @@ def _print_report(report: "IndexReport", verb: str, archive: Path, as_json: bool
     else:
         added, unchanged, failed = len(report.added), len(report.unchanged), len(report.failed)
         counts = f"{added:,} {verb}, {unchanged:,} unchanged, {failed:,} failed."
+        if report.tiled:
+            counts += f" All the tissue of {counted(len(report.tiled), 'slide')} was indexed."
         say(counts + changes_summary(report))
     _exit_if_failed(report.failed)
 

@@ -1,8 +1,9 @@
 """The `search` command."""
 
+import re
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -21,7 +22,13 @@ from napari_splice.cli.options import (
 from napari_splice.cli.terminal import note, print_json, print_table, progress_bar, say
 
 if TYPE_CHECKING:
-    from napari_splice.archive import Match, SearchResult
+    from napari_splice.archive import Example, Match, SearchResult
+    from napari_splice.slide import Slide
+
+
+_EXAMPLE = re.compile(
+    r"(?P<whole>\d{1,15})|((?P<case>\d{1,15}):)?(?P<box>-?\d{1,9}(,-?\d{1,9}){3})", re.ASCII
+)
 
 
 class RankingChoice(StrEnum):
@@ -43,6 +50,14 @@ IdentifyOption = Annotated[
 ]
 
 
+def _examples_option(which: str) -> Any:
+    return typer.Option(
+        metavar="EXAMPLE",
+        help=f"{which}: X,Y,W,H or FILE.geojson on this slide, or a match's `example`, such as "
+        "7:X,Y,W,H for a box of case 7, or 7 for all of it. May be repeated.",
+    )
+
+
 def search(
     slide: SlideArgument,
     archive: ArchiveOption,
@@ -51,11 +66,16 @@ def search(
         Path | None,
         typer.Option(metavar="FILE.geojson", help="Search with the areas of a QuPath annotation."),
     ] = None,
+    like: Annotated[list[str] | None, _examples_option("More like this")] = None,
+    unlike: Annotated[list[str] | None, _examples_option("Not like this")] = None,
     patient: Annotated[
         str | None, typer.Option(metavar="ID", help="Leave out this patient's slides.")
     ] = None,
     where: WhereOption = None,
     top: Annotated[int, typer.Option(min=1, help="How many matches to show.")] = 10,
+    one_a_patient: Annotated[
+        bool, typer.Option("--one-a-patient", help="Show only each patient's best slide.")
+    ] = False,
     ranking: RankingOption = RankingChoice.refined,
     label: Annotated[
         str, typer.Option(metavar="COLUMN", help="The column of the case table to vote on.")
@@ -88,6 +108,9 @@ def search(
         result = opened.search(
             query,
             region=export.read_annotation(within, query) if within else box,
+            like=[_parse_example(text, query, "--like") for text in like or []],
+            unlike=[_parse_example(text, query, "--unlike") for text in unlike or []],
+            one_a_patient=one_a_patient,
             patient=patient,
             where=conditions,
             top=top,
@@ -107,6 +130,27 @@ def search(
         _print_result(result)
 
 
+def _parse_example(text: str, slide: "Slide", option: str) -> "Example":
+    from napari_splice import export
+    from napari_splice.archive import Example
+    from napari_splice.slide import Box
+
+    if parts := _EXAMPLE.fullmatch(text.replace(" ", "")):
+        case, box = parts["case"] or parts["whole"], parts["box"]
+        return Example(Box(*map(int, box.split(","))) if box else None, int(case) if case else None)
+    if not Path(text).suffix:
+        raise typer.BadParameter(
+            f"{text!r} is not X,Y,W,H, CASE:X,Y,W,H, a case's number or a file.", param_hint=option
+        )
+    return Example(export.read_annotation(Path(text), slide))
+
+
+def _example_text(match: "Match") -> str:
+    """The match as `--like` and `--unlike` take it."""
+    box = match.example and match.example.region
+    return f"{match.case.id}:{','.join(map(str, box))}" if box else str(match.case.id)
+
+
 def _result_json(result: "SearchResult") -> dict[str, object]:
     return {
         "matches": list(map(_match_json, result.matches)),
@@ -117,6 +161,7 @@ def _result_json(result: "SearchResult") -> dict[str, object]:
         "verdict": result.verdict,
         "voters": [case_json(m.case) | {"distance": m.distance} for m in result.voters],
         "patient": result.patient,
+        "scale_um": result.scale_um,
         "notes": result.notes,
     }
 
@@ -131,6 +176,7 @@ def _match_json(match: "Match") -> dict[str, object]:
         "closeness": match.closeness,
         "far": match.far,
         "votes": match.votes,
+        "example": _example_text(match),
         "pairs": pairs,
     }
 
@@ -143,7 +189,7 @@ def _print_result(result: "SearchResult") -> None:
         if c != "diagnosis" and any(m.case.value(c) for m in matches)
     ]
     print_table(
-        ["slide", "diagnosis", *known, "distance", "closeness", "votes"],
+        ["slide", "diagnosis", *known, "distance", "closeness", "votes", "example"],
         (
             [
                 match.case.name,
@@ -152,6 +198,7 @@ def _print_result(result: "SearchResult") -> None:
                 f"{match.distance:.4g}",
                 match.closeness,
                 "yes" if match.votes else "",
+                _example_text(match),
             ]
             for match in matches
         ),

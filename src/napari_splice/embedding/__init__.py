@@ -14,11 +14,11 @@ from napari_splice.embedding.patches import (
     Patch,
     embed_collage,
     embed_image,
-    embed_region,
     embed_tiles,
     tile_side,
 )
 from napari_splice.embedding.recipe import Recipe
+from napari_splice.embedding.regions import embed_region
 from napari_splice.embedding.vectors import minmax_barcodes, pack_tiles, unpack_tiles
 
 __all__ = [

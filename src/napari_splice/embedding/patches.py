@@ -13,26 +13,21 @@ from napari_splice.embedding.encoders.base import Floats, Pulse, Rgb
 from napari_splice.embedding.encoders.early_token import without_orientation, without_texture
 from napari_splice.embedding.encoders.loading import load_encoder
 from napari_splice.embedding.recipe import Recipe
-from napari_splice.embedding.tiles import TILE_UM, cover, in_image, spread, surrounding, with_tissue
-from napari_splice.embedding.vectors import minmax_barcodes
-from napari_splice.errors import NoTissueError, SlideError
-from napari_splice.patching import (
-    Collage,
-    Corrections,
-    covered_area,
-    load_corrections,
-    survey,
-    tissue_mask,
+from napari_splice.embedding.tiles import (
+    FIELD_LEVEL,
+    TILE_UM,
+    cover,
+    in_image,
+    surrounding,
+    with_tissue,
 )
+from napari_splice.embedding.vectors import minmax_barcodes
+from napari_splice.errors import SlideError
+from napari_splice.patching import Collage
 from napari_splice.progress import Progress, silent
 from napari_splice.slide import Box, Slide
 
-REGION_TILES = 32
-"""The most tiles that stand for a region."""
-_CLICK = 1 / 8
-_THUMBNAIL = 160
-_MASK_MPP = 4
-_MASK_SIDE = 1024
+THUMBNAIL = 160
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +42,8 @@ class Patch:
     tile_boxes: list[Box]
     tile_vectors: NDArray[np.float16]
     thumbnail: Rgb
+    level: int = FIELD_LEVEL
+    """The level of the places that it is compared with."""
 
 
 def tile_side(slide: Slide) -> float:
@@ -76,41 +73,6 @@ def embed_collage(
     progress("Describing the patches", len(boxes), len(boxes))
 
 
-def embed_region(
-    slide: Slide,
-    box: Box,
-    recipe: Recipe,
-    progress: Progress = silent,
-    corrections: Corrections | None = None,
-) -> Patch:
-    """The tissue in a box as one patch.
-
-    A box under 16 µm is a click, and grows to one tile. Of a large one, `REGION_TILES` tiles are
-    taken, spread over its tissue, so a lobe takes little longer than a field.
-    """
-    side = tile_side(slide)
-    box = _on_slide(slide, box, round(side))
-    load_encoder(recipe, progress)
-    pulse = partial(progress, "Describing the region", 0, 0)
-    grid = cover(box, side)
-    coverage, thumbnail = _look_over(slide, box, grid, round(2 * side), progress)
-    if not coverage.any() and (corrections := corrections or load_corrections(slide)).digest:
-        corrected = survey(slide, recipe.collage, progress, corrections=corrections)
-        coverage = corrected.tissue.coverage(grid)
-    if not coverage.any():
-        raise NoTissueError(f"That region of {slide.name} holds no tissue. Choose another.")
-    tiles = with_tissue(grid, coverage)
-    if len(grid) <= REGION_TILES:
-        patch = _embed(slide, box, tiles, 1, recipe, pulse)
-    else:
-        chosen = [tiles[index] for index in np.sort(spread(len(tiles))[:REGION_TILES])]
-        kept, rows = _scattered_features(slide, box, chosen, recipe, pulse)
-        patch = _patch(box, 1, rows.mean(axis=0), kept, rows, thumbnail, recipe) if kept else None
-    if patch is None:
-        raise SlideError(f"That region of {slide.name} is damaged. Choose another.")
-    return patch
-
-
 def embed_tiles(
     slide: Slide, tiles: Sequence[Box], recipe: Recipe, pulse: Pulse, field: Box | None = None
 ) -> tuple[list[Box], Floats]:
@@ -138,7 +100,7 @@ def embed_image(
     if recipe.lower_powers:
         features = _with_lower_powers(slide, box, tiles, features, recipe, encode_wider)
         vector = features.mean(axis=0)
-    return _patch(box, share, vector, tiles, features, image, recipe)
+    return make_patch(box, share, vector, tiles, features, image, recipe)
 
 
 def _embed(
@@ -197,7 +159,7 @@ def _in_recipes_colour(slide: Slide, image: Rgb, recipe: Recipe, pulse: Pulse) -
     return slide_colour(slide, lambda *_: pulse()).apply(image)
 
 
-def _patch(
+def make_patch(
     box: Box,
     share: float,
     vector: Floats,
@@ -207,7 +169,7 @@ def _patch(
     recipe: Recipe,
 ) -> Patch:
     thumbnail = Image.fromarray(image)
-    thumbnail.thumbnail((_THUMBNAIL, _THUMBNAIL))
+    thumbnail.thumbnail((THUMBNAIL, THUMBNAIL))
     return Patch(
         box,
         float(share),
@@ -217,35 +179,3 @@ def _patch(
         without_orientation(tile_vectors, recipe.network).astype(np.float16),
         np.asarray(thumbnail),
     )
-
-
-def _on_slide(slide: Slide, box: Box, side: int) -> Box:
-    if min(box.width, box.height) < 0:
-        raise SlideError("A region's width and height cannot be negative.")
-    asked = Box(box.x, box.y, max(1, box.width), max(1, box.height))
-    inside = asked.intersection(Box(0, 0, *slide.size))
-    if inside is None:
-        width, height = slide.size
-        raise SlideError(f"That region lies outside {slide.name}, which is {width} × {height} px.")
-    spans = []
-    for start, length, limit in zip(inside[:2], inside[2:], slide.size, strict=True):
-        grown = min(side, limit) if length < _CLICK * side else length
-        spans.append((max(0, min(start - (grown - length) // 2, limit - grown)), grown))
-    (x, width), (y, height) = spans
-    return Box(x, y, width, height)
-
-
-def _look_over(
-    slide: Slide, box: Box, tiles: list[Box], margin: int, progress: Progress
-) -> tuple[NDArray[np.floating], Rgb]:
-    """The fraction of tissue in each tile, judged with its surroundings, and a view of the box."""
-    around = box.grown(margin, Box(0, 0, *slide.size))
-    slide_mpp = slide.require_analysable()
-    mpp = max(_MASK_MPP, slide_mpp * max(around[2:]) / _MASK_SIDE)
-    if mpp > _MASK_MPP:
-        slide.prepare(progress)
-    image = slide.read(*around, mpp=mpp)
-    places = np.array(tiles, float) - (around.x, around.y, 0, 0)
-    areas = covered_area(tissue_mask(image, mpp), mpp / slide_mpp, places)
-    x, y, width, height = in_image(box, around, image.shape)
-    return areas / places[:, 2:].prod(axis=1), image[y : y + height, x : x + width]

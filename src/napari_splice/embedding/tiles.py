@@ -10,6 +10,8 @@ from napari_splice.slide import Box
 
 TILE_UM = 128
 """A tile's side in µm: 256 px at 20×."""
+FIELD_LEVEL = 2
+"""How often a tile's side is doubled to give a usual field's."""
 MIN_TISSUE = 0.25
 
 

@@ -3,9 +3,13 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-_GROUP = 64
+PART_FEATURES = 64
+PART_BYTES = 2 + PART_FEATURES // 2
 # The step that gives a normal variable the least error in sixteen levels.
 _STEP = 0.335
+_LEVELS_BY_BYTE = (
+    (np.stack(np.divmod(np.arange(256), 16), axis=1) - 7.5).astype("f4").view("u8")[:, 0]
+)
 
 
 def unit(vectors: NDArray[np.floating]) -> NDArray[np.float32]:
@@ -29,18 +33,23 @@ def minmax_barcodes(vectors: ArrayLike) -> NDArray[np.uint8]:
 def pack_tiles(tile_vectors: NDArray[np.floating], vector: NDArray[np.floating]) -> bytes:
     """For each tile and 64 features: a float16 step, then 64 half bytes."""
     rest = tile_vectors.astype(np.float32) - vector
-    rest = np.pad(rest, ((0, 0), (0, -len(vector) % _GROUP))).reshape(-1, _GROUP)
+    rest = np.pad(rest, ((0, 0), (0, -len(vector) % PART_FEATURES))).reshape(-1, PART_FEATURES)
     spread = np.maximum(_STEP * np.sqrt(np.square(rest).mean(axis=1)), np.abs(rest).max(axis=1) / 9)
     steps = spread.astype("<f2")[:, None]
     levels = np.floor(rest / np.where(steps > 0, steps, 1) + 8).clip(0, 15).astype(np.uint8)
     return np.hstack([steps.view(np.uint8), levels[:, ::2] << 4 | levels[:, 1::2]]).tobytes()
 
 
-def unpack_tiles(packed: bytes, vector: NDArray[np.floating]) -> NDArray[np.float32]:
+def unpack_tiles(
+    packed: bytes | NDArray[np.uint8], vector: NDArray[np.floating]
+) -> NDArray[np.float32]:
     """The (tiles, features) vectors that were packed, to about a tenth of their spread."""
-    groups = np.frombuffer(packed, np.uint8).reshape(-1, 2 + _GROUP // 2)
-    steps = groups[:, :2].copy().view("<f2").astype(np.float32)
-    levels = np.stack([groups[:, 2:] >> 4, groups[:, 2:] & 15], axis=2).reshape(-1, _GROUP)
-    rest = (levels - np.float32(7.5)) * steps
-    padded = len(vector) + -len(vector) % _GROUP
-    return rest.reshape(-1, padded)[:, : len(vector)] + vector.astype(np.float32)
+    across = -(-len(vector) // PART_FEATURES)
+    rows = np.frombuffer(packed, np.uint8) if isinstance(packed, bytes) else packed
+    parts = rows.reshape(-1, across, PART_BYTES)
+    rest = _LEVELS_BY_BYTE.take(parts[..., 2:], mode="wrap").view(np.float32)
+    rest *= parts[..., :2].copy().view("<f2").astype(np.float32)
+    tiles = rest.reshape(-1, across * PART_FEATURES)[:, : len(vector)]
+    if vector.any():
+        tiles += vector.astype(np.float32)
+    return tiles

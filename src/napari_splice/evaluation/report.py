@@ -5,6 +5,7 @@ import datetime
 import io
 import re
 from collections import Counter
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
@@ -13,9 +14,10 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from napari_splice.archive import Archive, SearchResult
+from napari_splice.archive import Archive, Match, SearchResult
 from napari_splice.embedding import Patch
-from napari_splice.errors import OutputError
+from napari_splice.embedding.patches import THUMBNAIL
+from napari_splice.errors import OutputError, SlideError
 from napari_splice.evaluation import figures, tables
 from napari_splice.evaluation.comparison import Comparison
 from napari_splice.evaluation.votes import Evaluation, Outcome
@@ -98,9 +100,21 @@ def write_search_report(
     others = [match for match in result.matches if not match.votes]
     shown = [*result.voters, *others][:_MATCHES_ON_A_PAGE]
     matches = sorted(shown, key=lambda match: match.distance)
+    if result.scale_um:
+        matches = [_with_picture_of_hit(archive, match) for match in matches]
     _write(
         path, "search.html", archive, query=query, result=result, matches=matches, identify=identify
     )
+
+
+def _with_picture_of_hit(archive: Archive, match: Match) -> Match:
+    """From the slide itself, or if that is offline, cut from what the archive holds."""
+    pair = match.pairs[0]
+    try:
+        picture = archive.picture(match.case, pair.match_box, THUMBNAIL)
+    except SlideError:
+        picture = pair.stored_picture
+    return replace(match, pairs=[replace(pair, match_thumbnail=picture)])
 
 
 def worst_misses(evaluation: Evaluation) -> list[Outcome]:

@@ -4,7 +4,6 @@ from napari_splice.search.archive_statistics import (
     ArchiveStatistics,
     QueryKind,
     fit_statistics,
-    kind_of_region,
 )
 from napari_splice.search.differential import Candidate
 from napari_splice.search.distances import (
@@ -12,15 +11,16 @@ from napari_splice.search.distances import (
     Scale,
     pair_patches,
     refined_distances,
-    region_distances,
 )
+from napari_splice.search.grouping import like_groups
 from napari_splice.search.index import SHORTLIST, BarcodeIndex, shortlist
 from napari_splice.search.labels import PAPER_VOTERS, SlideLabels, Vote, vote
 from napari_splice.search.leave_out import LeaveOut
+from napari_splice.search.place_index import PlaceGroups, PlaceIndex, PlaceQuery
 from napari_splice.search.ranking import VOTERS, Load, Ranked, Ranker
 from napari_splice.search.signature import Signature
 from napari_splice.search.voting import FEWEST_SEARCHES, Decision, TrackRecord, Voting
-from napari_splice.search.whitening import fit_whitening
+from napari_splice.search.whitening import Whitening, fit_whitening
 
 __all__ = [
     "FEWEST_SEARCHES",
@@ -34,6 +34,9 @@ __all__ = [
     "LeaveOut",
     "Load",
     "PatchPair",
+    "PlaceGroups",
+    "PlaceIndex",
+    "PlaceQuery",
     "QueryKind",
     "Ranked",
     "Ranker",
@@ -43,12 +46,12 @@ __all__ = [
     "TrackRecord",
     "Vote",
     "Voting",
+    "Whitening",
     "fit_statistics",
     "fit_whitening",
-    "kind_of_region",
+    "like_groups",
     "pair_patches",
     "refined_distances",
-    "region_distances",
     "shortlist",
     "vote",
 ]

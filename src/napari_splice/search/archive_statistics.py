@@ -5,24 +5,26 @@ No vote is stored, only who was found, so that any column and any correction is 
 
 import io
 import zlib
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from napari_splice.embedding.places import LEVELS
+from napari_splice.embedding.vectors import unit
 from napari_splice.progress import Progress, silent
-from napari_splice.search.distances import compare_region
 from napari_splice.search.index import BarcodeIndex
 from napari_splice.search.labels import SlideLabels
+from napari_splice.search.place_index import PlaceIndex, PlaceQuery
 from napari_splice.search.ranking import Load, Ranked, Ranker
 from napari_splice.search.signature import Signature
 from napari_splice.search.whitening import Whitening, fit_whitening
 
 NOBODY = -1
-_FORMAT = 3
+_FORMAT = 4
 _SAMPLE = 1000
 _TILED_SAMPLE = 100
 _PATCHES_A_SLIDE = 48
@@ -35,12 +37,9 @@ _REGION_NEIGHBOURS = 40
 _MEMORY = 300e6
 _STAGE = "Testing the archive on its own cases"
 
-QueryKind = Literal["slide", "region", "click"]
-"""Each has trials of its own, as a few tiles are noisier than a collage."""
-
-
-def kind_of_region(tiles: int) -> QueryKind:
-    return "click" if tiles <= 2 else "region"
+QueryKind = Literal["slide"] | int
+"""A whole slide, or a region by its level. Each has its own trials, as small ones are noisier."""
+KINDS: tuple[QueryKind, ...] = ("slide", *range(LEVELS))
 
 
 class Trials(NamedTuple):
@@ -80,7 +79,7 @@ class ArchiveStatistics:
             whitening = Whitening(*(arrays[field] for field in Whitening._fields))
             trials = {
                 kind: Trials(*(arrays[f"{kind} {field}"] for field in Trials._fields))
-                for kind in get_args(QueryKind)
+                for kind in KINDS
                 if f"{kind} slides" in arrays
             }
             stored = cls(whitening, trials, arrays["barcode"], tuple(arrays["counts"].tolist()))
@@ -106,11 +105,12 @@ def fit_statistics(
     diagnoses: SlideLabels,
     progress: Progress = silent,
     *,
-    regions: bool = True,
+    places: Mapping[int, PlaceIndex] | None = None,
 ) -> ArchiveStatistics:
     """Learn the archive's space, then search it with some of its own slides.
 
     `diagnoses` only sees to it that rare ones are tried, and that diagnosed slides are found.
+    Regions are tried at the levels for which `places` are given.
     """
     progress(_STAGE, 0, 0)
     shuffled = np.random.default_rng(0).permutation(len(barcodes)).tolist()
@@ -129,8 +129,10 @@ def fit_statistics(
         if done < _FEWEST_TRIALS:
             by_barcode.append(barcodes.distances(query.barcodes)[others].min(initial=np.inf))
     trials: dict[QueryKind, Trials] = {"slide": _trials(slides, found)}
-    if regions:
-        trials |= _region_trials(ranker, slides[:_REGION_TRIALS], diagnoses, progress)
+    for level, index in (places or {}).items():
+        trials[level] = _region_trials(
+            index, whitening, slides[:_REGION_TRIALS], diagnoses, progress
+        )
     counts = len(barcodes), int(diagnoses.labelled.sum())
     return ArchiveStatistics(whitening, trials, np.array(by_barcode, np.float32), counts)
 
@@ -151,52 +153,24 @@ def _trial_slides(shuffled: list[int], diagnoses: SlideLabels) -> list[int]:
 
 
 def _region_trials(
-    ranker: Ranker, slides: list[int], diagnoses: SlideLabels, progress: Progress
-) -> dict[QueryKind, Trials]:
-    """A tile and a larger part of a patch of each slide, among the slides nearest to that patch."""
-    random = np.random.default_rng(0)
-    queries, listed = [], []
-    asked_by: dict[int, list[tuple[int, int]]] = defaultdict(list)
-    for trial, slide in enumerate(slides):
-        progress(_STAGE, trial, 2 * len(slides))
-        (whole,) = ranker.projected([slide], True)
-        patch = random.choice(len(whole.shares), p=whole.shares / whole.shares.sum())
-        queries.append([_part(whole, patch, tiles) for tiles in (1, 4 if trial % 2 else None)])
-        others = diagnoses.groups != diagnoses.groups[slide]
-        ranked = ranker.rank(queries[-1][0], "refined", others, diagnoses)
-        listed.append(_shortened(ranked, diagnoses, _REGION_NEIGHBOURS).slides)
-        for place, match in enumerate(listed[-1].tolist()):
-            asked_by[match].append((trial, place))
-    # Slide by slide, so that the tiles of each are read once.
-    measured = [np.empty((2, 2, len(matches))) for matches in listed]
-    for done, (match, askers) in enumerate(asked_by.items()):
-        progress(_STAGE, len(asked_by) + done, 2 * len(asked_by))
-        (signature,) = ranker.projected([match], True)
-        for trial, place in askers:
-            measured[trial][..., place] = [compare_region(q, signature) for q in queries[trial]]
-    clicks, regions = (
-        _trials(slides, [Ranked.sorted(s, m[size]) for s, m in zip(listed, measured, strict=True)])
-        for size in (0, 1)
-    )
-    return {"click": clicks, "region": regions}
-
-
-def _part(slide: Signature, patch: int, count: int | None) -> Signature:
-    """A patch as a region, with `count` tiles from its middle or with all."""
-    one = slice(patch, patch + 1)
-    length = slide.lengths[0][one]
-    tiles, lengths = slide.vectors[one], length
-    if slide.tiles:
-        tiles, lengths = slide.tiles[patch], slide.lengths[1 + patch]
-    start = max(0, len(tiles) - (count or len(tiles))) // 2
-    some = slice(start, count and start + count)
-    return Signature(
-        slide.barcodes[one],
-        slide.vectors[one],
-        np.ones(1),
-        [tiles[some].copy()],
-        [length, lengths[some]],
-    )
+    index: PlaceIndex,
+    space: Whitening,
+    slides: list[int],
+    diagnoses: SlideLabels,
+    progress: Progress,
+) -> Trials:
+    """With one place of each slide, drawn at random."""
+    random, (starts, sizes) = np.random.default_rng(0), (index.groups.starts, index.groups.sizes)
+    queries = []
+    for slide in slides:
+        own = sizes[starts[slide] : starts[slide + 1]]
+        group = starts[slide] + random.choice(len(own), 1, p=own / own.sum())
+        vector = space.apply(random.choice(index.read(group)))
+        queries.append(
+            PlaceQuery(vector, unit(vector), diagnoses.groups != diagnoses.groups[slide])
+        )
+    found = index.search(space, queries, diagnoses, lambda _, *done: progress(_STAGE, *done))
+    return _trials(slides, [_shortened(f.ranked, diagnoses, _REGION_NEIGHBOURS) for f in found])
 
 
 def _shortened(ranked: Ranked, diagnoses: SlideLabels, nearest: int = _NEIGHBOURS) -> Ranked:
@@ -218,7 +192,4 @@ def _trials(slides: list[int], found: list[Ranked]) -> Trials:
 def _trimmed(slide: Signature) -> Signature:
     """Bounds the work on an archive that keeps whole lattices."""
     some = slice(None, None, 1 + (len(slide.vectors) - 1) // _PATCHES_A_SLIDE)
-    lengths = [patches[some] for patches in slide.lengths[:1]]
-    return Signature(
-        slide.barcodes[some], slide.vectors[some], slide.shares[some], slide.tiles[some], lengths
-    )
+    return Signature(*(rows[some] for rows in slide))

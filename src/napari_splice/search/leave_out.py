@@ -24,7 +24,7 @@ class LeaveOut:
         if query is None:
             (query,) = ranker.projected([slide])
         else:
-            query = ranker.whitening.project(query._replace(tiles=()))
+            query = ranker.whitening.project(query)
         own = labels.groups == labels.groups[slide]
         ranked = ranker.rank(query, "refined", ~own, labels)
         places = labels.one_a_patient(ranked.slides)

@@ -7,7 +7,7 @@ import numpy as np
 from cachetools import LRUCache
 from numpy.typing import NDArray
 
-from napari_splice.search.distances import Scale, compare_region, compare_slides
+from napari_splice.search.distances import Scale, compare_slides
 from napari_splice.search.index import SHORTLIST, BarcodeIndex, shortlist
 from napari_splice.search.labels import SlideLabels
 from napari_splice.search.signature import Signature
@@ -15,7 +15,6 @@ from napari_splice.search.whitening import Whitening
 
 VOTERS = 10
 """How many of the nearest patients may vote."""
-REGION_POOL = 1000
 
 Load = Callable[[Sequence[int], bool], list[Signature]]
 """The stored signatures of the slides at some positions, with their tiles or without."""
@@ -45,17 +44,15 @@ class Ranker:
         self, barcodes: BarcodeIndex, whitening: Whitening, load: Load, memory: float = 100e6
     ) -> None:
         self.barcodes, self.whitening, self._load = barcodes, whitening, load
-        self._kept: LRUCache[tuple[int, bool], Signature] = LRUCache(memory, _size)
+        self._kept: LRUCache[int, Signature] = LRUCache(memory, _size)
 
-    def projected(self, slides: Sequence[int], tiles: bool = False) -> list[Signature]:
-        found = {
-            slide: self._kept[slide, tiles] for slide in slides if (slide, tiles) in self._kept
-        }
+    def projected(self, slides: Sequence[int]) -> list[Signature]:
+        found = {slide: self._kept[slide] for slide in slides if slide in self._kept}
         if missing := [slide for slide in slides if slide not in found]:
-            for slide, stored in zip(missing, self._load(missing, tiles), strict=True):
+            for slide, stored in zip(missing, self._load(missing, False), strict=True):
                 found[slide] = signature = self.whitening.project(stored)
                 if _size(signature) <= self._kept.maxsize:
-                    self._kept[slide, tiles] = signature
+                    self._kept[slide] = signature
         return [found[slide] for slide in slides]
 
     def rank(
@@ -68,25 +65,16 @@ class Ranker:
     ) -> Ranked:
         """Order the shortlist that the barcodes give. `query` is projected."""
         scanned = self.barcodes.distances(query.barcodes)
-        if scale == "region" and eligible.sum() > size:
-            # One barcode of a few tiles says too little of which slides hold such tiles.
-            pool = shortlist(scanned, eligible, REGION_POOL)
-            scanned += 2  # Beyond any cosine distance.
-            for part in np.array_split(pool, 1 + len(pool) // SHORTLIST):
-                scanned[part] = compare_slides(query, self.projected(part.tolist()))[0]
         slides = shortlist(scanned, eligible, size)
         if len(slides) == size:
-            slides = _with_voters(slides, scanned, eligible, labels)
-        if scale == "region":  # One at a time: a slide's tiles take megabytes.
-            each = [compare_region(query, *self.projected([s], True)) for s in slides.tolist()]
-            return Ranked.sorted(slides, np.reshape(each, (-1, 2)).T)
+            slides = with_voters(slides, scanned, eligible, labels)
         measured = compare_slides(query, self.projected(slides.tolist()))
         if scale == "barcode":
             measured[0] = scanned[slides]
         return Ranked.sorted(slides, measured)
 
 
-def _with_voters(
+def with_voters(
     slides: NDArray[np.intp],
     scanned: NDArray[np.float64],
     eligible: NDArray[np.bool_],
@@ -102,4 +90,4 @@ def _with_voters(
 
 
 def _size(signature: Signature) -> int:
-    return 1000 + sum(rows.nbytes for rows in (signature.vectors, *signature.tiles))
+    return 1000 + signature.vectors.nbytes

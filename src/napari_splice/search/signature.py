@@ -17,8 +17,8 @@ class Signature(NamedTuple):
     vectors: NDArray[np.floating]
     shares: NDArray[np.floating]
     tiles: Sequence[NDArray[np.floating]] = ()
-    lengths: Sequence[NDArray[np.floating]] = ()
-    """Once projected, the former lengths of the unit `vectors`, then of each patch's tiles."""
+    lengths: NDArray[np.floating] = np.empty(0)
+    """Once projected, the former lengths of the unit `vectors`."""
 
     @classmethod
     def of(cls, patches: "Sequence[Patch]") -> "Signature":

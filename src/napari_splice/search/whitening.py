@@ -31,14 +31,17 @@ class Whitening(NamedTuple):
         centred = vectors.astype(np.float32) - self.centre
         return centred - (centred @ self.axes * self.losses) @ self.axes.T
 
+    def lengths(self, centred: Floats) -> Floats:
+        """The lengths that `apply` would give, for half the work. Never zero."""
+        lost = np.square(centred @ self.axes) @ (self.losses * (2 - self.losses))
+        return np.sqrt(np.maximum(np.vecdot(centred, centred) - lost, 1e-24))
+
     def project(self, signature: Signature) -> Signature:
-        """The signature with unit vectors in the archive's space."""
-        parts = [signature.vectors, *signature.tiles]
-        rows = self.apply(np.concatenate(parts))
-        lengths = np.linalg.norm(rows, axis=1)
-        ends = np.cumsum([len(part) for part in parts[:-1]], dtype=int)
-        vectors, *tiles = np.split(unit(rows), ends)
-        return signature._replace(vectors=vectors, tiles=tiles, lengths=np.split(lengths, ends))
+        """The signature with unit vectors in the archive's space, and without its tiles."""
+        rows = self.apply(signature.vectors)
+        return signature._replace(
+            vectors=unit(rows), tiles=(), lengths=np.linalg.norm(rows, axis=1)
+        )
 
 
 def fit_whitening(sample: Sequence[Signature]) -> Whitening:

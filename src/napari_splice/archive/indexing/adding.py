@@ -17,7 +17,7 @@ from napari_splice.archive.indexing.jobs import (
 from napari_splice.archive.indexing.planning import Batch
 from napari_splice.archive.look import Look
 from napari_splice.archive.opening import open_indexed
-from napari_splice.archive.store import cases, inputs, looks
+from napari_splice.archive.store import cases, inputs, looks, places
 from napari_splice.archive.store.database import Connection, Database
 from napari_splice.archive.store.recipes import read_recipe, read_weights
 from napari_splice.batch import Failure, slide_by_slide
@@ -31,8 +31,8 @@ from napari_splice.progress import Progress
 class Indexing:
     """One run. If the archive does not exist yet, the first finished slide creates it."""
 
-    def __init__(self, batch: Batch, progress: Progress) -> None:
-        self._batch = batch
+    def __init__(self, batch: Batch, progress: Progress, tiles: bool | None = None) -> None:
+        self._batch, self._tiles = batch, tiles
         self._database = batch.database
         self._progress = progress
         self._report = IndexReport(failed=[*batch.plan.failed], problems=[*batch.plan.problems])
@@ -102,6 +102,7 @@ class Indexing:
                 )
             if self._batch.is_done(connection, job):
                 return
+            self._note_tile_choice(connection)
             case_id = self._case_for(connection, job)
             if not embedded.lossy and inputs.read_lossy(connection, job.identity):
                 cases.move_case(connection, case_id, job.path)
@@ -111,6 +112,10 @@ class Indexing:
             self._report.problems += link_rescans(connection, case_id, same_glass)
         self._added.add(job.identity)
         self._report.problems += remarks(job, embedded)
+
+    def _note_tile_choice(self, connection: Connection) -> None:
+        if self._tiles is not None:
+            places.write_tile_choice(connection, self._tiles)
 
     def _case_for(self, connection: Connection, job: Job) -> int:
         if case_id := cases.find_case(connection, job.identity):
@@ -148,6 +153,7 @@ class Indexing:
             files = cases.read_files(connection)
             ids = {i: files[i].id for i in jobs if i in files and i not in self._added}
             self._label(connection, ids)
+            self._note_tile_choice(connection)
             for case_id, path in moves.items():
                 cases.move_case(connection, case_id, path)
             for identity, case_id in ids.items():

@@ -1,7 +1,7 @@
 """Embedding one slide for an archive, in this process or on a worker."""
 
-from collections.abc import Generator, Iterable
-from contextlib import suppress
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
@@ -9,6 +9,7 @@ from typing import NamedTuple
 from napari_splice.archive.editing import LabelReport
 from napari_splice.archive.look import Look
 from napari_splice.archive.opening import open_indexed
+from napari_splice.archive.pictures import Overview
 from napari_splice.archive.spelling import value_key
 from napari_splice.archive.store import cases, inputs, looks
 from napari_splice.archive.store.collages import PackedCollage, delete_collages, write_collage
@@ -19,9 +20,9 @@ from napari_splice.cluster import Workers
 from napari_splice.embedding import Recipe, embed_collage, install_weights
 from napari_splice.errors import SpliceError
 from napari_splice.location import Location
-from napari_splice.patching import Corrections, load_corrections, select, survey
+from napari_splice.patching import Corrections, Survey, load_corrections, select, survey
 from napari_splice.progress import Progress, silent
-from napari_splice.slide import Lossy
+from napari_splice.slide import Lossy, Slide
 
 
 @dataclass
@@ -30,6 +31,16 @@ class IndexReport(LabelReport):
     """Slides that were embedded: new ones, and those with a new file, mask or calibration."""
     unchanged: list[Location] = field(default_factory=list)
     failed: list[Failure] = field(default_factory=list)
+    tiled: list[Location] = field(default_factory=list)
+    """Slides whose every tile was indexed."""
+
+    def include_tiles(self, tiling: "IndexReport") -> None:
+        """Take in the report of the tiles that followed the collages."""
+        self.tiled = tiling.tiled
+        self.problems += [
+            f"{path.name} can be searched by its collage only. {reason}"
+            for path, reason in tiling.failed
+        ]
 
 
 class Job(NamedTuple):
@@ -49,6 +60,7 @@ class Job(NamedTuple):
 class Embedded(NamedTuple):
     collage: PackedCollage
     look: Look
+    overview: Overview
     damaged: int
     """How many tiles could not be read."""
     lossy: Lossy | None
@@ -73,18 +85,27 @@ def job_as_indexed(database: Database, path: Location, identity: str) -> Job:
     return job
 
 
+@contextmanager
+def open_job(
+    recipe: Recipe, job: Job, weights: bytes | None, progress: Progress
+) -> Iterator[tuple[Slide, Survey]]:
+    """The job's slide and its tissue, with the encoder at hand."""
+    if weights is not None:
+        install_weights(recipe, weights)
+    corrections = Corrections.from_bytes(job.corrections) if job.corrections else Corrections()
+    with open_indexed(job.path, job.identity, job.inputs.mpp) as slide:
+        yield slide, survey(slide, recipe.collage, progress, corrections=corrections)
+
+
 def embed_slide(
     recipe: Recipe, job: Job, weights: bytes | None, progress: Progress = silent
 ) -> Embedded | str:
-    if weights is not None:
-        install_weights(recipe, weights)
     try:
-        corrections = Corrections.from_bytes(job.corrections) if job.corrections else Corrections()
-        with open_indexed(job.path, job.identity, job.inputs.mpp) as slide:
-            found = survey(slide, recipe.collage, progress, corrections=corrections)
+        with open_job(recipe, job, weights, progress) as (slide, found):
             collage = select(found.lattice, recipe.collage)
             packed = PackedCollage.of(list(embed_collage(slide, collage, recipe, progress)))
-            return Embedded(packed, Look.of(slide), len(slide.damaged), slide.lossy)
+            pictures = Look.of(slide), Overview.of(slide)
+            return Embedded(packed, *pictures, len(slide.damaged), slide.lossy)
     except Exception as error:  # One bad slide must not end a night's indexing.
         return explain(job.path, error)
 
@@ -124,6 +145,7 @@ def replace_collage(connection: Connection, case_id: int, job: Job, embedded: Em
     delete_collages(connection, case_id)
     write_collage(connection, case_id, state(connection, "recipe"), embedded.collage)
     looks.write_look(connection, case_id, embedded.look)
+    looks.write_overview(connection, case_id, embedded.overview)
     count_change(connection, "collages")
     count_change(connection, "drift")
 

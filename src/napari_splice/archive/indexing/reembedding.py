@@ -89,6 +89,7 @@ def _stage(
             return []  # Removed, or corrected and due for the next round.
         write_collage(connection, case_id, recipe_id, embedded.collage)
         looks.write_look(connection, case_id, embedded.look)
+        looks.write_overview(connection, case_id, embedded.overview)
         if embedded.lossy:  # A mark is not cleared here, as the old collage may stay in use.
             inputs.write_lossy(connection, case_id, embedded.lossy)
         if job.lacks_corrections:

@@ -7,32 +7,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_splice.archive.case import LOSSY_COLUMN
+from napari_splice.archive.pictures import Overview
 from napari_splice.archive.queries import wording
+from napari_splice.archive.queries.comparing import CollageComparison, Hit, RegionComparison
 from napari_splice.archive.queries.patches import QueryPatches
-from napari_splice.archive.queries.query import Query
+from napari_splice.archive.queries.query import Example, Query
 from napari_splice.archive.queries.result import Match, Pair, SearchResult
 from napari_splice.archive.queries.snapshot import View
 from napari_splice.archive.spelling import patient_key
 from napari_splice.archive.store.cases import find_case, find_column, read_case, read_cases
-from napari_splice.archive.store.collages import Pictures
+from napari_splice.archive.store.collages import NO_THUMBNAIL, Pictures
 from napari_splice.archive.store.database import state
-from napari_splice.embedding import Patch
+from napari_splice.archive.store.looks import read_overview
+from napari_splice.embedding.tiles import TILE_UM
 from napari_splice.errors import ArchiveError
-from napari_splice.search import (
-    PAPER_VOTERS,
-    SHORTLIST,
-    Decision,
-    PatchPair,
-    QueryKind,
-    Ranked,
-    Ranker,
-    Scale,
-    Signature,
-    SlideLabels,
-    kind_of_region,
-    pair_patches,
-    vote,
-)
+from napari_splice.search import PAPER_VOTERS, Decision, Ranked, SlideLabels, vote
 
 
 def answer(
@@ -47,87 +36,105 @@ def answer(
     eligible = view.allowed(where) & ~left_out
     if where:
         notes.append(wording.filter_note(where, int(eligible.sum())))
+    eligible &= ~np.isin(view.catalogue.case_ids, [e.case_id or 0 for e in query.unlike])
     notes += [*_remarks(found), *view.damage()]
-    complete = len(found.patches) == found.total
-    verdict = "No vote: no other case is left to compare with."
+    by_place = found.is_region and query.ranking == "refined"
     result = SearchResult(
         [],
         None,
-        verdict,
+        "No vote: no other case is left to compare with.",
         notes,
-        complete,
+        len(found.patches) == found.total,
         patient,
         found.patches,
         column=column,
         collage_region=found.collage_region,
+        scale_um=TILE_UM << found.patches[0].level if by_place else None,
+        recipe_id=found.recipe_id,
     )
-    if not eligible.any():
+    if not len(view):
         return result
 
-    scale: Scale = query.ranking
-    kind: QueryKind = "slide"
-    if found.extent == "region" and scale == "refined":
-        scale, kind = "region", kind_of_region(len(found.patches[0].tile_boxes))
-    statistics, labels = view.statistics(kind), view.labels(column)
-    ranker = Ranker(view.catalogue.barcodes, statistics.whitening, view.load)
-    signature = Signature.of(found.patches)
-    signature = statistics.whitening.project(
-        signature if scale == "region" else signature._replace(tiles=())
-    )
-    listed = ranked = ranker.rank(signature, scale, eligible, labels)
-    if query.top > SHORTLIST:  # How many matches are shown must not change the vote.
-        listed = ranker.rank(signature, scale, eligible, labels, query.top)
+    labels = view.labels(column)
+    # A patient's other slides take up room in the list.
+    room = query.top * (4 if query.one_a_patient else 1)
+    compare = RegionComparison if by_place else CollageComparison
+    compared = compare(view, query, found, eligible, labels, room)
+    result = replace(result, sought=compared.sought)
+    if not eligible.any():
+        return result
+    if found.is_region:
+        tiled = view.stored_places(found.patches[0].level).complete if by_place else np.False_
+        if collages := int((eligible & ~tiled).sum()):
+            notes.append(wording.collages_note(collages, int(eligible.sum())))
 
-    decision = view.voting(column, kind, where).decide(ranked, left_out)
+    decision = view.voting(column, compared.kind, where).decide(compared.ranked, left_out)
     voters: list[int] = []
-    if not complete:
+    if not result.complete:
         verdict = f"No vote yet: {len(found.patches)} of {found.total} patches compared."
-    elif scale == "barcode" and decision.voters:
-        winner, voters, verdict = _papers_vote(ranked, labels, decision)
-        result = replace(result, vote=winner, differential=decision.differential)
+        result = replace(result, verdict=verdict)
+    elif query.examples:
+        result = replace(result, verdict=wording.STEERED, differential=decision.differential)
+    elif query.ranking == "barcode" and decision.voters:
+        winner, voters, verdict = _papers_vote(compared.ranked, labels, decision)
+        result = replace(result, vote=winner, verdict=verdict, differential=decision.differential)
     else:
-        voters, verdict = decision.voters, wording.verdict(decision, column)
+        voters = decision.voters
         result = replace(
-            result, vote=decision.vote, differential=decision.differential, record=decision.record
+            result,
+            vote=decision.vote,
+            verdict=wording.verdict(decision, column),
+            differential=decision.differential,
+            record=decision.record,
         )
         if result.vote and not all(view.labels("patient").values[slide] for slide in voters):
             notes.append(
                 "Some cases name no patient. If they share one, the archive's record is too good."
             )
 
-    shown = listed.slides[: query.top].tolist()
-    measured = {
-        s: rest for r in (ranked, listed) for s, *rest in zip(*(a.tolist() for a in r), strict=True)
+    shown = compared.listed.slides
+    if query.one_a_patient:
+        shown = shown[np.sort(np.unique(labels.groups[shown], return_index=True)[1])]
+    slides = shown[: query.top].tolist()
+    matches = {
+        slide: _match(view, compared, slide, pictures, decision.limit, votes=slide in voters)
+        for slide in dict.fromkeys(slides + voters)
     }
-    best = statistics.trials[kind].distances[:, 0]
-    if scale == "barcode":
-        best = statistics.best_by_barcode
-    matches = {}
-    for slide in dict.fromkeys(shown + voters):
-        distance, gap = measured[slide]
-        far = gap > decision.limit
-        collage_id = int(view.catalogue.collage_ids[slide])
-        if collage_id not in pictures:
-            pictures[collage_id] = Pictures(view.connection, collage_id)
-        pairs = pair_patches(signature, ranker.projected([slide], scale == "region")[0], scale)
-        matches[slide] = Match(
-            read_case(view.connection, int(view.catalogue.case_ids[slide])),
-            distance,
-            "far" if far else wording.closeness(distance, best),
-            slide in voters,
-            [_pair(pair, found.patches[pair.query], pictures[collage_id]) for pair in pairs],
-            far,
-        )
     if patient and any(match.case.patient is None for match in matches.values()):
         notes.append("Some matches name no patient, so they could be this patient's.")
     if any(match.case.value(LOSSY_COLUMN) for match in matches.values()):
         notes.append("Some matches were indexed from lossy copies of their slides.")
     return replace(
         result,
-        matches=[matches[slide] for slide in shown],
-        verdict=verdict,
+        matches=[matches[slide] for slide in slides],
         voters=[matches[slide] for slide in voters],
     )
+
+
+def _match(
+    view: View,
+    compared: CollageComparison | RegionComparison,
+    slide: int,
+    pictures: dict[int, Pictures],
+    limit: float,
+    *,
+    votes: bool,
+) -> Match:
+    ranked = compared.listed if slide in compared.listed.slides else compared.ranked
+    _, (distance,), (gap,) = (rows.tolist() for rows in ranked.only(ranked.slides == slide))
+    case = read_case(view.connection, int(view.catalogue.case_ids[slide]))
+    collage_id = int(view.catalogue.collage_ids[slide])
+    if collage_id not in pictures:
+        pictures[collage_id] = Pictures(view.connection, collage_id)
+    overview = read_overview(view.connection, case.id)
+    pairs = [
+        _pair(hit, pictures[collage_id], overview)
+        for hit in compared.hits(slide, pictures[collage_id].boxes)
+    ]
+    mark = 0 if gap > limit else wording.mark(distance, compared.usual)
+    example = Example(None if compared.kind == "slide" else pairs[0].match_box, case.id)
+    words = wording.CLOSENESS[mark]
+    return Match(case, distance, words, votes, pairs, mark == 0, mark, example, overview)
 
 
 def _papers_vote(
@@ -167,11 +174,8 @@ def _remarks(found: QueryPatches) -> Iterator[str]:
     if len(found.collage_region):
         yield (
             "Only the region drawn for this slide's collage was searched with. "
-            "To search with the whole slide, clear that region or, if a colleague drew it, draw "
-            "your own around all the tissue."
+            "Clear that region to search with the whole slide."
         )
-    if found.extent != "slide":
-        yield "Only the collage patches of each case were searched, not all its tissue."
     if found.lossy:
         yield (
             "This is a lossy copy, whose blur can change the vote or make nothing seem close. "
@@ -184,11 +188,14 @@ def _remarks(found: QueryPatches) -> Iterator[str]:
         )
 
 
-def _pair(found: PatchPair, patch: Patch, pictures: Pictures) -> Pair:
-    box = place = pictures.boxes[found.match]
-    tiles = pictures.tile_boxes(found.match)
-    # A region of a few tiles matches a place within the patch; a larger one, all of it.
-    if found.tile is not None and 4 * len(patch.tile_boxes) <= len(tiles):
-        place = tiles[found.tile]
-    thumbnail = pictures.thumbnail(found.match)
-    return Pair(patch.box, place, patch.thumbnail, thumbnail, found.distance, box)
+def _pair(hit: Hit, pictures: Pictures, overview: Overview | None) -> Pair:
+    """With the best stored picture that shows the hit."""
+    patch, box, distance = hit
+    around = [n for n, stored in enumerate(pictures.boxes) if stored.intersection(box) == box]
+    if around:
+        thumbnail, shown = pictures.thumbnail(around[0]), pictures.boxes[around[0]]
+    elif overview:
+        thumbnail, shown = overview.picture, overview.box
+    else:
+        thumbnail, shown = NO_THUMBNAIL, box
+    return Pair(patch.box, box, patch.thumbnail, thumbnail, distance, shown)

@@ -2,10 +2,14 @@
 
 from collections import deque
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from napari_splice.archive.case import Case
 from napari_splice.archive.opening import File, archived_calibration, open_calibrated, open_case
@@ -14,17 +18,20 @@ from napari_splice.archive.queries.patches import PatchSource, QueryPatches
 from napari_splice.archive.queries.query import Query
 from napari_splice.archive.queries.result import SearchResult
 from napari_splice.archive.queries.snapshot import Snapshot, Snapshots, View
-from napari_splice.archive.store.cases import count_cases, find_column
-from napari_splice.archive.store.collages import Pictures
-from napari_splice.archive.store.database import Database
-from napari_splice.archive.store.inputs import corrections_for
+from napari_splice.archive.store.cases import count_cases, find_case, find_column
+from napari_splice.archive.store.checksums import DamagedCaseError
+from napari_splice.archive.store.collages import Pictures, find_collage
+from napari_splice.archive.store.database import Connection, Database, state
+from napari_splice.archive.store.inputs import CollageInputs, corrections_for, read_inputs
+from napari_splice.archive.store.places import read_levels
 from napari_splice.archive.store.recipes import read_recipe
-from napari_splice.embedding import HeatMap, Patch, Recipe, like_tissue
+from napari_splice.embedding import HeatMap, Patch, Recipe
+from napari_splice.embedding.heat_map import growing_heat_maps, heat_map
 from napari_splice.errors import ArchiveError
 from napari_splice.location import Place
 from napari_splice.patching import Corrections, survey
 from napari_splice.progress import Progress, silent
-from napari_splice.slide import Calibration, Slide
+from napari_splice.slide import Box, Calibration, Slide
 
 
 class SearchableArchive:
@@ -117,13 +124,42 @@ class SearchableArchive:
             yield self._snapshots.read(partial(answer, query, patches, pictures))
 
     def like_tissue(
-        self, slide: Slide, patch: Patch, progress: Progress = silent
+        self, slide: Slide | Case, result: SearchResult, progress: Progress = silent
     ) -> Iterator[HeatMap]:
-        """Ever better maps of the tissue in a slide that is like a patch of a search's result."""
-        slide, recipe = self.calibrated(slide), self.recipe
-        corrections = self.corrections_of(slide)
-        lattice = survey(slide, recipe.collage, progress, corrections=corrections).lattice
-        return like_tissue(slide, lattice, patch, recipe, progress)
+        """Maps of the tissue in a slide that is like what a search looked for.
+
+        There is just one, for which no pixel is read, if every tile of the slide is indexed.
+        """
+        if (sought := result.sought) is None:
+            raise ArchiveError(f"{self.path} has no sound case to compare tissue by.")
+        slide = slide if isinstance(slide, Case) else self.calibrated(slide)
+        with self._database.reading() as connection:
+            if state(connection, "recipe") != result.recipe_id:
+                raise ArchiveError("The archive was given another encoder meanwhile. Search again.")
+            recipe, stored = read_recipe(connection), None
+            if (
+                case_id := slide.id
+                if isinstance(slide, Case)
+                else _case_as_it_is(connection, slide)
+            ):
+                with suppress(DamagedCaseError):
+                    stored = read_levels(
+                        connection, find_collage(connection, case_id), sought.level
+                    )
+        if stored:
+            yield heat_map(*stored, sought.likeness)
+            return
+        self._patches.load_encoder(recipe, progress)
+        with self._opened(slide) as opened:
+            corrections = self.corrections_of(opened)
+            tissue = survey(opened, recipe.collage, progress, corrections=corrections).tissue
+            asked = recipe, sought.level, sought.likeness
+            yield from growing_heat_maps(opened, tissue, *asked, progress)
+
+    def picture(self, case: Case, box: Box, side: int = 256) -> NDArray[np.uint8]:
+        """A box of a case's slide, such as a match's, at most `side` pixels wide and high."""
+        with open_case(self._database, case) as slide:
+            return slide.read(*box, downsample=max(1, max(box[2:]) / side))
 
     def _growing_patches(
         self, slide: Slide | Case | Place, query: Query, progress: Progress
@@ -133,14 +169,24 @@ class SearchableArchive:
                 raise ArchiveError(f"{self.path} is empty. Index some slides into it first.")
             for column in (query.column, *query.where):
                 find_column(connection, column)
-        if isinstance(slide, Slide):
-            yield from self._patches.of_slide(self.calibrated(slide), query.region, progress)
-        elif isinstance(slide, Case) and query.region is None:
+        on_slide = query.region or any(example.case_id is None for example in query.examples)
+        if isinstance(slide, Case) and not on_slide:
             yield self._patches.of_case(slide.id)
-        else:
-            with (
-                open_case(self._database, slide)
-                if isinstance(slide, Case)
-                else self.open_slide(slide) as opened
-            ):
-                yield from self._patches.of_slide(opened, query.region, progress)
+            return
+        with self._opened(slide) as opened:
+            yield from self._patches.of_slide(opened, query, progress)
+
+    def _opened(self, slide: Slide | Case | Place) -> AbstractContextManager[Slide]:
+        """As the archive calibrates it. A slide that was open already stays so."""
+        if isinstance(slide, Slide):
+            return nullcontext(self.calibrated(slide))
+        return (
+            open_case(self._database, slide) if isinstance(slide, Case) else self.open_slide(slide)
+        )
+
+
+def _case_as_it_is(connection: Connection, slide: Slide) -> int | None:
+    """The slide's case, unless its mask or µm/px has been corrected since it was indexed."""
+    stored = read_inputs(connection, slide.identity)
+    same = CollageInputs.of(slide, stored).give_same_collage(stored)
+    return find_case(connection, slide.identity) if same else None

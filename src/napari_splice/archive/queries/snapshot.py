@@ -19,8 +19,11 @@ from napari_splice.archive.store.checksums import DamagedCaseError, damage
 from napari_splice.archive.store.collages import cases_left_out, read_barcodes, read_signature
 from napari_splice.archive.store.database import Connection, Database, state
 from napari_splice.archive.store.looks import read_rescans
+from napari_splice.archive.store.places import ArchivePlaces
 from napari_splice.archive.store.recipes import read_recipe, read_statistics, write_statistics
 from napari_splice.cache import DiskCache
+from napari_splice.embedding.encoders.base import Floats
+from napari_splice.embedding.places import LEVELS
 from napari_splice.errors import ArchiveError
 from napari_splice.progress import Progress, silent
 from napari_splice.search import (
@@ -28,6 +31,7 @@ from napari_splice.search import (
     BarcodeIndex,
     LeaveOut,
     Load,
+    PlaceIndex,
     QueryKind,
     Ranker,
     Signature,
@@ -57,6 +61,7 @@ class Catalogue:
     statistics: dict[Hashable, ArchiveStatistics] = field(default_factory=dict)
     labels: dict[str, SlideLabels] = field(default_factory=dict)
     votings: LRUCache[Hashable, Voting] = field(default_factory=lambda: LRUCache(_KEPT_VOTINGS))
+    places: dict[int, ArchivePlaces] = field(default_factory=dict)
     lock: threading.Lock = field(default_factory=threading.Lock)
 
     def without(self, case_id: int) -> "Catalogue":
@@ -69,6 +74,12 @@ class Catalogue:
     ) -> list[Signature]:
         return [read_signature(connection, int(self.collage_ids[s]), tiles=tiles) for s in slides]
 
+    def places_of(self, connection: Connection, level: int) -> ArchivePlaces:
+        with self.lock:
+            if level not in self.places:
+                self.places[level] = ArchivePlaces(connection, self.collage_ids.tolist(), level)
+            return self.places[level]
+
 
 class View:
     """A catalogue and the rows behind it, inside one transaction."""
@@ -80,6 +91,13 @@ class View:
 
     def __len__(self) -> int:
         return len(self.catalogue.case_ids)
+
+    def stored_places(self, level: int) -> ArchivePlaces:
+        return self.catalogue.places_of(self.connection, level)
+
+    def places(self, level: int) -> PlaceIndex:
+        stored = self.stored_places(level)
+        return PlaceIndex(stored.groups, partial(stored.read, self.connection))
 
     def having(self, column: str, value: str) -> NDArray[np.bool_]:
         self.labels(column)  # Notices damage.
@@ -119,7 +137,7 @@ class View:
             if found and changes > (found.counts[0] if len(self) >= _ALWAYS_REFIT_BELOW else 0):
                 found = None
         if found is None or kind not in found.trials:
-            found = self._unstored_statistics(regions=kind != "slide")
+            found = self._unstored_statistics({kind, *(found.trials if found else ())})
         if key not in kept:
             kept.clear()
         kept[key] = found
@@ -142,15 +160,19 @@ class View:
                 votings[key] = Voting(self.labels(column), trials, self.allowed(where))
             return votings[key]
 
-    def _unstored_statistics(self, *, regions: bool) -> ArchiveStatistics:
+    def _unstored_statistics(self, kinds: set[QueryKind]) -> ArchiveStatistics:
         """A search never writes to the archive, so these are kept in the cache folder."""
         catalogue, diagnoses = self.catalogue, self.labels("diagnosis")
         arrays = np.concatenate([catalogue.case_ids, diagnoses.groups, diagnoses.codes])
         recipe = read_recipe(self.connection).to_json()
-        key = recipe, catalogue.barcodes.digest, hashlib.sha256(arrays.data).hexdigest(), regions
+        places = {level: self.places(level) for level in range(LEVELS) if level in kinds}
+        digest = hashlib.sha256(arrays.data)
+        for index in places.values():
+            digest.update(index.groups.centres.data)
+        key = recipe, catalogue.barcodes.digest, digest.hexdigest(), list(places)
         with suppress(ValueError):
             return ArchiveStatistics.from_bytes(_CACHE.load_bytes(key), catalogue.case_ids)
-        statistics = fit_statistics(catalogue.barcodes, self.load, diagnoses, regions=regions)
+        statistics = fit_statistics(catalogue.barcodes, self.load, diagnoses, places=places)
         _CACHE.save_bytes(key, statistics.to_bytes(catalogue.case_ids))
         return statistics
 
@@ -268,9 +290,13 @@ class Snapshots:
             if not len(view) or not _outgrown(*view.stored_statistics(), diagnoses):
                 return
             revision = _revision(view.connection)
+            stored = [view.stored_places(level) for level in range(LEVELS)]
         load = partial(self._signatures, catalogue)
+        places = {n: PlaceIndex(s.groups, partial(self._members, s)) for n, s in enumerate(stored)}
         try:
-            statistics = fit_statistics(catalogue.barcodes, load, diagnoses, progress)
+            statistics = fit_statistics(
+                catalogue.barcodes, load, diagnoses, progress, places=places
+            )
         except DamagedCaseError:
             raise
         except ArchiveError:
@@ -289,6 +315,10 @@ class Snapshots:
     ) -> list[Signature]:
         with self._database.reading() as connection:
             return catalogue.signatures(connection, slides, tiles)
+
+    def _members(self, stored: ArchivePlaces, groups: NDArray[np.intp]) -> Floats:
+        with self._database.reading() as connection:
+            return stored.read(connection, groups)
 
     def _load(self, connection: Connection) -> Catalogue:
         collages, labels = state(connection, "collages"), state(connection, "labels")

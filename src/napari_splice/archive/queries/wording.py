@@ -9,11 +9,14 @@ from napari_splice.search import FEWEST_SEARCHES, PAPER_VOTERS, Decision, Vote
 from napari_splice.words import counted
 
 _FEWEST_DISTANCES = 3
-_CLOSENESS = (
-    "closer than most best matches",
-    "as close as a usual best match",
-    "farther than most best matches",
-)
+CLOSENESS = {
+    3: "closer than most best matches",
+    2: "as close as a usual best match",
+    1: "farther than most best matches",
+    0: "far",
+    None: "too few cases to say how close",
+}
+STEERED = "No vote: your examples steer these matches, and the archive's record cannot judge that."
 
 
 def verdict(decision: Decision, column: str) -> str:
@@ -77,12 +80,18 @@ def paper_verdict(count: Vote, winner: str | None, backers: int) -> str:
     )
 
 
-def closeness(distance: float, best: NDArray[np.floating]) -> str:
+def mark(distance: float, best: NDArray[np.floating]) -> int | None:
     """The distance of a match that is not far, against the `best` that the archive's own find."""
     best = best[np.isfinite(best) & (best > 1e-5)]
     if len(best) < _FEWEST_DISTANCES:
-        return "too few cases to say how close"
-    return _CLOSENESS[np.searchsorted(np.percentile(best, (25, 75)), distance)]
+        return None
+    return 3 - int(np.searchsorted(np.percentile(best, (25, 75)), distance))
+
+
+def collages_note(collages: int, slides: int) -> str:
+    """For a region search among `slides`, of which so many have no tiles indexed."""
+    which = "each case" if collages == slides else f"{collages:,} of the {slides:,} cases"
+    return f"Only the collage patches of {which} were searched, not all the tissue."
 
 
 def patient_note(patient: str | None, slides: int, *, indexed: bool) -> str:

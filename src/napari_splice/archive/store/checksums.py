@@ -15,6 +15,8 @@ COVERED = {
     "collages": "id, case_id, patches, barcodes",
     "corrections": "case_id, digest, data",
     "overviews": "case_id, picture",
+    "colour_overviews": "case_id, box, picture",
+    "tile_codes": "collage_id, level, side, width, height, sizes, checks, centres",
 }
 # These tables' checksums are columns of `collages`, so adding them did not rewrite the large rows.
 COLLAGE_PARTS = {

@@ -1,14 +1,13 @@
 """A slide's embedded collage, as it is stored."""
 
-import io
 import struct
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
+from napari_splice.archive.pictures import decode_picture, encode_picture
 from napari_splice.archive.store.cases import count_cases, require_cases
 from napari_splice.archive.store.checksums import (
     COLLAGE_PARTS,
@@ -20,13 +19,14 @@ from napari_splice.archive.store.checksums import (
 )
 from napari_splice.archive.store.database import Connection, state
 from napari_splice.embedding import Patch, pack_tiles, unpack_tiles
+from napari_splice.embedding.tiles import FIELD_LEVEL
 from napari_splice.errors import ArchiveError
 from napari_splice.location import Location, as_location
 from napari_splice.search import BarcodeIndex, Signature
 from napari_splice.slide import Box
 
-_THUMBNAIL_QUALITY = 50
-_NO_THUMBNAIL = np.full((1, 1, 3), 240, np.uint8)
+_CHANGED = "Slides were removed or indexed again meanwhile. Please try again."
+NO_THUMBNAIL = np.full((1, 1, 3), 240, np.uint8)
 
 
 class PackedCollage(NamedTuple):
@@ -52,7 +52,7 @@ class PackedCollage(NamedTuple):
             signature.vectors.astype("<f2").tobytes(),
             _join(_pack_boxes(patch.tile_boxes) for patch in patches),
             _join(pack_tiles(patch.tile_vectors, patch.vector) for patch in patches),
-            _join(_encode(patch.thumbnail) for patch in patches),
+            _join(encode_picture(patch.thumbnail) for patch in patches),
         )
 
 
@@ -90,6 +90,17 @@ def find_collage(connection: Connection, case_id: int) -> int:
         require_cases(connection, [case_id])
         raise damage(connection, case_id)
     return row[0]
+
+
+def case_of_collage(connection: Connection, collage_id: int) -> int:
+    row = connection.execute("SELECT case_id FROM collages WHERE id = ?", (collage_id,)).fetchone()
+    if row is None:
+        raise ArchiveError(_CHANGED)
+    return row[0]
+
+
+def count_features(connection: Connection, collage_id: int) -> int:
+    return read_signature(connection, collage_id).vectors.shape[1]
 
 
 def cases_lacking_collage(connection: Connection, recipe_id: int) -> list[tuple[Location, str]]:
@@ -145,36 +156,88 @@ def read_signature(connection: Connection, collage_id: int, *, tiles: bool = Fal
 
 
 class Pictures:
-    """Where a stored collage's patches and tiles lie, and how the patches look."""
+    """Where a stored collage's patches lie, and how they look."""
 
     def __init__(self, connection: Connection, collage_id: int) -> None:
         self.boxes = _unpack_boxes(_read(connection, "vectors", collage_id)[0])
-        self._tile_boxes = _split(_read(connection, "tiles", collage_id)[0])
         self._images = _split(_read(connection, "thumbnails", collage_id)[0])
         self._decoded: dict[int, NDArray[np.uint8]] = {}
 
-    def tile_boxes(self, patch: int) -> list[Box]:
-        return _unpack_boxes(self._tile_boxes[patch]) if self._tile_boxes else []
-
     def thumbnail(self, patch: int) -> NDArray[np.uint8]:
         if not self._images:
-            return _NO_THUMBNAIL
+            return NO_THUMBNAIL
         if patch not in self._decoded:
-            with Image.open(io.BytesIO(self._images[patch]), formats=["WEBP"]) as image:
-                self._decoded[patch] = np.asarray(image.convert("RGB"))
+            self._decoded[patch] = decode_picture(self._images[patch])
         return self._decoded[patch]
+
+
+class CollagePlaces:
+    """A collage as places of one level, for a slide without tile codes. A patch is one group."""
+
+    def __init__(self, connection: Connection, collage_id: int, level: int) -> None:
+        boxes, _, vectors = _read(connection, "vectors", collage_id)
+        self._patch_boxes = np.frombuffer(boxes, "<i4").reshape(-1, 4)
+        self._patches = np.frombuffer(vectors, "<f2").reshape(len(self._patch_boxes), -1)
+        stored = _read(connection, "tiles", collage_id) if level < FIELD_LEVEL else (b"", b"")
+        self._level, (self._tile_boxes, self._tiles) = level, map(_split, stored)
+
+    @property
+    def centres(self) -> NDArray[np.uint8]:
+        packed = pack_tiles(self._patches, np.zeros(self._patches.shape[1]))
+        return np.frombuffer(packed, np.uint8).reshape(len(self._patches), -1)
+
+    @property
+    def sizes(self) -> NDArray[np.intp]:
+        return np.array([len(self._members(patch)) for patch in range(len(self._patches))])
+
+    @property
+    def boxes(self) -> NDArray[np.intp]:
+        """Of all places, group by group."""
+        found = []
+        for patch in range(len(self._patches)):
+            for tiles in (self._boxes_in(patch)[rows] for rows in self._members(patch)):
+                corner = tiles[:, :2].min(axis=0)
+                found.append([*corner, *(tiles[:, :2] + tiles[:, 2:]).max(axis=0) - corner])
+        return np.array(found, np.intp)
+
+    def vectors(self, patches: Iterable[int]) -> NDArray[np.float32]:
+        """Of the places in some patches."""
+        if not self._tiles:
+            return self._patches[list(patches)].astype(np.float32)
+        found = []
+        for patch in patches:
+            tiles = unpack_tiles(self._tiles[patch], self._patches[patch])
+            if self._level:
+                tiles = np.stack([tiles[rows].mean(axis=0) for rows in self._members(patch)])
+            found.append(tiles)
+        return np.concatenate(found)
+
+    def _boxes_in(self, patch: int) -> NDArray[np.int32]:
+        if not self._tiles:
+            return self._patch_boxes[patch : patch + 1]
+        return np.frombuffer(self._tile_boxes[patch], "<i4").reshape(-1, 4)
+
+    def _members(self, patch: int) -> list[list[int]]:
+        """The tiles of each place."""
+        left, top = self._patch_boxes[patch, :2].tolist()
+        places: dict[object, list[int]] = {}
+        for tile, (x, y, width, height) in enumerate(self._boxes_in(patch).tolist()):
+            square = round((x - left) / width) // 2, round((y - top) / height) // 2
+            places.setdefault(square if self._level else tile, []).append(tile)
+        return list(places.values())
 
 
 def read_patches(connection: Connection, collage_id: int) -> list[Patch]:
     signature = read_signature(connection, collage_id, tiles=True)
     pictures = Pictures(connection, collage_id)
+    tile_boxes = _split(_read(connection, "tiles", collage_id)[0])
     return [
         Patch(
             box=box,
             share=float(signature.shares[i]),
             vector=signature.vectors[i],
             barcode=signature.barcodes[i],
-            tile_boxes=pictures.tile_boxes(i) or [box],
+            tile_boxes=_unpack_boxes(tile_boxes[i]) if tile_boxes else [box],
             tile_vectors=signature.tiles[i] if signature.tiles else signature.vectors[i : i + 1],
             thumbnail=pictures.thumbnail(i),
         )
@@ -185,6 +248,7 @@ def read_patches(connection: Connection, collage_id: int) -> list[Patch]:
 def verify_collage(connection: Connection, case_id: int) -> None:
     collage_id = find_collage(connection, case_id)
     read_signature(connection, collage_id)
+    _read(connection, "tiles", collage_id)
     Pictures(connection, collage_id)
 
 
@@ -196,15 +260,10 @@ def _read(connection: Connection, table: str, collage_id: int) -> tuple[bytes, .
         (collage_id,),
     ).fetchone()
     if row is None:
-        raise ArchiveError("Slides were removed or indexed again meanwhile. Please try again.")
+        raise ArchiveError(_CHANGED)
     if not is_sound(row[1:]):
         raise damage(connection, row[0])
     return row[2:-1]
-
-
-def _encode(rgb: NDArray[np.uint8]) -> bytes:
-    Image.fromarray(rgb).save(stream := io.BytesIO(), "WEBP", quality=_THUMBNAIL_QUALITY)
-    return stream.getvalue()
 
 
 def _pack_boxes(boxes: Sequence[Box]) -> bytes:

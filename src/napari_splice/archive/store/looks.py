@@ -1,10 +1,13 @@
 """How each case's slide looks, and which cases are scans of one glass slide."""
 
+import struct
 from collections.abc import Iterable
 
 from napari_splice.archive.look import OUTLINE_BYTES, Look
+from napari_splice.archive.pictures import Overview
 from napari_splice.archive.store.checksums import checked, checksum, is_sound
 from napari_splice.archive.store.database import Connection, count_change
+from napari_splice.slide import Box
 
 
 def write_look(connection: Connection, case_id: int, look: Look) -> None:
@@ -20,6 +23,21 @@ def read_picture(connection: Connection, case_id: int) -> bytes | None:
     query = f"SELECT {checked('overviews')} FROM overviews WHERE case_id = ?"
     row = connection.execute(query, (case_id,)).fetchone()
     return row[1] if row and is_sound(row) else None
+
+
+def write_overview(connection: Connection, case_id: int, overview: Overview) -> None:
+    row = case_id, struct.pack("<4i", *overview.box), overview.webp
+    query = "INSERT OR REPLACE INTO colour_overviews VALUES (?, ?, ?, ?)"
+    connection.execute(query, (*row, checksum(*row)))
+
+
+def read_overview(connection: Connection, case_id: int) -> Overview | None:
+    """None if it is damaged, or if the case was indexed in format 1 and not embedded since."""
+    query = f"SELECT {checked('colour_overviews')} FROM colour_overviews WHERE case_id = ?"
+    row = connection.execute(query, (case_id,)).fetchone()
+    if row is None or not is_sound(row):
+        return None
+    return Overview(Box(*struct.unpack("<4i", row[1])), row[2])
 
 
 def identities_without_look(connection: Connection) -> set[str]:

@@ -56,10 +56,14 @@ _SINCE_FORMAT_2 = [
         PRIMARY KEY (case_id, earlier_id)) WITHOUT ROWID""",
     "INDEX cases_by_location ON cases (location)",
     "INDEX rescans_by_earlier ON rescans (earlier_id)",
-    # Reserved for an index of all of a slide's tiles, one row a magnification.
-    """TABLE tile_codes (collage_id INTEGER NOT NULL REFERENCES collages ON DELETE CASCADE,
-        mpp REAL NOT NULL, checksum INTEGER, boxes BLOB NOT NULL, codes BLOB NOT NULL,
-        UNIQUE (collage_id, mpp))""",
+    f"""TABLE colour_overviews ({_ONE_A_CASE}, box BLOB NOT NULL, picture BLOB NOT NULL,
+        checksum INTEGER)""",
+    # `codes` comes last, so that reading the rest leaves its pages alone.
+    """TABLE tile_codes (id INTEGER PRIMARY KEY AUTOINCREMENT,
+        collage_id INTEGER NOT NULL REFERENCES collages ON DELETE CASCADE, level INTEGER NOT NULL,
+        side REAL NOT NULL, width INTEGER NOT NULL, height INTEGER NOT NULL, checksum INTEGER,
+        sizes BLOB NOT NULL, checks BLOB NOT NULL, centres BLOB NOT NULL, codes BLOB NOT NULL,
+        UNIQUE (collage_id, level))""",
 ]
 
 # Format 2 in terms of format 1.

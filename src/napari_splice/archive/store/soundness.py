@@ -3,8 +3,9 @@
 from napari_splice.archive.case import LOSSY_COLUMN, Case
 from napari_splice.archive.store import cases, history
 from napari_splice.archive.store.checksums import COVERED, DamagedCaseError
-from napari_splice.archive.store.collages import verify_collage
+from napari_splice.archive.store.collages import find_collage, verify_collage
 from napari_splice.archive.store.database import Connection, count_change
+from napari_splice.archive.store.places import verify_places
 
 
 def has_checksums(connection: Connection) -> bool:
@@ -29,9 +30,12 @@ def is_indexed_soundly(connection: Connection, case_id: int) -> bool:
     """Whether all that was made from a case's slide, or says where that is, has its checksum."""
     try:
         verify_collage(connection, case_id)
+        verify_places(connection, find_collage(connection, case_id))
     except DamagedCaseError:
         return False
-    keys = {"cases": "id", "overviews": "case_id", "corrections": "case_id"}
+    keys = {"cases": "id"} | dict.fromkeys(
+        ["overviews", "colour_overviews", "corrections"], "case_id"
+    )
     return not any(
         connection.execute(
             f"SELECT 1 FROM {table} WHERE {_unsound(table, key)}", (case_id,)

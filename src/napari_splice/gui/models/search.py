@@ -50,7 +50,7 @@ class SearchModel(QObject):
         if wanted and slide is not None and archive and result:
             self.mapping.stream(
                 "Mapping like tissue",
-                lambda progress: archive.like_tissue(slide, result.patches[0], progress),
+                lambda progress: archive.like_tissue(slide, result, progress),
                 self._set_heat_map,
             )
 
