@@ -126,6 +126,16 @@ class _ToPixels(nn.ConvTranspose2d):
         return rows.reshape(*rows.shape[:2], -1, 3)[:, 2:-2, 2:-2].permute(0, 3, 1, 2)
 
 
+def quick_type(device: torch.device) -> torch.dtype:
+    """Without instructions for it, bfloat16 is eight times slower than float32."""
+    native = {"cuda": torch.cuda.is_bf16_supported, "cpu": torch.cpu._is_avx512_bf16_supported}
+    return torch.bfloat16 if native.get(device.type, bool)() else torch.float32
+
+
+def quick_precision(device: torch.device) -> torch.autocast:
+    return torch.autocast(device.type, torch.bfloat16, quick_type(device) == torch.bfloat16)
+
+
 def to_tensor(images: NDArray[Any]) -> Tensor:
     """(N, H, W, C) of any type to (N, C, H, W) of float32."""
     return torch.from_numpy(images.astype(np.float32, order="C")).permute(0, 3, 1, 2)

@@ -13,23 +13,27 @@ _EOSIN = np.array([0.07, 0.99, 0.11])
 _DAB = np.array([0.27, 0.57, 0.78])
 _UNMIX = np.linalg.inv([_HAEMATOXYLIN, _EOSIN, np.cross(_HAEMATOXYLIN, _EOSIN)])
 _DENSITY = -np.log((np.arange(256, dtype=np.float32) + 8) / 263)
+_LIKE_HUE = 0.06
+_RAREST = 0.02
+_MOST_COMPARED = 500
 
 
 class Crops:
-    """Draws from RGB fields, favouring those with fine detail, where bytes are hardest to save."""
+    """Draws from RGB fields, favouring rare stains, and fine detail, which costs most bytes."""
 
     def __init__(self, fields: Sequence[NDArray[np.uint8]], side: int) -> None:
         fields = [field for field in fields if min(field.shape[:2]) >= side]
         self._side = side
         self._fields = fields
         weights = np.array([np.sqrt(field.size) * _detail(field) for field in fields])
+        weights *= _rarity(fields)
         self._shares = weights / weights.sum()
 
     def draw(self, random: np.random.Generator) -> NDArray[np.uint8]:
         field = self._fields[random.choice(len(self._fields), p=self._shares)]
         crop = np.rot90(_rescaled_crop(field, self._side, random), int(random.integers(4)))
         crop = _restain(crop[::-1] if random.random() < 0.5 else crop, random)
-        return _as_scanned(crop, random) if random.random() < 0.4 else crop
+        return _as_scanned(crop, random) if random.random() < 0.3 else crop
 
 
 def _detail(field: NDArray[np.uint8]) -> float:
@@ -37,11 +41,26 @@ def _detail(field: NDArray[np.uint8]) -> float:
     return float(np.clip(np.abs(np.diff(rows)).mean(), 2, 10))
 
 
+def _rarity(fields: Sequence[NDArray[np.uint8]]) -> NDArray[np.float64]:
+    """Large for a field whose hue few others share: most slides are H&E."""
+    hues = np.array([_hue(field) for field in fields])
+    others = hues[:: -(-len(hues) // _MOST_COMPARED)]
+    alike = np.exp(-np.square((hues[:, None] - others) / _LIKE_HUE).sum(2)).mean(1)
+    return np.asarray((alike + _RAREST) ** -0.6)
+
+
+def _hue(field: NDArray[np.uint8]) -> NDArray[np.float32]:
+    """Each channel's share of the optical density, with the darkest pixels counting most."""
+    density = _DENSITY[field[::8, ::8].reshape(-1, 3)]
+    total = density.sum(1) @ density + 1e-6
+    return np.asarray(total / total.sum())
+
+
 def _rescaled_crop(
     field: NDArray[np.uint8], side: int, random: np.random.Generator
 ) -> NDArray[np.uint8]:
-    # Sharp fields are enlarged as often as shrunk; soft ones are shrunk, as from 40× to 20×.
-    octaves = (-1.1, 0.4) if _detail(field[::4]) > 8 else (0, 1.2)
+    # Sharp fields are mostly enlarged, as from 20× to 40×, and soft ones mostly shrunk.
+    octaves = (-1.1, 0.4) if _detail(field[::4]) > 6 else (-0.6, 1.2)
     scale = 1 if random.random() < 0.5 else 2 ** random.uniform(*octaves)
     taken = min(round(side * scale), *field.shape[:2])
     top, left = (random.integers(length - taken + 1) for length in field.shape[:2])
@@ -52,9 +71,9 @@ def _rescaled_crop(
 def _restain(rgb: NDArray[np.uint8], random: np.random.Generator) -> NDArray[np.uint8]:
     density = _DENSITY[rgb]
     kind = random.random()
-    if kind < 0.18:
+    if kind < 0.15:
         density = _as_immunostain(density, random)
-    elif kind < 0.75:
+    elif kind < 0.55:
         mixing = np.eye(3) * random.uniform(0.55, 1.3) + random.normal(0, 0.06, (3, 3))
         density = density @ mixing.astype(np.float32)
     if random.random() < 0.08:

@@ -120,8 +120,8 @@ def _encoder_task(
 def _vae_task(
     slides: Iterable[Path], settings: TrainingSettings, progress: Progress
 ) -> tuple["TrainingTask", str]:
+    from napari_splice.training.compact_task import CompactTask
     from napari_splice.training.paper_task import PaperTask
-    from napari_splice.training.tasks import CompactTask
     from napari_splice.vae.networks import TrainableCompactVAE
 
     network = _first_vae(settings)

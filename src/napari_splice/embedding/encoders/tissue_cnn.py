@@ -35,13 +35,18 @@ class TissueCNN:
         ]
         self._head = layers.linear("head", _HIDDEN, FEATURES)
 
-    def encode(self, images: Tensor) -> Tensor:
+    def maps(self, images: Tensor, stages: int = len(_CHANNELS)) -> list[Tensor]:
+        """The features of each of the first `stages`."""
         relu, maps = self._layers.relu, []
-        for down, residual in zip(self._downs, self._residuals, strict=True):
+        for down, residual in zip(self._downs[:stages], self._residuals, strict=False):
             images = relu(down(images))
             images = relu(residual(images) + images)
             maps.append(images)
-        maps[-1] = relu(self._widen(images))
+        return maps
+
+    def encode(self, images: Tensor) -> Tensor:
+        relu, maps = self._layers.relu, self.maps(images)
+        maps[-1] = relu(self._widen(maps[-1]))
         first, *others = (
             linear(self._layers.mean_pool(features))
             for linear, features in zip(self._means, maps, strict=True)

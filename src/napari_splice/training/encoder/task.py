@@ -10,7 +10,7 @@ from napari_splice.embedding.colour import ColourMap
 from napari_splice.embedding.encoders.catalogue import TISSUE_CNN
 from napari_splice.embedding.encoders.tissue_cnn import KIND, TissueCNN
 from napari_splice.neural import write_weights
-from napari_splice.neural.torch_layers import TorchLayers, to_tensor
+from napari_splice.neural.torch_layers import TorchLayers, quick_precision, quick_type, to_tensor
 from napari_splice.training.encoder.examples import Examples
 from napari_splice.training.encoder.muon import Muon
 from napari_splice.training.encoder.targets import targets
@@ -29,20 +29,13 @@ class TrainableEncoder(TorchLayers):
 
     def forward(self, images: Tensor) -> Tensor:
         """The vectors of images in grey levels."""
-        precision = _quick_precision(images.device)
         scores = (images / 255 - TISSUE_CNN.mean[0]) / TISSUE_CNN.std[0]
-        with torch.autocast(images.device.type, torch.bfloat16, precision == torch.bfloat16):
+        with quick_precision(images.device):
             return self.cnn.encode(scores).float()
 
     def save(self, path: Path) -> None:
         # Every archive keeps a copy, and half precision changes no match.
         write_weights(path, KIND, {}, {n: a.astype(np.float16) for n, a in self.arrays().items()})
-
-
-def _quick_precision(device: torch.device) -> torch.dtype:
-    """Without instructions for it, bfloat16 is eight times slower than float32."""
-    native = {"cuda": torch.cuda.is_bf16_supported, "cpu": torch.cpu._is_avx512_bf16_supported}
-    return torch.bfloat16 if native.get(device.type, bool)() else torch.float32
 
 
 class EncoderTask(TrainingTask):
@@ -114,7 +107,7 @@ class EncoderTask(TrainingTask):
 
     def optimiser(self) -> torch.optim.Optimizer:
         parameters = list(self.network.parameters())
-        return Muon(parameters, self._rate, _quick_precision(parameters[0].device))
+        return Muon(parameters, self._rate, quick_type(parameters[0].device))
 
     def learning_rate(self, step: int) -> float:
         return self._rate * warm_then_cool(step, 100, self.steps)

@@ -1,5 +1,6 @@
 """The compact VAE as it is trained: its first weights, and its prior with gradients."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from napari_splice.neural import write_weights
-from napari_splice.neural.torch_layers import TorchLayers
+from napari_splice.neural.layers import Layer
+from napari_splice.neural.torch_layers import TorchLayers, quick_precision
 from napari_splice.vae.compact import (
     ANCHORS,
     GREY_LEVELS,
@@ -45,15 +47,20 @@ class TrainableCompactVAE(TorchLayers):
         self._width = width
         self.vae = CompactVAE(self, width)
         self._start()
+        # The linear path carries the whole picture, which bfloat16 is too coarse for.
+        self.vae.down = [partial(_in_float32, layer) for layer in self.vae.down]
+        self.vae.up = [partial(_in_float32, layer) for layer in self.vae.up]
 
     def forward(self, images: Tensor, quality: Tensor, *, as_coded: bool) -> tuple[Tensor, Tensor]:
         """The reconstructions, and the bits that each would take; see `quantise`."""
         shares = anchor_shares(quality, torch.arange(ANCHORS, device=quality.device))
         with torch.set_grad_enabled(torch.is_grad_enabled() and not as_coded):
-            latents = self.vae.adapt(self.vae.analyse(images), shares)
             gain = self.vae.log_gain(shares).exp()
+            with quick_precision(images.device):
+                latents = self.vae.adapt(self.vae.analyse(images), shares)
         latents, bits = quantise(self.vae.prior, latents, gain, shares, as_coded)
-        return self.vae.synthesise(latents, shares), bits
+        with quick_precision(images.device):
+            return self.vae.synthesise(latents, shares), bits
 
     def save(self, path: Path) -> None:
         halves = {name: array.astype(np.float16) for name, array in self.arrays().items()}
@@ -64,7 +71,9 @@ class TrainableCompactVAE(TorchLayers):
         """Make an untrained network a fair codec: each stage keeps its principal components."""
         vae: Any = self.vae
         features = (images - MID_GREY) / GREY_LEVELS
-        for down, up, damping in zip(vae.down, vae.up, (1, _DAMPING, _DAMPING), strict=True):
+        for stage, damping in enumerate((1, _DAMPING, _DAMPING)):
+            down: Any = self.get_submodule(f"down.{stage}")
+            up: Any = self.get_submodule(f"up.{stage}")
             side, margin = down.stride[0], down.padding[0]
             cells = functional.pixel_unshuffle(features, side).movedim(1, 0).flatten(1).double()
             axes = torch.linalg.eigh(cells @ cells.T).eigenvectors.flip(1).T[: down.out_channels]
@@ -97,6 +106,11 @@ class TrainableCompactVAE(TorchLayers):
         vae.log_gain.anchors += torch.log(GREY_LEVELS / _DAMPING**2 / nominal)
 
 
+def _in_float32(layer: Layer, features: Tensor) -> Tensor:
+    with torch.autocast(features.device.type, enabled=False):
+        return layer(features)
+
+
 def quantise(
     prior: Prior, latents: Tensor, gain: Tensor, shares: Tensor, as_coded: bool
 ) -> tuple[Tensor, Tensor]:
@@ -114,7 +128,8 @@ def quantise(
         known = predicted = coded = latents.new_zeros(())
         for step in steps:
             context = context + step.spread(context)
-            context = context + step.contract(step.expand(context).relu())
+            with quick_precision(context.device):
+                context = context + step.contract(step.expand(context).relu())
             prediction, places = step.predict(context), _places(step.phases, group)
             predicted = predicted + prediction * places
             mean = prediction[:, : group.shape[1]]
