@@ -2,6 +2,7 @@
 
 python benchmarks/compression.py                  # speed
 python benchmarks/compression.py --quality        # the peers take minutes, once
+python benchmarks/compression.py --quality --atlas ATLAS   # on the atlas's `figures` slides
 python benchmarks/compression.py --paper MODEL    # a trained paper's VAE on the same regions
 """
 
@@ -19,6 +20,7 @@ import napari_splice as ns
 from napari_splice.compression import RATIOS, STANDARD_CODECS
 from napari_splice.compression.standard_codecs import decode_standard, encode_avif, encode_jpeg2000
 from napari_splice.files import cache_folder, writing
+from napari_splice.training.sampling import sample_patches
 from napari_splice.vae import load_codec, psnr, ssim
 
 # The corner of the 1024 px square with the most tissue in each brightfield slide.
@@ -30,6 +32,17 @@ REGIONS = {
     "Carcinoma, 40×": ("OS-1-detail.ome.tif", 0, 0),
     "Ki-67, 40×": ("OS-2-ndpi.ome.tif", 0, 0),
 }
+# Of each, a random square of tissue. The H&E slides are from two scanners.
+ATLAS = {
+    "H&E, meninges, GT450": "arachnoid-cyst_HE",
+    "H&E, duodenum, GT450": "giardia_HE",
+    "H&E, liver, Aperio": "BS19_HE",
+    "H&E, colon, Aperio": "mucinous-adenocarcinoma-colon_HE",
+    "IHC, Helicobacter": "helicobacterpylori_IHC",
+    "IHC, trypsin": "metaplasia_trypsin",
+    "Giemsa": "helicobacterpylori_giemsa",
+    "Warthin-Starry": "helicobacterpylori_warthinstarry",
+}
 SCORED = (64, 128, 256, 512)
 
 
@@ -37,6 +50,12 @@ def read_region(name):
     file, x, y = REGIONS[name]
     with ns.open_slide(DATA / "slides" / file) as slide:
         return slide.read(x, y, 1024, 1024)
+
+
+def atlas_regions(folder):
+    for name, file in ATLAS.items():
+        with ns.open_slide(folder / "figures" / f"{file}.svs") as slide:
+            yield name, next(sample_patches(slide, 640, 0.88, np.random.default_rng(0)))
 
 
 def speed():
@@ -90,10 +109,9 @@ def interpolate(at, xs, ys):
     return PchipInterpolator(xs, ys, extrapolate=False)(at)
 
 
-def quality(model, plot):
+def quality(regions, model, plot):
     savings, similarities, curves = {}, {}, {}
-    for name in REGIONS:
-        rgb = read_region(name)
+    for name, rgb in regions:
         peers = peer_curves(rgb)
         results = {ratio: ns.reconstruct(rgb, ratio=ratio, model=model) for ratio in RATIOS}
         curves[name] = {"VAE": np.array([(r.size, r.psnr) for r in results.values()]), **peers}
@@ -164,12 +182,16 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description="The shipped VAE against its peers.")
     parser.add_argument("--quality", action="store_true", help="bytes and SSIM in place of speed")
     parser.add_argument("--model", help="for --quality: a trained model in place of the shipped")
-    parser.add_argument("--plot", type=Path, help="for --quality: where to draw the curves")
+    either = parser.add_mutually_exclusive_group()
+    either.add_argument("--plot", type=Path, help="for --quality: where to draw the curves")
+    either.add_argument("--atlas", type=Path, help="for --quality: the folder that atlas.py wrote")
     parser.add_argument("--paper", metavar="MODEL", help="the fidelity of a paper's VAE")
     arguments = parser.parse_args()
     if arguments.paper:
         paper_fidelity(arguments.paper)
     elif arguments.quality:
-        quality(arguments.model, arguments.plot)
+        six = ((name, read_region(name)) for name in REGIONS)
+        regions = atlas_regions(arguments.atlas) if arguments.atlas else six
+        quality(regions, arguments.model, arguments.plot)
     else:
         speed()

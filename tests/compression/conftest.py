@@ -11,4 +11,4 @@ def source(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def compressed(source):
-    return ns.compress(source, source.with_suffix(".vaez"))
+    return ns.compress(source, source.with_suffix(".vaez"), ratio=64)

@@ -8,13 +8,15 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from imagecodecs import zstd_encode
 
 import napari_splice as ns
 from napari_splice.errors import SlideError
 from napari_splice.slide.source import DamagedTile
 from napari_splice.slide.vaez.container import Reader, mend_one_bit
 from napari_splice.slide.vaez.decoding import Decoder
-from napari_splice.slide.vaez.glass import decode_glass, encode_glass
+from napari_splice.slide.vaez.glass import decode_first_glass, decode_glass, encode_glass
+from napari_splice.slide.vaez.header import TILE_START
 from napari_splice.vae import catalogue, load_codec
 from tests.compression.slides import rezipped
 
@@ -24,6 +26,9 @@ ANY_JSON = st.recursive(
         st.lists(inner, max_size=4) | st.dictionaries(st.text(max_size=3), inner, max_size=2)
     ),
     max_leaves=6,
+)
+STARTS = st.just(b"") | st.builds(
+    TILE_START.pack, st.integers(-3000, 3000), *[st.integers(0, 40)] * 5
 )
 FIELDS = (
     "version",
@@ -36,6 +41,8 @@ FIELDS = (
     "model",
     "tunings",
     "damaged",
+    "fidelity",
+    "downsamples",
 )
 
 
@@ -47,7 +54,7 @@ def look_at(path):
 
 
 def test_newer_cut_short_and_foreign_files_are_refused(compressed, tmp_path):
-    newer = rezipped(compressed.path, tmp_path / "newer.vaez", lambda h: h.update(version=2))
+    newer = rezipped(compressed.path, tmp_path / "newer.vaez", lambda h: h.update(version=3))
     (tmp_path / "short.vaez").write_bytes(compressed.path.read_bytes()[:-200])
     with ZipFile(tmp_path / "other.vaez", "w") as packed:
         packed.writestr("zarr.json", "{}")
@@ -75,8 +82,9 @@ def test_lost_weights_are_replaced_by_the_same_installed_ones(compressed, tmp_pa
 
 def test_a_flipped_bit_in_weights_that_nobody_has_is_mended(compressed, tmp_path, monkeypatch):
     monkeypatch.setattr(catalogue, "SHIPPED_WEIGHTS", tmp_path / "absent")
+    monkeypatch.setattr(catalogue, "FORMER_WEIGHTS", {})
     data = bytearray(compressed.path.read_bytes())
-    for name, place in (("one.vaez", 900_000), ("two.vaez", 1_000_000)):
+    for name, place in (("one.vaez", 300_000), ("two.vaez", 400_000)):
         data[place] ^= 16
         (tmp_path / name).write_bytes(data)
     assert fine_pixels(tmp_path / "one.vaez") == fine_pixels(compressed.path)
@@ -108,13 +116,14 @@ def test_any_bytes_at_either_end(compressed, tmp_path_factory, changes):
 
 
 @given(st.integers(1, 70), st.integers(1, 70), st.integers(0, 2**32), st.integers(0, 6))
-def test_glass_keeps_every_pixel_within_a_scanners_noise(height, width, seed, specks):
+def test_glass_keeps_every_speck(height, width, seed, specks):
     random = np.random.default_rng(seed)
     tile = (240 + random.integers(-2, 3, (height, width, 3))).astype(np.uint8)
     assert len(encode_glass(tile)) == 3
     tile[random.integers(height, size=specks), random.integers(width, size=specks)] = (90, 40, 140)
     if coded := encode_glass(tile):
-        assert np.abs(decode_glass(coded, width, height) - tile.astype(int)).max() <= 16
+        errors = decode_glass(coded, width, height) - tile.astype(int)
+        assert np.abs(errors).max() <= 28 and errors.std() < 5
 
 
 @given(st.binary(max_size=40))
@@ -122,13 +131,17 @@ def test_any_glass_decodes_or_is_damaged(coded):
     for start in (b"", b"abc\x28\xb5\x2f\xfd"):
         with suppress(DamagedTile):
             assert decode_glass(start + coded, 5, 4).shape == (4, 5, 3)
+        with suppress(DamagedTile):
+            assert decode_first_glass(start + coded, 5, 4).shape == (4, 5, 3)
+    with suppress(DamagedTile):
+        assert decode_glass(b"abc" + zstd_encode(coded * 193), 5, 4).shape == (4, 5, 3)
 
 
 @settings(max_examples=12)
-@given(st.sampled_from([b"\0", b"\1"]), st.binary(max_size=60))
-def test_any_tile_with_a_true_checksum_decodes_or_is_marked(compressed, kind, coded):
+@given(st.sampled_from([b"\0", b"\1"]), STARTS, st.binary(max_size=60))
+def test_any_tile_with_a_true_checksum_decodes_or_is_marked(compressed, kind, start, coded):
     with ns.open_slide(compressed.path) as slide, pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Reader, "tile", lambda *_: (kind, coded))
+        patch.setattr(Reader, "tile", lambda *_: (kind, start + coded))
         patch.setattr(Decoder, "load", lambda _: load_codec().pieces)
         assert slide.read(2090, 690, 8, 8).shape == (8, 8, 3)
         assert slide.damaged in ([], [(2048, 512, 52, 188)])

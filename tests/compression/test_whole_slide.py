@@ -21,11 +21,12 @@ from napari_splice.compression.counterparts import find_counterpart, open_counte
 from napari_splice.errors import ModelError, OutputError, SettingError, SlideError
 from napari_splice.neural import write_weights
 from napari_splice.progress import Cancelled
-from napari_splice.slide.vaez import container, decoding
+from napari_splice.slide.vaez import container, first_format
 from napari_splice.vae import SHIPPED_WEIGHTS, catalogue, psnr
 from napari_splice.vae.codec.pieces import PieceCodec
 from tests.compression.slides import GLASS, SPECK, pixels, with_a_flipped_bit, write_slide
 from tests.embedding.tiny import tiny_encoder
+from tests.released.test_0_1_0 import RELEASED
 from tests.vae.images import tissue
 
 
@@ -47,7 +48,9 @@ def test_the_report_is_true_of_the_file(compressed, source):
     on_tissue = psnr(original[:, 300:1024].copy(), copy[:, 300:1024].copy())
     assert compressed.psnr == pytest.approx(on_tissue, abs=0.7) and on_tissue > 27
     assert compressed.worst[0].psnr <= compressed.psnr <= compressed.worst[-1].psnr
-    assert "no smaller than its source" in compressed.remarks[0]
+    assert (
+        f"saves {int(100 - 100 * compressed.size / compressed.source_size)}%" in compressed.summary
+    )
 
 
 def test_tiles_join_without_seams_and_glass_keeps_a_pale_cell(compressed):
@@ -56,7 +59,7 @@ def test_tiles_join_without_seams_and_glass_keeps_a_pale_cell(compressed):
     for seam in (np.s_[:, 510:514], np.s_[510:514, 300:1024], np.s_[:, 1016:1022]):
         assert errors[seam].mean() < 1.6 * usual
     copy = whole(compressed.path).astype(int)
-    assert np.abs(copy[SPECK] - pixels()[SPECK]).max() <= 6
+    assert np.abs(copy[SPECK] - pixels()[SPECK]).max() <= 2
     assert (copy[300:, 1024:] == GLASS).all()
     for downsample in (4, 16):
         low = [
@@ -69,8 +72,8 @@ def test_tiles_join_without_seams_and_glass_keeps_a_pale_cell(compressed):
 def test_the_zarr_library_reads_it_and_glass_costs_almost_nothing(compressed):
     with zarr.storage.ZipStore(compressed.path) as store:
         group = zarr.open_group(store, mode="r")
-        assert group.attrs["vaez"]["version"] == 1
-        assert group["weights"][:].tobytes() == SHIPPED_WEIGHTS.read_bytes()
+        assert group.attrs["vaez"]["version"] == 2
+        assert len(group["weights"][:]) < 0.4 * SHIPPED_WEIGHTS.stat().st_size
         lengths = group["0/index"][..., 0]
         assert lengths.shape == (2, 5) and lengths.sum() == len(group["0/tiles"][:])
     assert lengths[:, 2:].sum() < 200
@@ -113,8 +116,7 @@ def test_a_damaged_tile_is_marked_and_counted(compressed, tmp_path):
         shown = slide.read(0, 0, 1024, 512)
         assert slide.damaged == [(0, 0, 512, 512)]
     assert set(np.unique(shown[:, :512])) == {200, 255}
-    assert np.abs(shown[:, 576:] - whole(compressed.path)[:512, 576:1024].astype(int)).max() <= 1
-    assert np.abs(shown[:, 512] - whole(compressed.path)[:512, 512].astype(int)).mean() < 15
+    assert np.array_equal(shown[:, 512:], whole(compressed.path)[:512, 512:1024])
     result = run("decompress", spoilt, "--out", tmp_path / "out.ome.tif")
     assert result.exit_code == 1 and "1 tile of spoilt.vaez" in result.stderr
 
@@ -171,6 +173,8 @@ def test_what_would_lose_data_is_refused(compressed, source, tmp_path):
         (OutputError, "must end in", (source, source), {"overwrite": True}),
         (SlideError, "compressed already", (compressed.path, new), {}),
         (SettingError, "ratio", (source, new), {"ratio": float("nan")}),
+        (SettingError, "fidelity must", (source, new), {"fidelity": float("nan")}),
+        (SettingError, "not both", (source, new), {"ratio": 64, "fidelity": 30}),
         (ModelError, "regions only", (source, new), {"model": "paper"}),
     ):
         with pytest.raises(error, match=words):
@@ -265,6 +269,7 @@ def test_a_ratio_that_is_missed_is_said(tmp_path):
     path = write_slide(tmp_path / "a.tif", tissue(32, 32))
     remarks = ns.compress(path, tmp_path / "a.vaez", ratio=2048).remarks
     assert "The tissue of a.vaez does not reach 2048:1." in remarks
+    assert "no smaller than its source" in remarks[0]
 
 
 def test_a_file_that_appears_meanwhile_is_kept(compressed, tmp_path):
@@ -274,17 +279,17 @@ def test_a_file_that_appears_meanwhile_is_kept(compressed, tmp_path):
     assert out.read_text() == "theirs"
 
 
-def test_decompressing_unpacks_each_tile_once(compressed, tmp_path, monkeypatch):
+def test_decompressing_format_1_unpacks_each_tile_once(tmp_path, monkeypatch):
     calls, unpack = [], PieceCodec.unpack
-    monkeypatch.setattr(decoding._LATENTS, "capacity", 0)
+    monkeypatch.setattr(first_format._LATENTS, "capacity", 0)
     monkeypatch.setattr(PieceCodec, "unpack", lambda *a: calls.append(a[1]) or unpack(*a))
-    ns.decompress(compressed.path, tmp_path / "out.ome.tif")
-    assert len(calls) == len(set(calls)) > 3
-    assert decoding._LATENTS.capacity == decoding._LATENTS.used == 0
+    ns.decompress(RELEASED / "corrected.vaez", tmp_path / "out.ome.tif")
+    assert len(calls) == len(set(calls)) > 1
+    assert first_format._LATENTS.capacity == first_format._LATENTS.used == 0
 
 
 def test_workers_write_what_this_process_would(compressed, source, tmp_path):
     pytest.importorskip("distributed")
-    (written,) = compress_slides(source, tmp_path, workers=Workers(2)).written
+    (written,) = compress_slides(source, tmp_path, ratio=64, workers=Workers(2)).written
     with ZipFile(written.path) as theirs, ZipFile(compressed.path) as ours:
         assert theirs.read("0/tiles/c/0") == ours.read("0/tiles/c/0")

@@ -63,20 +63,22 @@ def test_the_command_and_what_it_supports(archive, fresh_home):
 def test_a_codec_that_spoils_the_stain_changes_labels(archive, fresh_home, monkeypatch):
     pytest.importorskip("torch")
 
-    def all_pink(_, rgb, treatment, progress):
+    def all_pink(rgb, treatment, *_):
         pink = rgb - rgb.mean((0, 1)) + (215, 110, 165)
         return (pink.clip(0, 255).astype(np.uint8) if treatment.codec else rgb), 100
 
-    monkeypatch.setattr(copies.Copier, "_treat", all_pink)
-    result = validate(archive, ratios=[64], peers=[])
-    original, trial = result.trials
+    monkeypatch.setattr(copies, "treat", all_pink)
+    result = validate(archive, ratios=[64, None], peers=[])
+    original, trial, _ = result.trials
     milder = replace(trial, treatment=copies.Treatment("vae", 32), same_label=1)
     remember(result, "pink")
     remember(replace(result, trials=[original, milder]), "pink")
     remember(replace(result, commonest=original.accuracy), "guessing")
     remember(replace(result, blind_encoder=True), "blind")
     studies = dict(supported_ratios().studies)
-    assert studies["pink"] == {32: 1, 64: 0.5} and not {"guessing", "blind"} & studies.keys()
+    assert (
+        studies["pink"] == {0: 0.5, 32: 1, 64: 0.5} and not {"guessing", "blind"} & studies.keys()
+    )
     assert (trial.changed, trial.same_label, trial.accuracy, trial.same_match) == (
         12,
         0.5,
@@ -89,12 +91,14 @@ def test_a_codec_that_spoils_the_stain_changes_labels(archive, fresh_home, monke
 
 
 def test_no_ratio_is_supported_beyond_a_failure():
-    support = Support([Study("a", {32: 1, 64: 0.97, 128: 0.9, 256: 0.99}), Study("b", {256: 1})])
-    assert support.highest == 64
-    assert support.summary.endswith("a: up to 64:1\nb: up to 256:1")
-    # A study that failed at its only ratio says nothing for lower ones.
-    assert Support([Study("a", {128: 0.5}), Study("b", {64: 1})]).highest == 0
-    assert "No study" in Support([]).summary
+    first = Study("a", {0: 1, 32: 1, 64: 0.97, 128: 0.9, 256: 0.99})
+    verdict = Support([first, Study("b", {256: 1})]).verdict
+    supported = [verdict(ratio).supported for ratio in (None, 32, 64, 65, 256, 512)]
+    assert supported == [True, True, True, False, False, False]
+    assert verdict(None).sentence == "In tests, this quality changed no automatic diagnosis."
+    assert "changed 10 in 100" in verdict(256).sentence
+    untested = Support([Study("b", {256: 1})]).verdict
+    assert untested(512).supported is untested(None).supported is None
 
 
 def test_the_shipped_studies_are_of_the_shipped_weights(fresh_home):

@@ -126,7 +126,7 @@ def test_only_the_last_settings_decide_the_collage(current, settle):
 
 
 def test_a_region_is_cut_to_the_slide(current, settle, monkeypatch):
-    monkeypatch.setattr("napari_splice.gui.models.reconstruction.RATIOS", ())
+    monkeypatch.setattr("napari_splice.gui.models.reconstruction.ROW", ())
     model = ReconstructionModel(current)
     model.take(Box(-100, -100, 356, 356))
     settle()

@@ -4,6 +4,7 @@ from PIL import Image
 
 from napari_splice.compression import RATIOS
 from napari_splice.demo import write_slide
+from napari_splice.gui.canvas.coordinates import centre
 from napari_splice.gui.parts.reconstruction import panes as reconstruction_panes
 from napari_splice.gui.parts.reconstruction import part as reconstruction_part
 from napari_splice.gui.parts.reconstruction.panes import Mode
@@ -38,8 +39,18 @@ def test_a_view_is_compared_in_every_way(window, tmp_path, monkeypatch):
     window.click(part.view)
     assert "the outlined 256 × 256 px" in text_of(part)
     assert "Reconstructed region" in window.viewer.layers
-    assert sorted(model.row) == list(RATIOS)
+    assert list(model.row) == [None, *RATIOS] and model.ours.psnr >= 30
     assert f"{model.ours.size:,}" in text_of(part)
+
+    place = model.box.x + 60, model.box.y + 70
+    window.click(part.point)
+    window.drag(place, place)
+    window.settle()
+    assert centre(model.detail) == pytest.approx(place, abs=4) and not part.point.isChecked()
+    detail = model.ours.original[model.detail.within(model.box)]
+    shown = part.ratios.original.icon().pixmap(72).toImage()
+    colours = [shown.pixelColor(x, y).getRgb()[:3] for x, y in np.ndindex(72, 72)]
+    assert np.mean(colours, 0) == pytest.approx(detail.mean((0, 1)), abs=2)
 
     window.click(part.ratios.pictures[512])
     window.choose(part.peer, part.peer.findData("jpeg2000"))
@@ -87,7 +98,7 @@ def test_a_view_is_compared_in_every_way(window, tmp_path, monkeypatch):
 
 
 def test_drawn_regions_collage_patches_and_other_models(window, tmp_path, monkeypatch):
-    monkeypatch.setattr("napari_splice.gui.models.reconstruction.RATIOS", ())
+    monkeypatch.setattr("napari_splice.gui.models.reconstruction.ROW", ())
     write_other_model(trained_path("untrained"))
     collage = window.part("collage")
     window.drop(write_slide(tmp_path / "slide.tiff", "glands", 1, (1400, 700)))
@@ -101,6 +112,8 @@ def test_drawn_regions_collage_patches_and_other_models(window, tmp_path, monkey
     assert part.model.ours.box == pytest.approx((300, 200, 200, 150), abs=5)
     assert not part.draw.isChecked()
 
+    window.choose(part.quality, 1)
+    assert 64 <= part.model.ours.ratio < 70
     shipped = part.model.ours.psnr
     window.click(part.more.toggleButton())
     window.choose(part.weights, part.weights.findText("untrained"))

@@ -15,17 +15,17 @@ def test_a_slide_is_compressed_and_browsed_beside_its_original(window, tmp_path,
     controls, panes = part.whole, window.parts.panes
     window.drop(source)
     part.ratio.setValue(512)
-    assert "Lung, tumour against normal: up to 512:1" in text_of(part)
+    assert "⚠ In the hardest test, this quality changed" in text_of(part)
     window.click(controls.compress, settle=False)
     window.close_slide()
     at_closing = window.viewer.window._task_status_manager.get_status
     assert "a.tiff at 512:1" in text_of(part) and "will not be saved" in at_closing()[0]
     window.settle()
-    assert "b.vaez takes" in text_of(part) and not at_closing()
+    assert "b.vaez saves" in text_of(part) and not at_closing()
 
     shown = window.drop(out)
     assert "Lossy copy, compressed 512:1" in text_of(window.surface)
-    assert not controls.compress.isEnabled() and "b.vaez takes" in text_of(part)
+    assert not controls.compress.isEnabled() and "b.vaez saves" in text_of(part)
     window.click(controls.worst[0])
     (pane,) = panes.panes
     assert pane.title.text() == "Original\na.tiff"

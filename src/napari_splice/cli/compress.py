@@ -1,7 +1,7 @@
 """The `compress` and `decompress` commands."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -35,7 +35,16 @@ def compress(
     out: Annotated[
         Path, typer.Option(metavar="FILE.vaez", help="The compressed slide; for several, a folder.")
     ],
-    ratio: Annotated[float, typer.Option(help="Raw over written bytes on tissue: 32 to 512.")] = 64,
+    ratio: Annotated[
+        float | None, typer.Option(help="Raw over written bytes on tissue, in place of a fidelity.")
+    ] = None,
+    fidelity: Annotated[
+        float | None,
+        typer.Option(metavar="DB", help="The PSNR that tissue keeps: 24 to 36.", show_default="30"),
+    ] = None,
+    smallest: Annotated[
+        bool, typer.Option("--smallest", help="Leave out the levels that only speed browsing.")
+    ] = False,
     model: ModelOption = None,
     mpp: Annotated[
         float | None,
@@ -52,6 +61,7 @@ def compress(
     from napari_splice import compression
     from napari_splice.cluster import Workers
 
+    aim: dict[str, Any] = {"ratio": ratio, "fidelity": fidelity, "smallest": smallest}
     pool = Workers(workers, scheduler)
     # For one file, a name with any suffix is a file too, if a wrong one.
     names_file = out.suffix.lower() == ".vaez" if as_location(paths[0]).is_dir() else out.suffix
@@ -60,7 +70,7 @@ def compress(
             raise typer.BadParameter("Workers are for folders: one slide uses every core already.")
         with open_one_slide(paths[0], mpp) as slide, progress_bar() as progress:
             written = compression.compress(
-                slide, out, ratio=ratio, model=model, overwrite=overwrite, progress=progress
+                slide, out, **aim, model=model, overwrite=overwrite, progress=progress
             )
         _print_one(written, as_json)
         return
@@ -68,7 +78,7 @@ def compress(
         report = compression.compress_slides(
             paths,
             out,
-            ratio=ratio,
+            **aim,
             model=model,
             mpp=mpp,
             overwrite=overwrite,
@@ -89,6 +99,10 @@ def compress(
     else:
         for written in report.written:
             say(written.summary)
+        if len(report.written) > 1:
+            after = sum(written.size for written in report.written)
+            before = sum(written.source_size for written in report.written)
+            say(f"Together they take {in_bytes(after)}, and their originals {in_bytes(before)}.")
         counts = len(report.written), len(report.unchanged), len(report.failed)
         say("{:,} written, {:,} unchanged, {:,} failed.".format(*counts))
     exit_if_failed(report.failed)

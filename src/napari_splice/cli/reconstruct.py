@@ -35,6 +35,10 @@ def reconstruct(
     ratio: Annotated[
         float | None, typer.Option(help="Raw bytes over bytes written: 32 to 512; 64 by default.")
     ] = None,
+    fidelity: Annotated[
+        float | None,
+        typer.Option(metavar="DB", help="The PSNR to keep, in place of a ratio."),
+    ] = None,
     model: ModelOption = None,
     compare: Annotated[
         list[CodecChoice] | None, typer.Option(help="Also measure this codec at the same bytes.")
@@ -52,7 +56,9 @@ def reconstruct(
     box = parse_region(region)
     with open_one_slide(path, mpp) as slide, progress_bar() as progress:
         refuse_png(out, overwrite, slide)
-        ours = compression.reconstruct(slide, box, ratio=ratio, model=model, progress=progress)
+        ours = compression.reconstruct(
+            slide, box, ratio=ratio, fidelity=fidelity, model=model, progress=progress
+        )
         compared = {
             name.value: compression.at_same_bytes(ours, name, progress) for name in compare or ()
         }

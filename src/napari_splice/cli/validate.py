@@ -23,7 +23,9 @@ def validate(
     label: LabelOption = "diagnosis",
     ratio: Annotated[
         list[float] | None,
-        typer.Option(help="A ratio to test. May be repeated.", show_default="32 to 512"),
+        typer.Option(
+            help="A ratio to test. May be repeated.", show_default="32 to 512, and compress's own"
+        ),
     ] = None,
     compare: Annotated[
         list[CodecChoice] | None,
@@ -34,14 +36,14 @@ def validate(
 ) -> None:
     """Test on an archive's slides whether their diagnoses survive compression."""
     from napari_splice.archive import Archive
-    from napari_splice.compression import RATIOS
     from napari_splice.evaluation import survival
-    from napari_splice.evaluation.survival.validation import USUALLY_COMPARED
+    from napari_splice.evaluation.survival.validation import USUALLY_COMPARED, USUALLY_TESTED
 
     peers = [name.value for name in compare] if compare else USUALLY_COMPARED
+    ratios = ratio or USUALLY_TESTED
     with Archive.open(archive) as cases, progress_bar() as progress:
         result = survival.validate(
-            cases, label, ratios=ratio or RATIOS, peers=peers, model=model, progress=progress
+            cases, label, ratios=ratios, peers=peers, model=model, progress=progress
         )
     if as_json:
         trials = [asdict(trial) for trial in result.trials]

@@ -1,10 +1,10 @@
 """Compressing a region or a whole slide with a VAE, and the usual codecs to compare it with."""
 
 from napari_splice.compression.folders import CompressionReport, compress_slides
+from napari_splice.compression.goal import DEFAULT_FIDELITY, RATIOS
 from napari_splice.compression.region import (
     DEFAULT_RATIO,
     FIGURES,
-    RATIOS,
     USUAL_SIDE,
     Reconstruction,
     at_same_bytes,
@@ -15,6 +15,7 @@ from napari_splice.compression.standard_codecs import STANDARD_CODECS
 from napari_splice.compression.whole_slide import Compressed, compress
 
 __all__ = [
+    "DEFAULT_FIDELITY",
     "DEFAULT_RATIO",
     "FIGURES",
     "RATIOS",

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from napari_splice.batch import Failure, explain, slide_by_slide
 from napari_splice.cluster import Workers
-from napari_splice.compression.region import DEFAULT_RATIO, require_ratio
+from napari_splice.compression.goal import Goal
 from napari_splice.compression.whole_slide import (
     Compressed,
     compact_weights,
@@ -23,25 +23,24 @@ from napari_splice.progress import Progress, silent
 from napari_splice.slide import Slide, open_slide
 from napari_splice.slide.calibration import from_file
 from napari_splice.slide.finding import Paths, as_paths, slide_files
-from napari_splice.slide.source import Lossy
 from napari_splice.slide.suffixes import bare_name
-from napari_splice.slide.vaez.container import is_intact
+from napari_splice.slide.vaez.container import is_intact, read_header
 from napari_splice.slide.vaez.header import SUFFIX
-from napari_splice.vae import model_header
+from napari_splice.vae.catalogue import digests_of
 
 
 @dataclass
 class CompressionReport:
     written: list[Compressed] = field(default_factory=list)
     unchanged: list[Path] = field(default_factory=list)
-    """Intact files that held their slide already, at this ratio and µm/px and by this model."""
+    """Intact files that held their slide already, to this goal and µm/px and by this model."""
     failed: list[Failure] = field(default_factory=list)
 
 
 class _Job(NamedTuple):
     path: Location
     out: Path
-    ratio: float
+    goal: Goal
     mpp: float | None
     """A value from this user, which a worker cannot know."""
     overwrite: bool
@@ -51,7 +50,9 @@ def compress_slides(
     paths: Paths,
     folder: str | os.PathLike[str],
     *,
-    ratio: float = DEFAULT_RATIO,
+    ratio: float | None = None,
+    fidelity: float | None = None,
+    smallest: bool = False,
     model: str | Path | None = None,
     mpp: float | None = None,
     overwrite: bool = False,
@@ -62,8 +63,8 @@ def compress_slides(
 
     `mpp` serves those that state no plausible µm/px. A rerun does only what is left.
     """
-    require_ratio(ratio)
-    weights, digest = compact_weights(model), model_header(model).digest
+    goal = Goal.of(ratio, fidelity, smallest)
+    weights, digests = compact_weights(model), digests_of(model)
     folder = Path(folder).resolve()
     if folder.is_file() or folder.suffix.lower() == SUFFIX:
         raise OutputError(f"Several slides need a folder, and {folder} names a file.")
@@ -75,13 +76,13 @@ def compress_slides(
         progress("Checking slides", number, len(files))
         try:
             with open_slide(path, fallback_mpp=mpp) as slide:
-                if copy_at(out) == Lossy(slide.identity, ratio, digest) and not overwrite:
+                if not overwrite and _is_done(out, slide, goal, digests):
                     _refuse_outdated(out, slide)
                     report.unchanged.append(out)
                     continue
                 refuse_compressing(slide, out, overwrite)
                 own = slide.calibration.origin in ("remembered", "fallback")
-                jobs.append(_Job(path, out, ratio, slide.mpp if own else None, overwrite))
+                jobs.append(_Job(path, out, goal, slide.mpp if own else None, overwrite))
         except Exception as error:
             report.failed.append(Failure(path, explain(path, error)))
     done = 0
@@ -100,6 +101,12 @@ def compress_slides(
                 else:
                     report.written.append(outcome)
     return report
+
+
+def _is_done(out: Path, slide: Slide, goal: Goal, digests: list[str]) -> bool:
+    if (copy := copy_at(out)) is None or copy.source != slide.identity or copy.model not in digests:
+        return False
+    return read_header(out).fidelity == goal.fidelity and goal.ratio in (None, copy.ratio)
 
 
 def _refuse_outdated(out: Path, slide: Slide) -> None:
@@ -121,7 +128,7 @@ def _compress(job: _Job, weights: bytes | None, progress: Progress = silent) -> 
     assert weights is not None
     try:
         with open_slide(job.path, job.mpp) as slide:
-            return write_compressed(slide, job.out, job.ratio, weights, job.overwrite, progress)
+            return write_compressed(slide, job.out, job.goal, weights, job.overwrite, progress)
     except Exception as error:
         return explain(job.path, error)
 

@@ -1,7 +1,9 @@
 """Reading a compressed slide back, and measuring it against its source on the tissue."""
 
+import math
+from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,15 +14,15 @@ from napari_splice.patching.raster import covered_area, resample
 from napari_splice.progress import Progress
 from napari_splice.slide import Box, Slide, open_slide
 from napari_splice.slide.vaez.container import is_intact
-from napari_splice.slide.vaez.header import TILE
 from napari_splice.threads import in_order
-from napari_splice.vae.fidelity import psnr_of
+from napari_splice.vae.fidelity import Pixels, psnr_of
 
 _USUAL_MPP = 0.5
 _OVERVIEW_SIDE = 4096
 _LEAST_DOWNSAMPLE = 8
 _WORST = 5
-_STRIP = 24 * TILE  # Three rows of its latents fit the decoder's cache.
+_READ_BACK = 16, 200
+"""The fewest and the most tiles on which a slide is measured; else one in twenty."""
 
 
 class TissueArea:
@@ -39,12 +41,39 @@ class TissueArea:
         """How many pixels of tissue each level-0 box holds."""
         return covered_area(self._mask, self._downsample, np.array(boxes, float))
 
-    def detail(self, boxes: list[Box]) -> NDArray[np.floating]:
-        """A rough guess of which boxes need more bytes than others."""
-        return covered_area(self._mask & self._detail, self._downsample, np.array(boxes, float))
+    def sample(self, cells: list[Box], count: int, downsample: int = 1) -> list[Box]:
+        """Up to `count` of a level's cells with tissue, evenly from the plainest to the busiest."""
+        boxes = np.array(cells, float) * downsample
+        detail = covered_area(self._mask & self._detail, self._downsample, boxes)
+        order = np.argsort(detail, kind="stable")
+        order = order[covered_area(self._mask, self._downsample, boxes)[order] > 0]
+        count = min(count, len(order))
+        return [cells[order[int((n + 0.5) * len(order) / count)]] for n in range(count)]
 
     def mask(self, box: Box) -> NDArray[np.bool_]:
         return resample(self._mask, self._downsample, (box.height, box.width), 1, (box.x, box.y))
+
+
+class TissueError(NamedTuple):
+    """The sum of the squared errors of some 8-bit values, and their number."""
+
+    squares: float
+    values: int
+
+    @classmethod
+    def of(cls, original: Pixels, copy: Pixels, tissue: NDArray[np.bool_]) -> Self:
+        import cv2
+
+        mask = np.ascontiguousarray(tissue).view(np.uint8)
+        return cls(cv2.norm(original, copy, cv2.NORM_L2SQR, mask), 3 * cv2.countNonZero(mask))
+
+    @classmethod
+    def total(cls, parts: Iterable[Self]) -> Self:
+        return cls(*map(sum, zip((0, 0), *parts, strict=True)))
+
+    @property
+    def psnr(self) -> float:
+        return psnr_of(*self)
 
 
 class TileFidelity(NamedTuple):
@@ -53,29 +82,35 @@ class TileFidelity(NamedTuple):
 
 
 def check(
-    written: Path, source: Slide, tissue: TissueArea, cells: list[Box], progress: Progress
+    written: Path,
+    source: Slide,
+    tissue: TissueArea,
+    cells: list[Box],
+    doubts: dict[Box, float],
+    progress: Progress,
 ) -> tuple[float, list[TileFidelity]]:
-    """The PSNR over the tissue in some level-0 tiles, and the worst tiles, worst first."""
-    import cv2
+    """The PSNR of the tissue, on a sample of level 0's `cells`, and the worst tiles, worst first.
 
-    cells = sorted(cells, key=lambda cell: (cell.x // _STRIP, cell.y, cell.x))
+    Those are sought among the cells whose `doubts` are lowest. Every checksum is read.
+    """
+    areas = dict(zip(cells, tissue.pixels(cells), strict=True))
+    count = np.clip(np.count_nonzero(list(areas.values())) // 20, *_READ_BACK)
+    sample = tissue.sample(cells, int(count))
+    least = max(areas.values()) / 4  # A sliver of tissue says little.
+    filled = [cell for cell in cells if areas[cell] >= least]
+    doubted = sorted(filled, key=lambda cell: doubts.get(cell, math.inf))[:_WORST]
+    chosen = list(dict.fromkeys([*sample, *doubted]))
     with open_slide(written) as copy:
 
-        def measure(cell: Box) -> tuple[float, int]:
-            mask = np.ascontiguousarray(tissue.mask(cell)).view(np.uint8)
-            squares = cv2.norm(source.read(*cell), copy.read(*cell), cv2.NORM_L2SQR, mask)
-            return squares, 3 * int(np.count_nonzero(mask))
+        def measure(cell: Box) -> TissueError:
+            return TissueError.of(source.read(*cell), copy.read(*cell), tissue.mask(cell))
 
-        measured = list(in_order(measure, cells, "Checking the file", progress))
+        measured = in_order(measure, chosen, "Checking the file", progress)
+        errors = dict(zip(chosen, measured, strict=True))
         if not is_intact(written) or set(copy.damaged) - set(source.damaged):
             raise OutputError(
                 f"What was written of {source.name} does not read back. Check the disk."
             )
-    # A sliver of tissue says little.
-    least = max(1, max(values for _, values in measured) / 4)
-    tiles = [
-        TileFidelity(cell, psnr_of(squares, values))
-        for cell, (squares, values) in zip(cells, measured, strict=True)
-        if values >= least
-    ]
-    return psnr_of(*np.sum(measured, axis=0)), sorted(tiles, key=lambda tile: tile.psnr)[:_WORST]
+    tiles = [TileFidelity(cell, errors[cell].psnr) for cell in chosen if areas[cell] >= least]
+    worst = sorted(tiles, key=lambda tile: tile.psnr)[:_WORST]
+    return TissueError.total(errors[cell] for cell in sample).psnr, worst

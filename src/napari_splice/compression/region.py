@@ -6,20 +6,21 @@ from pathlib import Path
 
 import numpy as np
 
+from napari_splice.compression.goal import Goal
 from napari_splice.compression.standard_codecs import decode_standard, standard_codec
 from napari_splice.errors import SettingError, SlideError
 from napari_splice.progress import Progress, silent
 from napari_splice.slide import Box, Slide, open_slide
 from napari_splice.vae import Pixels, error_map, load_codec, psnr, ssim
+from napari_splice.vae.codec.compact import CompactCodec
 from napari_splice.vae.codec.stream import LARGEST_PIXELS, LARGEST_SIDE
 
-RATIOS = (32, 64, 128, 256, 512)
 DEFAULT_RATIO = 64
+"""For a region. A whole slide is held to a fidelity."""
 FIGURES = ("Bytes", "Ratio", "PSNR", "SSIM")
 SMALLEST_SIDE = 16
 USUAL_SIDE = 1024
 _LARGEST_TAKEN_WHOLE = 4096 * 4096
-_LEAST_RATIO, _MOST_RATIO = 16, 2048
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +52,25 @@ class Reconstruction:
         """`FIGURES`, as they are shown."""
         return f"{self.size:,}", f"{self.ratio:.0f}:1", f"{self.psnr:.1f} dB", f"{self.ssim:.3f}"
 
+    def detail(self, side: int, centre: tuple[int, int] | None = None) -> Box:
+        """A square of the region, in level-0 px: about `centre`, or else where it is busiest."""
+        box = self.box
+        side = max(1, min(side, box.width, box.height))
+
+        def square(x: int, y: int) -> Box:
+            left = min(max(x - side // 2, box.x), box.right - side)
+            return Box(left, min(max(y - side // 2, box.y), box.bottom - side), side, side)
+
+        def contrast(part: Box) -> float:  # Nuclei absorb red.
+            return float(self.original[part.within(box)][..., 0].std())
+
+        if centre is not None:
+            return square(*centre)
+        xs, ys = (
+            [at + length * n // 12 for n in range(2, 11)] for at, length in (box[::2], box[1::2])
+        )
+        return max((square(x, y) for x in xs for y in ys), key=contrast)
+
     def error_map(self) -> Pixels:
         """(H, W): the largest difference among each pixel's channels, in grey levels."""
         return error_map(self.original, self.pixels)
@@ -61,6 +81,7 @@ def reconstruct(
     region: tuple[int, int, int, int] | None = None,
     *,
     ratio: float | None = None,
+    fidelity: float | None = None,
     model: str | Path | None = None,
     progress: Progress = silent,
 ) -> Reconstruction:
@@ -70,12 +91,17 @@ def reconstruct(
     level-0 pixels, and is clipped to the slide; without it, a small slide is taken whole, and of
     a large one a megapixel deep in the tissue.
     `ratio` is 64 unless given; the paper's VAE has only the one that its latent size makes.
+    With a `fidelity` in its place, the region is kept as `compress` would keep a slide like it.
     """
-    if ratio is not None:
-        require_ratio(ratio)
+    Goal.of(ratio, fidelity)
     box, original = _take(slide, None if region is None else Box(*map(int, region)), progress)
     progress("Loading the model", 0, 0)
     codec = load_codec(model)
+    if fidelity is not None:
+        if not isinstance(codec, CompactCodec):
+            raise SettingError("The paper's VAE has one ratio, and cannot be held to a fidelity.")
+        data = codec.encode_faithfully(original, fidelity, progress)
+        return Reconstruction.measure(box, original, codec.decode(data, progress), data)
     if ratio is None and codec.any_ratio:
         ratio = DEFAULT_RATIO
     budget = math.floor(original.size / (ratio or 1e-3))
@@ -87,13 +113,6 @@ def reconstruct(
             f"{original.size // len(data)}:1. Choose a lower ratio, or {remedy}."
         )
     return Reconstruction.measure(box, original, codec.decode(data, progress), data)
-
-
-def require_ratio(ratio: float) -> None:
-    if not _LEAST_RATIO <= ratio <= _MOST_RATIO:
-        raise SettingError(
-            f"The ratio must be from {_LEAST_RATIO} to {_MOST_RATIO}, not {ratio:g}."
-        )
 
 
 def at_same_bytes(ours: Reconstruction, name: str, progress: Progress = silent) -> Reconstruction:

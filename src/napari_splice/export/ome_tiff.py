@@ -17,8 +17,8 @@ from napari_splice.slide import Box, Slide, open_slide
 from napari_splice.slide.outputs import refuse_output
 from napari_splice.slide.pixels import Pixels
 from napari_splice.slide.readers import vaez
-from napari_splice.slide.vaez.decoding import row_by_row
-from napari_splice.slide.vaez.header import STEP, TILE, level_grids
+from napari_splice.slide.vaez.first_format import row_by_row
+from napari_splice.slide.vaez.header import STEP, TILE, level_downsamples, level_grid
 from napari_splice.threads import in_order
 
 SUFFIXES = (".ome.tif", ".ome.tiff")
@@ -61,7 +61,8 @@ def _write(path: Path, slide: Slide, jpeg: int | None, progress: Progress) -> No
     from tifffile import TiffWriter
 
     assert slide.lossy is not None
-    grids, (encode, layout) = level_grids(slide.size), _coding(jpeg)
+    grids = [level_grid(slide.size, downsample) for downsample in level_downsamples(slide.size)]
+    encode, layout = _coding(jpeg)
     facts: dict[str, Any] = {"axes": "YXS", "Description": slide.lossy.describe(slide.size)}
     if slide.mpp:
         facts |= {"PhysicalSizeX": slide.mpp, "PhysicalSizeY": slide.mpp}

@@ -38,9 +38,13 @@ class Weights(NamedTuple):
 
 def write_weights(path: Path, kind: str, shape: dict[str, int], tensors: Tensors) -> None:
     """Write `tensors` to `path` in the types that they have, replacing it."""
-    header = {"version": VERSION, "kind": kind, "shape": shape, "digest": _digest(tensors)}
     with writing(path, overwrite=True) as partial:
-        partial.write_bytes(save(tensors, {KEY: json.dumps(header)}))
+        partial.write_bytes(weights_bytes(kind, shape, tensors))
+
+
+def weights_bytes(kind: str, shape: dict[str, int], tensors: Tensors) -> bytes:
+    header = {"version": VERSION, "kind": kind, "shape": shape, "digest": _digest(tensors)}
+    return save(tensors, {KEY: json.dumps(header)})
 
 
 def read_header(file: BinaryIO, name: str) -> WeightsHeader:

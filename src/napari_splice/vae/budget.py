@@ -1,7 +1,35 @@
-"""Finding the quality at which a codec fills a budget of bytes."""
+"""Finding the quality at which a codec fills a budget of bytes, or keeps a fidelity."""
 
 import math
 from collections.abc import Callable
+
+# Of the compact VAE, on real tissue.
+_QUALITIES_A_DB = 50
+_LEAST_AT_30_DB = 740
+_FINEST_USEFUL = 1040
+_OVERSHOOT = 0.15
+_LEAST_GAIN = 0.3
+"""As a share of the usual: below it, the network cannot draw this tissue much better."""
+
+
+def least_quality(fidelity: float) -> int:
+    """Pale tissue scores well even when its nuclei are gone, so it keeps the usual quantiser."""
+    return round(_LEAST_AT_30_DB + (fidelity - 30) * _QUALITIES_A_DB)
+
+
+def reach_fidelity(measure: Callable[[int], float], fidelity: float, start: int) -> int:
+    """The first quality from `start` up whose PSNR is `fidelity`, or where more would not help.
+
+    It is the last that was measured.
+    """
+    quality, reached, gain = start, measure(start), 1.0
+    while reached < fidelity and quality < _FINEST_USEFUL and gain > _LEAST_GAIN:
+        step = math.ceil((fidelity + _OVERSHOOT - reached) * _QUALITIES_A_DB / min(gain, 1))
+        step = min(step, _FINEST_USEFUL - quality)
+        quality, before = quality + step, reached
+        reached = measure(quality)
+        gain = (reached - before) * _QUALITIES_A_DB / step
+    return quality
 
 
 def fill_budget(

@@ -8,14 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_splice.cache import DiskCache
-from napari_splice.compression import STANDARD_CODECS
+from napari_splice.compression import DEFAULT_FIDELITY, STANDARD_CODECS
 from napari_splice.compression.standard_codecs import decode_standard
 from napari_splice.embedding import Patch, Recipe, embed_image, resized
 from napari_splice.errors import SlideError
-from napari_splice.progress import Progress
+from napari_splice.progress import Progress, silent
 from napari_splice.search import Signature
 from napari_splice.slide import Slide
 from napari_splice.vae import Pixels, load_codec, model_header, psnr
+from napari_splice.vae.codec.compact import CompactCodec
 from napari_splice.vae.codec.stream import HEADER_BYTES
 
 VAE = "vae"
@@ -26,7 +27,12 @@ class Treatment(NamedTuple):
     """`codec` is `VAE` or one of `STANDARD_CODECS`; empty for the original."""
 
     codec: str = ""
-    ratio: float = 1
+    ratio: float | None = 1
+    """None is the VAE's default quality."""
+
+    @property
+    def setting(self) -> str:
+        return "Default" if self.ratio is None else f"{self.ratio:g}:1"
 
     @property
     def title(self) -> str:
@@ -86,12 +92,12 @@ class Copier:
         treatment: Treatment,
         progress: Progress,
     ) -> Copy:
-        stage = f"{treatment.title}, {treatment.ratio:g}:1" if treatment.codec else "Original"
+        stage = f"{treatment.title}, {treatment.setting}" if treatment.codec else "Original"
         pulse, recipe = partial(progress, stage, 0, 0), self._recipe
         scale = slide.require_analysable() / recipe.mpp
         embedded, sizes, fidelities = [], [], []
         for patch, original in zip(patches, originals, strict=True):
-            pixels, size = self._treat(original, treatment, lambda *_: pulse())
+            pixels, size = treat(original, treatment, self._model, lambda *_: pulse())
             image = resized(pixels, *(max(1, round(side * scale)) for side in patch.box[2:]))
             embedded.append(
                 embed_image(slide, image, patch.box, patch.tile_boxes, patch.share, recipe, pulse)
@@ -101,22 +107,29 @@ class Copier:
         raw = sum(original.size for original in originals)
         return Copy(Signature.of(embedded), raw, sum(sizes), float(np.mean(fidelities)))
 
-    def _treat(self, rgb: Pixels, treatment: Treatment, progress: Progress) -> tuple[Pixels, int]:
-        budget = int(rgb.size / treatment.ratio)
-        if treatment.codec == VAE:
-            codec = load_codec(self._model)
-            data = codec.encode(rgb, budget + HEADER_BYTES, progress)
-            return codec.decode(data, progress), len(data) - HEADER_BYTES
-        if standard := STANDARD_CODECS.get(treatment.codec):
-            data = standard.encode(rgb, budget, progress, headers=False)
-            return decode_standard(data), len(standard.payload(data))
-        return rgb, rgb.size
-
     def _facts(self, slide: Slide, patches: list[Patch], treatment: Treatment) -> object:
         places = [(patch.box, patch.share, patch.tile_boxes) for patch in patches]
         weights = self.digest if treatment.codec == VAE else ""
-        coding = treatment.codec, float(treatment.ratio), weights
+        coding = treatment.codec, float(treatment.ratio or -DEFAULT_FIDELITY), weights
         return slide.identity, slide.mpp, places, self._recipe.to_json(), coding
+
+
+def treat(
+    rgb: Pixels, treatment: Treatment, model: str | Path | None, progress: Progress = silent
+) -> tuple[Pixels, int]:
+    """What is left of an image, and the bytes that it took, headers aside."""
+    budget = int(rgb.size / (treatment.ratio or 1))
+    if treatment.codec == VAE:
+        codec = load_codec(model)
+        if treatment.ratio is None and isinstance(codec, CompactCodec):
+            data = codec.encode_faithfully(rgb, DEFAULT_FIDELITY, progress)
+        else:
+            data = codec.encode(rgb, budget + HEADER_BYTES, progress)
+        return codec.decode(data, progress), len(data) - HEADER_BYTES
+    if standard := STANDARD_CODECS.get(treatment.codec):
+        data = standard.encode(rgb, budget, progress, headers=False)
+        return decode_standard(data), len(standard.payload(data))
+    return rgb, rgb.size
 
 
 def _recall(facts: object) -> Copy | None:

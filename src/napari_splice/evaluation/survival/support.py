@@ -1,10 +1,10 @@
-"""Which ratios the validations of a model support."""
+"""What the validations of a model say of a quality."""
 
 import hashlib
 import json
+import math
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,10 +14,11 @@ from napari_splice.files import cache_folder, writing
 from napari_splice.vae import model_header
 
 LEAST_SAME = 0.95
-"""A ratio is supported if this share of slides keeps its label, there and at all lower ratios."""
+"""A quality is supported if this share of slides keeps its label in every study."""
 SHIPPED_STUDIES = Path(__file__).with_name("studies")
+DEFAULT = 0
+"""Among a study's ratios, the default quality."""
 _VERSION = 1
-_WEAKEST_SHOWN = 4
 
 
 class Study(NamedTuple):
@@ -25,35 +26,44 @@ class Study(NamedTuple):
     same: dict[float, float]
     """The share of slides that keep their label, by rising ratio."""
 
-    @property
-    def highest(self) -> float:
-        """The highest ratio that passed with all below it, or 0."""
-        return max(takewhile(lambda ratio: self.same[ratio] >= LEAST_SAME, self.same), default=0)
+    def share_at(self, ratio: float | None) -> float | None:
+        """The least share up to the next ratio that was tested. A failure holds beyond them all."""
+        if ratio is None:
+            return self.same.get(DEFAULT)
+        tested = [one for one in self.same if one != DEFAULT]
+        last = min((one for one in tested if one >= ratio), default=math.inf)
+        least = min((self.same[one] for one in tested if one <= last), default=1)
+        return None if last == math.inf and least >= LEAST_SAME else least
+
+
+class Verdict(NamedTuple):
+    """`supported` is None where nothing is known."""
+
+    supported: bool | None
+    sentence: str
 
 
 class Support(NamedTuple):
     studies: list[Study]
 
-    @property
-    def highest(self) -> float:
-        """The highest ratio that no study speaks against, or 0."""
-        limits = [study.highest for study in self.studies if study.highest < max(study.same)]
-        return min(limits, default=max((study.highest for study in self.studies), default=0))
-
-    @property
-    def summary(self) -> str:
-        if not self.studies:
-            return "No study has tested whether diagnoses survive this model."
-        lines = [
-            f"{study.name}: " + (f"up to {study.highest:g}:1" if study.highest else "at no ratio")
-            for study in sorted(self.studies, key=lambda study: study.highest)[:_WEAKEST_SHOWN]
-        ]
-        return "\n".join([f"In tests, {LEAST_SAME:.0%} of automatic diagnoses survived:", *lines])
+    def verdict(self, ratio: float | None) -> Verdict:
+        """On a ratio, or on the default quality."""
+        shares = [share for s in self.studies if (share := s.share_at(ratio)) is not None]
+        if not shares:
+            return Verdict(None, "No test has shown whether diagnoses survive this quality.")
+        if (least := min(shares)) == 1:
+            return Verdict(True, "In tests, this quality changed no automatic diagnosis.")
+        count = max(1, round(100 * (1 - least)))
+        sentence = f"In the hardest test, this quality changed {count} in 100 automatic diagnoses."
+        return Verdict(least >= LEAST_SAME, sentence)
 
     @property
     def details(self) -> str:
+        def at(ratio: float) -> str:
+            return "by default" if ratio == DEFAULT else f"at {ratio:g}:1"
+
         lines = (
-            f"{name}: " + ", ".join(f"{share:.0%} at {ratio:g}:1" for ratio, share in same.items())
+            f"{name}: " + ", ".join(f"{share:.0%} {at(ratio)}" for ratio, share in same.items())
             for name, same in self.studies
         )
         return "\n".join(["Slides that kept their label:", *lines])
@@ -68,7 +78,8 @@ def remember(validation: Validation, name: str, folder: Path | None = None) -> N
         return
     folder = folder or cache_folder("studies")
     same = next((old.same for old in _studies(validation.model, folder) if old.name == name), {})
-    same |= {t.treatment.ratio: t.same_label for t in validation.trials if t.treatment.codec == VAE}
+    ours = (trial for trial in validation.trials if trial.treatment.codec == VAE)
+    same |= {trial.treatment.ratio or DEFAULT: trial.same_label for trial in ours}
     shares = sorted(same.items())
     record = {"version": _VERSION, "model": validation.model, "name": name, "same": shares}
     key = hashlib.sha256(ascii((validation.model, name)).encode()).hexdigest()[:16]

@@ -10,7 +10,7 @@ import numpy as np
 from napari_splice.archive import Archive
 from napari_splice.batch import Failure, explain, slide_by_slide
 from napari_splice.compression import RATIOS
-from napari_splice.compression.region import require_ratio
+from napari_splice.compression.goal import require_ratio
 from napari_splice.compression.standard_codecs import standard_codec
 from napari_splice.errors import EvaluationError, SettingError
 from napari_splice.evaluation.survival.copies import VAE, Copier, Copy, Treatment
@@ -24,6 +24,7 @@ from napari_splice.vae import model_header
 from napari_splice.vae.paper import PATCH
 
 USUALLY_COMPARED = ("jpeg2000", "avif")
+USUALLY_TESTED = (*RATIOS, None)
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ class Validation:
 
     @property
     def notes(self) -> list[str]:
-        missed = any(trial.reached < 0.95 * trial.treatment.ratio for trial in self.trials)
+        missed = any(t.reached < 0.95 * (t.treatment.ratio or 0) for t in self.trials)
         notes = [f"{self.slides:,} slides, of which {self.commonest:.1%} have the commonest label."]
         if not self.informative:
             notes += ["The classifier does no better than guessing that, so its labels say little."]
@@ -97,7 +98,7 @@ class Validation:
         rows = [["", "Original", "", "", f"{original.accuracy:.1%}", *[""] * 6]]
         rows += [
             [
-                f"{trial.treatment.ratio:g}:1",
+                trial.treatment.setting,
                 trial.treatment.title,
                 f"{trial.reached:.0f}:1",
                 f"{trial.psnr:.1f} dB",
@@ -120,7 +121,7 @@ def validate(
     archive: Archive,
     label: str = "diagnosis",
     *,
-    ratios: Sequence[float] = RATIOS,
+    ratios: Sequence[float | None] = USUALLY_TESTED,
     peers: Sequence[str] = USUALLY_COMPARED,
     model: str | Path | None = None,
     progress: Progress = silent,
@@ -128,7 +129,8 @@ def validate(
     """Compress each labelled slide's collage, and ask a classifier and a search again.
 
     `peers` names the standard codecs to test beside the VAE. Every codec is allowed
-    raw / ratio bytes, headers aside. Reads the slides.
+    raw / ratio bytes, headers aside. A ratio of None tests the VAE at the quality that `compress`
+    keeps by default. Reads the slides.
     """
     require_extra("torch", "train", "Validation trains classifiers, and so")
     treatments = _treatments(ratios, peers, model)
@@ -172,7 +174,7 @@ def validate(
 
 
 def _treatments(
-    ratios: Sequence[float], peers: Sequence[str], model: str | Path | None
+    ratios: Sequence[float | None], peers: Sequence[str], model: str | Path | None
 ) -> list[Treatment]:
     for name in peers:
         standard_codec(name)
@@ -181,11 +183,13 @@ def _treatments(
         ratios = [PATCH**2 * 3 / (4 * header.shape["latent_size"])]
     elif not ratios:
         raise SettingError("Give at least one ratio.")
-    else:
-        for ratio in ratios:
+    fixed = sorted({ratio for ratio in ratios if ratio is not None})
+    if header.kind != "paper":
+        for ratio in fixed:
             require_ratio(ratio)
     codecs = [VAE, *dict.fromkeys(peers)]
-    return [Treatment(codec, ratio) for ratio in sorted(set(ratios)) for codec in codecs]
+    default = [Treatment(VAE, None)] if None in ratios else []
+    return [Treatment(codec, ratio) for ratio in fixed for codec in codecs] + default
 
 
 def _require_patients(

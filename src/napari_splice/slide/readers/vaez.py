@@ -14,7 +14,8 @@ def read(file: SlideFile) -> Source | None:
         return None
     from napari_splice.slide.vaez.container import Reader
     from napari_splice.slide.vaez.decoding import Decoder
-    from napari_splice.slide.vaez.header import STEP, SUFFIX
+    from napari_splice.slide.vaez.first_format import FirstDecoder
+    from napari_splice.slide.vaez.header import SUFFIX
 
     ours = file.path.suffix.lower() == SUFFIX
     try:
@@ -26,11 +27,12 @@ def read(file: SlideFile) -> Source | None:
         if ours:
             raise
         return None
-    header, decoder = reader.header, Decoder(reader)
+    header = reader.header
+    decoder = (FirstDecoder if header.version == 1 else Decoder)(reader)
     levels = [
         StoredLevel(
             grid,
-            (STEP**level,) * 2,
+            (header.downsamples[level],) * 2,
             partial(decoder.tile, level),
             prefetch=partial(reader.prefetch, level),
         )
@@ -45,6 +47,6 @@ def read(file: SlideFile) -> Source | None:
         bounds=header.bounds,
         lossy=Lossy(header.source, header.ratio, header.model),
         damaged=header.damaged,
-        warm_up=decoder.load,
+        warm_up=decoder.warm_up,
         release=decoder.release,
     )

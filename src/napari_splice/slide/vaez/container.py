@@ -18,36 +18,42 @@ from napari_splice.slide.box import Grid
 from napari_splice.slide.file import SlideFile
 from napari_splice.slide.limits import refuse_absurd_size
 from napari_splice.slide.source import DamagedTile
-from napari_splice.slide.vaez.header import CODED, GLASS, KEY, VERSION, Header, level_grids
+from napari_splice.slide.vaez.header import KEY, KINDS, VERSION, Header, level_grid
+from napari_splice.slide.vaez.model import LARGEST
 from napari_splice.slide.zarr_documents import array_document, group_document
 
 _LARGEST_HEADER = 50_000_000
-_LARGEST_WEIGHTS = 200_000_000
 _LARGEST_TILE = 4_000_000
 _LOCAL_HEADER = struct.Struct("<26xHH")  # It ends with the lengths of two fields that follow.
 
 
 class Writer:
+    """All that opening needs goes at the end, where a server gives it in one piece."""
+
     def __init__(self, packed: ZipFile) -> None:
         self._packed = packed
-
-    def write_header(self, header: Header) -> None:
-        self._describe("", group_document(header.to_attributes()))
+        self._indices: list[NDArray[np.uint32]] = []
 
     def write_weights(self, weights: bytes) -> None:
         self._write_array("weights", np.frombuffer(weights, np.uint8))
 
-    def write_level(self, level: int, grid: Grid, tiles: Iterable[bytes]) -> NDArray[np.uint32]:
-        """Take a level's tiles in row order, and return the length of each."""
+    def write_level(self, grid: Grid, tiles: Iterable[bytes]) -> NDArray[np.uint32]:
+        """Take the next level's tiles in row order, and return the length of each."""
         index = np.empty((grid.rows * grid.columns, 2), "<u4")
-        with self._packed.open(ZipInfo(f"{level}/tiles/c/0"), "w", force_zip64=True) as member:
+        name = f"{len(self._indices)}/tiles/c/0"
+        with self._packed.open(ZipInfo(name), "w", force_zip64=True) as member:
             for entry, tile in zip(index, tiles, strict=True):
                 entry[:] = member.write(tile), zlib.crc32(tile)
-        total = int(index[:, 0].sum())
-        self._describe(f"{level}/", group_document())
-        self._describe(f"{level}/tiles/", array_document([total], [total], "uint8"))
-        self._write_array(f"{level}/index", index.reshape(grid.rows, grid.columns, 2))
+        self._indices.append(index.reshape(grid.rows, grid.columns, 2))
         return index[:, 0]
+
+    def finish(self, header: Header) -> None:
+        for level, index in enumerate(self._indices):
+            total = int(index[..., 0].sum())
+            self._describe(f"{level}/", group_document())
+            self._describe(f"{level}/tiles/", array_document([total], [total], "uint8"))
+            self._write_array(f"{level}/index", index)
+        self._describe("", group_document(header.to_attributes()))
 
     def _write_array(self, name: str, array: NDArray[Any]) -> None:
         self._describe(f"{name}/", array_document(array.shape, array.shape, array.dtype.name))
@@ -72,6 +78,21 @@ def is_intact(path: Path) -> bool:
         return packed.testzip() is None
 
 
+def read_header(path: Path) -> Header:
+    """Of a file that is known to open."""
+    with ZipFile(path) as packed:
+        return _read_header(packed, path.name)
+
+
+def _read_header(packed: ZipFile, name: str) -> Header:
+    with packed.open("zarr.json") as member:
+        attributes = json.loads(member.read(_LARGEST_HEADER)).get("attributes", {})
+    if KEY not in attributes:
+        raise SlideError(f"{name} is a Zarr archive, but no compressed slide.")
+    refuse_newer(attributes[KEY]["version"], VERSION, name, SlideError)
+    return Header.parse(attributes[KEY])
+
+
 def mend_one_bit(data: bytes, checksum: int) -> bytes:
     """`data` as it was when its CRC-32 was taken, if one bit has flipped since; else as it is."""
     if not (difference := zlib.crc32(data) ^ checksum):
@@ -91,54 +112,57 @@ class Reader:
 
     def __init__(self, file: SlideFile, packed: ZipFile) -> None:
         self.file = file
-        self.header = self._read_header(packed)
+        self.header = _read_header(packed, file.name)
         refuse_absurd_size(file.name, *self.header.size)
-        self.grids = level_grids(self.header.size)
-        member = packed.getinfo("weights/c/0")
-        self._weights, self._weights_checksum = self._place(member, _LARGEST_WEIGHTS), member.CRC
-        self._indices, self._starts = [], []
+        self.grids = [level_grid(self.header.size, down) for down in self.header.downsamples]
+        self._weights = self._member(packed, "weights/c/0", LARGEST)
+        self._indices, self._tiles, self._offsets = [], [], []
+        self._starts: dict[str, int] = {}
         for level, grid in enumerate(self.grids):
-            member = packed.getinfo(f"{level}/index/c/0/0/0")
-            self._place(member, 8 * grid.rows * grid.columns)
+            member = self._member(packed, f"{level}/index/c/0/0/0", 8 * grid.rows * grid.columns)
             index = np.frombuffer(packed.read(member), "<u4").reshape(grid.rows, grid.columns, 2)
-            start, size = self._place(packed.getinfo(f"{level}/tiles/c/0"), file.size)
+            tiles = self._member(packed, f"{level}/tiles/c/0", file.size)
             lengths = index[..., 0].astype(np.int64)
-            if lengths.sum() != size or lengths.max() > _LARGEST_TILE:
+            if lengths.sum() != tiles.file_size or lengths.max() > _LARGEST_TILE:
                 raise ValueError("its tiles do not fit their index")
             self._indices.append(index)
-            self._starts.append(start + lengths.cumsum().reshape(lengths.shape) - lengths)
+            self._tiles.append(tiles)
+            self._offsets.append(lengths.cumsum().reshape(lengths.shape) - lengths)
 
     def weights(self) -> bytes:
-        return mend_one_bit(self.file.read(*self._weights), self._weights_checksum)
-
-    def prefetch(self, level: int, tiles: Iterable[tuple[int, int]]) -> None:
-        starts, index = self._starts[level], self._indices[level]
-        self.file.prefetch((starts.item(y, x), index.item(y, x, 0)) for x, y in tiles)
+        member = self._weights
+        return mend_one_bit(self.file.read(self._start(member), member.file_size), member.CRC)
 
     def tile(self, level: int, column: int, row: int) -> tuple[bytes, bytes]:
         """A tile's kind, and the rest of its bytes."""
-        length, checksum = self._indices[level][row, column].tolist()
-        coded = self.file.read(self._starts[level].item(row, column), length)
-        if zlib.crc32(coded) != checksum or coded[:1] not in (GLASS, CODED):
+        coded = self.file.read(*self._span(level, column, row))
+        checksum = self._indices[level].item(row, column, 1)
+        if zlib.crc32(coded) != checksum or coded[:1] not in KINDS:
             raise DamagedTile
         return coded[:1], coded[1:]
 
-    def _read_header(self, packed: ZipFile) -> Header:
-        with packed.open("zarr.json") as member:
-            attributes = json.loads(member.read(_LARGEST_HEADER)).get("attributes", {})
-        if KEY not in attributes:
-            raise SlideError(f"{self.file.name} is a Zarr archive, but no compressed slide.")
-        refuse_newer(attributes[KEY]["version"], VERSION, self.file.name, SlideError)
-        return Header.parse(attributes[KEY])
+    def prefetch(self, level: int, tiles: Iterable[tuple[int, int]]) -> None:
+        self.file.prefetch(self._span(level, column, row) for column, row in tiles)
 
-    def _place(self, member: ZipInfo, most: int) -> tuple[int, int]:
-        """Where a member's bytes start in the file, and their number."""
+    def _span(self, level: int, column: int, row: int) -> tuple[int, int]:
+        start = self._start(self._tiles[level]) + self._offsets[level].item(row, column)
+        return start, self._indices[level].item(row, column, 0)
+
+    def _member(self, packed: ZipFile, name: str, most: int) -> ZipInfo:
+        member = packed.getinfo(name)
         if member.compress_type != ZIP_STORED:
             raise SlideError(
                 f"{self.file.name} has been zipped anew. Use the file as it was written, or zip "
                 "its parts without compression."
             )
-        if member.file_size > most:
-            raise ValueError(f"{member.filename} is too large")
-        fields = _LOCAL_HEADER.unpack(self.file.read(member.header_offset, _LOCAL_HEADER.size))
-        return member.header_offset + _LOCAL_HEADER.size + sum(fields), member.file_size
+        last = self.file.size - _LOCAL_HEADER.size
+        if member.file_size > most or not 0 <= member.header_offset <= last:
+            raise ValueError(f"{name} does not fit")
+        return member
+
+    def _start(self, member: ZipInfo) -> int:
+        """Where a member's bytes start. It is read late, since each may cost a request."""
+        if member.filename not in self._starts:
+            fields = _LOCAL_HEADER.unpack(self.file.read(member.header_offset, _LOCAL_HEADER.size))
+            self._starts[member.filename] = member.header_offset + _LOCAL_HEADER.size + sum(fields)
+        return self._starts[member.filename]

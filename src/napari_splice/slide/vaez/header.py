@@ -2,6 +2,7 @@
 
 import math
 import re
+import struct
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
@@ -11,18 +12,20 @@ from napari_splice.vae.compact import QUALITIES
 
 SUFFIX = ".vaez"
 KEY = "vaez"
-VERSION = 1
+VERSION = 2
 TILE = 512
+COARSEST_VAE_LEVEL = 4
+"""As a downsample. The further levels are JPEG, so that an overview needs no network."""
+KINDS = GLASS, CODED, WAVELETS = b"\0", b"\1", b"\2"
+"""A tile's first byte: glass, the codec of its level, or JPEG 2000 where the VAE falls short."""
+TILE_START = struct.Struct("<h5H")
+"""Of a tile of the VAE's: its quality, the box that the VAE draws, and the bytes of its glass."""
 STEP = 4
-"""Each stored level is this many times smaller than the last."""
-VAE_LEVELS = 2
-"""The further levels are JPEG, so that an overview needs no network."""
-GLASS, CODED = b"\0", b"\1"
-"""A tile's first byte: whether it is glass, or in the codec of its level."""
+"""Most levels are this many times smaller than the last."""
 
 
 class Tuning(NamedTuple):
-    """How the VAE codes every tile of a level."""
+    """How the VAE codes the tiles of a level. A difficult tile may have a higher quality."""
 
     quality: int
     correction: bytes
@@ -37,15 +40,20 @@ class Header:
     source: str
     """The identity of the slide that was compressed."""
     ratio: float
+    """The one that was asked for, or else the one that the tissue came to."""
     model: str
     """The digest of the weights."""
     tunings: list[Tuning]
     damaged: list[Box]
     """What could not be read in the source."""
+    fidelity: float | None
+    """The PSNR that was asked for, if no ratio was."""
+    downsamples: list[int]
+    version: int = VERSION
 
     def to_attributes(self) -> dict[str, Any]:
         tunings = [{"quality": q, "correction": fitted.hex()} for q, fitted in self.tunings]
-        return {KEY: {"version": VERSION, **asdict(self), "tunings": tunings}}
+        return {KEY: {**asdict(self), "tunings": tunings}}
 
     @classmethod
     def parse(cls, stored: dict[str, Any]) -> "Header":
@@ -59,6 +67,10 @@ class Header:
             raise ValueError("its source is no slide's identity")
         if not 1 <= (ratio := float(stored["ratio"])) < math.inf:
             raise ValueError("its ratio is out of range")
+        fidelity = stored.get("fidelity") and float(stored["fidelity"])
+        downsamples = level_downsamples((width, height), quick=2 in stored.get("downsamples", ()))
+        if stored.get("downsamples", downsamples) != downsamples:
+            raise ValueError("its levels do not fit its size")
         extent = Box(0, 0, width, height)
         damaged = (Box(*map(int, box)).intersection(extent) for box in stored["damaged"])
         return cls(
@@ -71,12 +83,26 @@ class Header:
             str(stored["model"]),
             tunings,
             list(filter(None, damaged)),
+            fidelity,
+            downsamples,
+            stored["version"],
         )
 
 
-def level_grids(size: tuple[int, int]) -> list[Grid]:
-    """The stored levels of a slide, down to one tile."""
-    grids = [Grid(*size, TILE, TILE)]
-    while max(last := grids[-1][:2]) > TILE and min(last) >= STEP:
-        grids.append(Grid(last[0] // STEP, last[1] // STEP, TILE, TILE))
-    return grids
+def level_grid(size: tuple[int, int], downsample: int) -> Grid:
+    return Grid(size[0] // downsample, size[1] // downsample, TILE, TILE)
+
+
+def level_downsamples(size: tuple[int, int], *, quick: bool = False) -> list[int]:
+    """The stored levels of a slide, down to one tile.
+
+    A view between two levels is made from the finer, which is slow if that is the VAE's. A
+    `quick` slide leaves no such gap.
+    """
+    found = [1]
+    while max(size) // found[-1] > TILE:
+        following = found[-1] * (2 if quick and found[-1] <= COARSEST_VAE_LEVEL else STEP)
+        if min(size) < following:
+            break
+        found.append(following)
+    return found

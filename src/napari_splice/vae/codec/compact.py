@@ -4,7 +4,7 @@ import itertools
 import math
 import struct
 from collections.abc import Callable, Iterator
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,7 @@ from napari_splice.errors import StreamError
 from napari_splice.neural import Weights
 from napari_splice.progress import Progress, silent
 from napari_splice.threads import in_order
-from napari_splice.vae.budget import fill_budget
+from napari_splice.vae.budget import fill_budget, least_quality, reach_fidelity
 from napari_splice.vae.codec.correction import (
     CORRECTION_BYTES,
     NO_CORRECTION,
@@ -23,9 +23,16 @@ from napari_splice.vae.codec.correction import (
 )
 from napari_splice.vae.codec.pieces import PieceCodec, Window, pad_to_multiple
 from napari_splice.vae.codec.prior import Latents, Packed
-from napari_splice.vae.codec.stream import DAMAGED, HEADER_BYTES, Stream, read_stream, write_stream
+from napari_splice.vae.codec.stream import (
+    DAMAGED,
+    HEADER_BYTES,
+    Stream,
+    is_made_by,
+    read_stream,
+    write_stream,
+)
 from napari_splice.vae.compact import GROWTH, HALO, LATENTS, QUALITIES, QUALITY_STEPS, STRIDE
-from napari_splice.vae.fidelity import Pixels
+from napari_splice.vae.fidelity import Pixels, psnr
 
 _Result = TypeVar("_Result")
 
@@ -54,6 +61,8 @@ class CompactCodec:
     def __init__(self, weights: Weights) -> None:
         self.digest = weights.header.digest
         self.pieces = PieceCodec(weights)
+        self.predecessors: dict[str, Callable[[], Any]] = {}
+        """By digest, the models whose streams this one is expected to decode too."""
 
     def encode(self, rgb: Pixels, budget: int, progress: Progress = silent) -> bytes:
         """Code an (H, W, 3) image in at most `budget` bytes, or in the fewest if it cannot be."""
@@ -73,34 +82,73 @@ class CompactCodec:
             )
         quality, (coded, latents) = self._fill(features, room, quality, progress)
         correction = self._fit_correction(rgb, latents, quality) if correction_bytes else b""
-        payload = bytes([correction_bytes]) + correction + coded
-        return write_stream(Stream(height, width, quality, payload), self.digest)
+        return self._stream(height, width, quality, correction, coded)
+
+    def encode_faithfully(self, rgb: Pixels, fidelity: float, progress: Progress = silent) -> bytes:
+        """Code an (H, W, 3) image so that it keeps a PSNR of `fidelity`, if the network can."""
+        padded = pad_to_multiple(rgb, STRIDE)
+        features, streams = self._analyse(padded, progress), {}
+
+        def measure(quality: int) -> float:
+            coded, latents = self._pack(features, quality, progress)
+            correction = self._fit_correction(padded, latents, quality)
+            streams[quality] = self._stream(*rgb.shape[:2], quality, correction, coded)
+            decoded = self._synthesise(latents, quality, correction, progress)
+            return psnr(rgb, decoded[: len(rgb), : rgb.shape[1]])
+
+        return streams[reach_fidelity(measure, fidelity, least_quality(fidelity))]
 
     def decode(self, data: bytes, progress: Progress = silent) -> Pixels:
+        for digest, load in self.predecessors.items():
+            if digest != self.digest and is_made_by(data, digest):
+                return load().decode(data, progress)
         height, width, quality, payload = read_stream(data, self.digest)
         if not payload or payload[0] not in (0, CORRECTION_BYTES) or len(payload) <= payload[0]:
             raise StreamError(DAMAGED)
         end = 1 + payload[0]
         latents = np.empty((-(-height // STRIDE), -(-width // STRIDE), LATENTS), np.float32)
         payloads = _split(payload[end:], len(_pieces(latents)))
-        correction = payload[1:end] or NO_CORRECTION
-        rgb = np.empty((latents.shape[0] * STRIDE, latents.shape[1] * STRIDE, 3), np.uint8)
 
         def unpack(number: int, piece: _Piece) -> None:
             rows, columns, _ = latents[piece.inner].shape
             latents[piece.inner] = self.pieces.unpack(payloads[number], rows, columns, quality)
 
-        def synthesise(_: int, piece: _Piece) -> None:
-            pixels = corrected(self.pieces.synthesise(latents[piece.outer], quality), correction)
-            rgb[_in_pixels(piece.inner)] = pixels[_in_pixels(piece.kept)]
-
         _each_piece(unpack, latents, "Decoding", progress)
-        _each_piece(synthesise, latents, "Reconstructing", progress)
-        return rgb[:height, :width]
+        correction = payload[1:end] or NO_CORRECTION
+        return self._synthesise(latents, quality, correction, progress)[:height, :width]
 
     def latent_vectors(self, tiles: Pixels) -> NDArray[np.float32]:
         """A row for each of the (N, H, W, 3) images."""
         return self.pieces.pooled_latents(tiles)
+
+    def _stream(
+        self, height: int, width: int, quality: int, correction: bytes, coded: bytes
+    ) -> bytes:
+        payload = bytes([len(correction)]) + correction + coded
+        return write_stream(Stream(height, width, quality, payload), self.digest)
+
+    def _synthesise(
+        self, latents: Latents, quality: int, correction: bytes, progress: Progress
+    ) -> Pixels:
+        rgb = np.empty((latents.shape[0] * STRIDE, latents.shape[1] * STRIDE, 3), np.uint8)
+
+        def synthesise(_: int, piece: _Piece) -> None:
+            pixels = corrected(self.pieces.synthesise(latents[piece.outer], quality), correction)
+            rgb[_in_pixels(piece.inner)] = pixels[_in_pixels(piece.kept)]
+
+        _each_piece(synthesise, latents, "Reconstructing", progress)
+        return rgb
+
+    def _pack(self, features: Latents, quality: int, progress: Progress) -> Packed:
+        latents = np.empty_like(features)
+
+        def pack(_: int, piece: _Piece) -> bytes:
+            packed = self.pieces.pack(features[piece.outer], quality, piece.kept)
+            latents[piece.inner] = packed.latents
+            return packed.coded
+
+        *others, last = _each_piece(pack, features, "Compressing", progress)
+        return Packed(b"".join([*(_LENGTH.pack(len(p)) + p for p in others), last]), latents)
 
     def _analyse(self, rgb: Pixels, progress: Progress) -> Latents:
         features = np.empty((rgb.shape[0] // STRIDE, rgb.shape[1] // STRIDE, LATENTS), np.float32)
@@ -117,15 +165,7 @@ class CompactCodec:
         fitting: dict[int, Latents] = {}
 
         def encode(quality: int) -> bytes:
-            latents = np.empty_like(features)
-
-            def pack(_: int, piece: _Piece) -> bytes:
-                packed = self.pieces.pack(features[piece.outer], quality, piece.kept)
-                latents[piece.inner] = packed.latents
-                return packed.coded
-
-            *others, last = _each_piece(pack, features, "Compressing", progress)
-            coded = b"".join([*(_LENGTH.pack(len(part)) + part for part in others), last])
+            coded, latents = self._pack(features, quality, progress)
             if len(coded) <= budget or quality == QUALITIES[0]:
                 fitting.clear()  # Each that fits is better than the last.
                 fitting[quality] = latents

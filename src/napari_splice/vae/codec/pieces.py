@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_splice.neural import LoadedNetwork, Weights
-from napari_splice.vae.codec.correction import Decoded
+from napari_splice.vae.codec.correction import NO_CORRECTION, Decoded, corrected
 from napari_splice.vae.codec.prior import ExactPrior, Latents, Packed, shares_of
-from napari_splice.vae.compact import HALO, STRIDE, CompactVAE
+from napari_splice.vae.compact import HALO, LATENTS, STRIDE, CompactVAE
 from napari_splice.vae.fidelity import Pixels
 
 Window = tuple[slice, ...]
@@ -35,6 +35,11 @@ class PieceCodec:
     def synthesise(self, latents: Latents, quality: int) -> Decoded:
         planes = self._network.run(CompactVAE.synthesise, _planes(latents), shares_of(quality))[0]
         return planes.clip(0, 255, out=planes).transpose(1, 2, 0)
+
+    def warm_up(self) -> None:
+        """Build now what the first decoding would wait for."""
+        latents = self._prior.pack(np.zeros((1, 1, LATENTS), np.float32), 0).latents
+        corrected(self.synthesise(latents, 0), NO_CORRECTION)
 
     def flat_latent(self, colour: bytes, quality: int) -> NDArray[np.float32]:
         """The latent vector within an area of one RGB colour."""

@@ -42,10 +42,11 @@ class ReconstructionPanes(QObject):
         self.following = False
         self._canvas, self._panes, self._model = canvas, panes, model
         self._outline = Outline(canvas, "Reconstructed region", ACCENT)
-        self._outlined: Box | None = None
+        self._outlined: list[Box] = []
         self._drawn: dict[SidePane, tuple[object, ...]] = {}
         self._at_rest = timer(self, _MILLISECONDS_AT_REST, self._follow)
         self._model.changed.connect(self._show)
+        self._model.row_changed.connect(self._draw_outlines)
         self._panes.changed.connect(self._leave_if_displaced)
         self._model.task.cancelled.connect(self._drop_empty_panes)
         canvas.view_changed.connect(self._on_view)
@@ -115,14 +116,18 @@ class ReconstructionPanes(QObject):
             self.set_following(False)
             self._model.clear()
 
+    def _draw_outlines(self) -> None:
+        boxes = list(filter(None, (self._model.box, self._model.detail)))
+        if boxes != self._outlined:
+            self._outlined = boxes
+            if boxes:
+                self._outline.draw(boxes)
+            else:
+                self._outline.clear()
+
     def _show(self) -> None:
         model = self._model
-        if model.box != self._outlined:
-            self._outlined = model.box
-            if model.box is None:
-                self._outline.clear()
-            else:
-                self._outline.draw([model.box])
+        self._draw_outlines()
         if self._panes.owner is not self:
             return
         self._open()
@@ -144,7 +149,7 @@ class ReconstructionPanes(QObject):
             for layer in pane.viewer.layers:
                 layer.visible = False
             return
-        title, pixels = f"{name} {result.ratio:.0f}:1", result.pixels
+        title, pixels = f"{name} {result.ratio:.0f}:1, lossy", result.pixels
         if divide is not None:
             title, pixels = f"{self._model.source} | {title}", self._swiped(result, divide)
         elif self.mode is Mode.ERRORS:

@@ -5,7 +5,13 @@ from qtpy.QtCore import QSignalBlocker, Qt
 from qtpy.QtGui import QShowEvent
 from qtpy.QtWidgets import QCheckBox, QComboBox, QSlider, QSpinBox, QWidget
 
-from napari_splice.compression import RATIOS, STANDARD_CODECS, USUAL_SIDE
+from napari_splice.compression import (
+    DEFAULT_FIDELITY,
+    DEFAULT_RATIO,
+    RATIOS,
+    STANDARD_CODECS,
+    USUAL_SIDE,
+)
 from napari_splice.gui.canvas.opening import SlideOpener
 from napari_splice.gui.canvas.picker import Picker
 from napari_splice.gui.models.collage import CollageModel
@@ -30,6 +36,7 @@ from napari_splice.gui.widgets.controls import (
 from napari_splice.gui.widgets.dialogs import choose_file, choose_output
 from napari_splice.gui.widgets.floating import Notice
 from napari_splice.gui.widgets.task_bar import TaskBar
+from napari_splice.slide import Box
 from napari_splice.slide.outputs import write_png
 from napari_splice.vae import trained_models
 
@@ -56,7 +63,8 @@ class ReconstructionPart(Part):
         self.warning = Text(style=WARNING_STYLE)
         self.zoom = button("Zoom to the outlined part", self.panes.zoom_to_region)
         self.figures = Figures()
-        self.ratios = RatioRow(self.model)
+        self.point = toggle("Point at\na nucleus", self._arm_pointing, "Click it on the slide")
+        self.ratios = RatioRow(self.model, self.point)
         self.evidence = Evidence()
         self.lay_out_for_slide(
             "to see what compression keeps of it",
@@ -91,8 +99,12 @@ class ReconstructionPart(Part):
         self.follow.clicked.connect(self.panes.set_following)
         self.ratio = QSpinBox(minimum=RATIOS[0], maximum=RATIOS[-1], suffix=":1", singleStep=16)
         self.ratio.setKeyboardTracking(False)
+        self.ratio.setValue(DEFAULT_RATIO)
         self.ratio.valueChanged.connect(self.model.set_ratio)
-        return row(self.view, self.draw, self.patches), row("Ratio", self.ratio, self.follow)
+        ways = {f"Default ({DEFAULT_FIDELITY} dB or better)": False, "Fixed ratio": True}
+        self.quality = choice(ways, False, self._choose_quality)
+        where = row(self.view, self.draw, self.patches)
+        return where, self.follow, row("Quality", self.quality, self.ratio)
 
     def _display_controls(self) -> tuple[QWidget, ...]:
         peers = {"Nothing": None} | {peer.title: name for name, peer in STANDARD_CODECS.items()}
@@ -152,6 +164,18 @@ class ReconstructionPart(Part):
         else:
             self._picker.stop()
 
+    def _arm_pointing(self, armed: bool) -> None:
+        if armed:
+            self._picker.pick(self._point_at, 2)
+        else:
+            self._picker.stop()
+
+    def _point_at(self, box: Box) -> None:
+        self.model.point_at(box.x + box.width // 2, box.y + box.height // 2)
+
+    def _choose_quality(self) -> None:
+        self.model.set_ratio(self.ratio.value() if self.quality.currentData() else None)
+
     def _choose_peer(self) -> None:
         self.model.set_peer(self.peer.currentData())
 
@@ -182,10 +206,13 @@ class ReconstructionPart(Part):
         model, panes = self.model, self.panes
         self.draw.setChecked(self._picker.receiver == panes.take_region)
         self.follow.setChecked(panes.following)
-        show_number(self.ratio, model.ratio)
-        self.ratio.setEnabled(model.any_ratio)
-        fixed = model.ours.ratio if model.ours and not model.any_ratio else None
-        self.evidence.judge(model.weights, round(fixed or model.ratio))
+        self.point.setChecked(self._picker.receiver == self._point_at)
+        show_choice(self.quality, model.ratio is not None)
+        show_number(self.ratio, model.ratio or self.ratio.value())
+        self.quality.setEnabled(model.any_ratio)
+        self.ratio.setVisible(model.any_ratio and model.ratio is not None)
+        fixed = round(model.ours.ratio) if model.ours and not model.any_ratio else None
+        self.evidence.judge(model.weights, fixed or model.ratio)
         show_choice(self.peer, model.peer)
         if self.weights.currentData() != model.weights:
             self._list_weights()

@@ -1,21 +1,21 @@
-"""What came of a region: its figures, the paper's row of five ratios, and the evidence."""
+"""What came of a region: its figures, a detail at each quality, and the evidence."""
 
 from functools import cache
 
-import numpy as np
 from qtpy.QtCore import QSize, Qt
 from qtpy.QtGui import QIcon, QPixmap
 from qtpy.QtWidgets import QGridLayout, QLabel, QToolButton, QWidget
 
-from napari_splice.compression import FIGURES, RATIOS
+from napari_splice.compression import FIGURES
 from napari_splice.errors import ModelError
 from napari_splice.evaluation.survival import supported_ratios
-from napari_splice.gui.models.reconstruction import ReconstructionModel
-from napari_splice.gui.widgets.controls import SMALL_STYLE, WARNING_STYLE, Text, literal, pixmap
+from napari_splice.gui.models.reconstruction import ROW, ReconstructionModel
+from napari_splice.gui.widgets.controls import ACCENT, WARNING_STYLE, Text, literal, pixmap
 from napari_splice.vae import Pixels
 
-_SIDE = 100
-_COLUMNS = 3
+_SIDE = 72
+_COLUMNS = 4
+_MARKS = {True: "✓", False: "⚠", None: "?"}
 _TIPS = (
     "The bytes really written",
     "Raw 8-bit RGB bytes over bytes written",
@@ -25,41 +25,39 @@ _TIPS = (
 
 
 class RatioRow(QWidget):
-    """A detail of the region pixel for pixel, original first. A click chooses that ratio."""
+    """A detail of the region, original first. A click chooses that quality."""
 
-    def __init__(self, model: ReconstructionModel) -> None:
+    def __init__(self, model: ReconstructionModel, last: QWidget) -> None:
         super().__init__()
         self._model = model
         self.original = _Picture()
-        self.pictures = {ratio: _Picture() for ratio in RATIOS}
+        self.pictures = {ratio: _Picture() for ratio in ROW}
         grid = QGridLayout(self)
         grid.setContentsMargins(0, 0, 0, 0)
         grid.setSpacing(2)
-        for place, picture in enumerate([self.original, *self.pictures.values()]):
+        for place, picture in enumerate([self.original, *self.pictures.values(), last]):
             grid.addWidget(picture, *divmod(place, _COLUMNS))
         for ratio, picture in self.pictures.items():
             picture.clicked.connect(lambda _=False, ratio=ratio: model.set_ratio(ratio))
         model.row_changed.connect(self._fill)
+        model.changed.connect(self._mark_chosen)
         self._fill()
 
     def _fill(self) -> None:
-        row = self._model.row
-        original = next((result.original for result in row.values()), None)
-        detail = np.s_[:, :] if original is None else _busy_detail(original)
-        self.original.display(self._model.source, None if original is None else original[detail])
+        row, detail = self._model.row, self._model.detail
+        self.original.display(self._model.source, None)
         for ratio, picture in self.pictures.items():
-            if (result := row.get(ratio)) is None:
-                picture.display(f"{ratio}:1", None)
-            else:
-                picture.display(f"{ratio}:1 · {result.psnr:.1f} dB", result.pixels[detail])
+            caption = f"{ratio}:1" if ratio else "Default"
+            if detail is None or (result := row.get(ratio)) is None:
+                picture.display(caption, None)
+                continue
+            at, figures = detail.within(result.box), result.figures()
+            self.original.display(self._model.source, result.original[at])
+            picture.display(caption, result.pixels[at], f"{figures[1]}, {figures[2]}")
 
-
-def _busy_detail(rgb: Pixels) -> tuple[slice, slice]:
-    """Of squares all over the region, the one with most detail: not glass or plain stroma."""
-    tops, lefts = ([max(0, side - _SIDE) * n // 8 for n in range(1, 8)] for side in rgb.shape[:2])
-    squares = [np.s_[top : top + _SIDE, left : left + _SIDE] for top in tops for left in lefts]
-    green = rgb[..., 1]
-    return max(squares, key=lambda at: float(np.abs(np.diff(green[at].astype(int))).mean()))
+    def _mark_chosen(self) -> None:
+        for ratio, picture in self.pictures.items():
+            picture.mark(ratio == self._model.ratio)
 
 
 class _Picture(QToolButton):
@@ -67,15 +65,20 @@ class _Picture(QToolButton):
         super().__init__()
         self.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextUnderIcon)
         self.setIconSize(QSize(_SIDE, _SIDE))
-        self.setStyleSheet("QToolButton { border: none; padding: 0; }")
+        self.mark(False)
 
-    def display(self, caption: str, rgb: Pixels | None) -> None:
+    def mark(self, chosen: bool) -> None:
+        colour = ACCENT if chosen else "transparent"
+        self.setStyleSheet(f"QToolButton {{ border: 1px solid {colour}; padding: 0; }}")
+
+    def display(self, caption: str, rgb: Pixels | None, tip: str = "") -> None:
         if rgb is None:
             picture = QPixmap(self.iconSize())
             picture.fill(Qt.GlobalColor.transparent)
         else:
-            picture = pixmap(rgb)
+            picture = pixmap(rgb, _SIDE)
         self.setText(caption)
+        self.setToolTip(tip)
         self.setIcon(QIcon(picture))
 
 
@@ -104,18 +107,19 @@ class Figures(QWidget):
 
 
 class Evidence(Text):
-    """Whether validations support the chosen ratio."""
+    """Whether validations support the chosen quality."""
 
     def __init__(self) -> None:
         super().__init__()
         self.read = cache(supported_ratios)
 
-    def judge(self, weights: str | None, ratio: float) -> None:
+    def judge(self, weights: str | None, ratio: float | None) -> None:
         try:
             support = self.read(weights)
         except ModelError:  # The compression says so.
             self.setText("")
             return
-        self.restyle(SMALL_STYLE if ratio <= support.highest else SMALL_STYLE + WARNING_STYLE)
-        self.setText(support.summary)
+        supported, sentence = support.verdict(ratio)
+        self.restyle("" if supported else WARNING_STYLE)
+        self.setText(f"{_MARKS[supported]} {sentence}")
         self.setToolTip(literal(support.details if support.studies else ""))

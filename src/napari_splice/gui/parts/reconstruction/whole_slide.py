@@ -13,7 +13,11 @@ from napari_splice.gui.canvas.panes import SideBySide
 from napari_splice.gui.canvas.streaming import with_levels
 from napari_splice.gui.models.archive import ArchiveModel
 from napari_splice.gui.models.current import CurrentSlide
-from napari_splice.gui.models.reconstruction import CompressionModel, ReconstructionModel
+from napari_splice.gui.models.reconstruction import (
+    CompressionModel,
+    ReconstructionModel,
+    quality_name,
+)
 from napari_splice.gui.models.task import Task
 from napari_splice.gui.widgets.controls import WARNING_STYLE, Text, button, column, row
 from napari_splice.gui.widgets.dialogs import choose_output, choose_slide
@@ -108,7 +112,7 @@ class WholeSlideControls(QWidget):
     ) -> None:
         super().__init__()
         self.model, self._current, self._settings, self._pane = model, current, settings, copy_pane
-        self.compress = button("Compress the slide…", self._compress, "All of it, at this ratio")
+        self.compress = button("Compress the slide…", self._compress, "All of it, at this quality")
         self.beside = button("", self._pane.open, "Browse the two side by side")
         self.worst = [
             button(str(rank + 1), partial(self._show_worst, rank)) for rank in range(_WORST_SHOWN)
@@ -123,7 +127,7 @@ class WholeSlideControls(QWidget):
     def _compress(self) -> None:
         slide, settings = self._current.slide, self._settings
         assert slide is not None
-        title, name = f"Compress at {settings.ratio}:1", compressed_name(slide.path)
+        title, name = f"Compress at {quality_name(settings.ratio)}", compressed_name(slide.path)
         if path := choose_output(self, title, name, {"Compressed slide": ".vaez"}):
             self.model.compress(slide, path, settings.ratio, settings.weights)
 
