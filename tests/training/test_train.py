@@ -17,9 +17,9 @@ from tests.vae.images import tissue
 torch = pytest.importorskip("torch")
 pytest.importorskip("lightning")
 
+from napari_splice.training.compact_task import CompactTask  # noqa: E402
 from napari_splice.training.folder import RunFolder  # noqa: E402
 from napari_splice.training.paper_task import PaperTask  # noqa: E402
-from napari_splice.training.tasks import CompactTask  # noqa: E402
 from napari_splice.vae.networks import load_trainable  # noqa: E402
 
 pytestmark = pytest.mark.usefixtures("fresh_home")
