@@ -43,7 +43,7 @@ contributions:
       accepts_directories: true
       filename_patterns:
         ["*.svs", "*.tif", "*.tiff", "*.ndpi", "*.mrxs", "*.scn", "*.bif", "*.vms", "*.vmu",
-         "*.svslide", "*.czi", "*.dcm", "*.qptiff", "*.btf", "*.tf2", "*.tf8",
+         "*.svslide", "*.czi", "*.vsi", "*.dcm", "*.qptiff", "*.btf", "*.tf2", "*.tf8",
          "*.png", "*.jpg", "*.jpeg", "*.vaez"]
   sample_data:
     - key: synthetic

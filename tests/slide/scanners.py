@@ -1,6 +1,7 @@
 """The smallest files that OpenSlide takes for each scanner's, built to its format notes."""
 
 import struct
+import zlib
 
 import imagecodecs
 import numpy as np
@@ -8,7 +9,7 @@ import pydicom
 import tifffile
 from PIL import Image
 
-from tests.slide.samples import JPEG, shrink, write_pyramid
+from tests.slide.samples import JPEG, shrink
 
 TILE = 128
 
@@ -65,21 +66,40 @@ def write_mirax(path, image, scanned, kind="SLIDE_TYPE_BRIGHTFIELD"):
     return path
 
 
-def write_leica(path, image, corner, glass, illumination="brightfield", **options):
-    """`image` lies at `corner` (x, y) on a slide of `glass` (width, height) pixels of 500 nm."""
-    height, width = image.shape[:2]
+def write_leica(path, image, corner, glass, illumination="brightfield", further=(), **options):
+    """`image` lies at `corner` (x, y) on a slide of `glass` (width, height) pixels of 500 nm.
+
+    `further` scans are (image, corner, illumination).
+    """
+    scans = [(image, corner, illumination), *further]
+    if further:
+        scans.append((shrink(image, 2), None, "brightfield"))  # The photograph of the glass.
+    images = ""
+    for number, (pixels, place, light) in enumerate(scans):
+        height, width = pixels.shape[:2]
+        x, y, across, down = (
+            500 * n for n in ((*place, width, height) if place else (0, 0, *glass))
+        )
+        images += f"""<image><pixels>
+            <dimension sizeX="{width}" sizeY="{height}" r="0" ifd="{2 * number}"/>
+            <dimension sizeX="{width // 4}" sizeY="{height // 4}" r="1" ifd="{2 * number + 1}"/>
+            </pixels><view sizeX="{across}" sizeY="{down}" offsetX="{x}" offsetY="{y}"/>
+            <scanSettings><objectiveSettings><objective>20</objective></objectiveSettings>
+            <illuminationSettings><illuminationSource>{light}</illuminationSource>
+            </illuminationSettings></scanSettings></image>"""
     description = f"""<?xml version="1.0"?>
         <scn xmlns="http://www.leica-microsystems.com/scn/2010/10/01">
-        <collection sizeX="{glass[0] * 500}" sizeY="{glass[1] * 500}"><image>
-        <pixels><dimension sizeX="{width}" sizeY="{height}" r="0" ifd="0"/>
-        <dimension sizeX="{width // 4}" sizeY="{height // 4}" r="1" ifd="1"/></pixels>
-        <view sizeX="{width * 500}" sizeY="{height * 500}"
-            offsetX="{corner[0] * 500}" offsetY="{corner[1] * 500}"/>
-        <scanSettings><objectiveSettings><objective>20</objective></objectiveSettings>
-        <illuminationSettings><illuminationSource>{illumination}</illuminationSource>
-        </illuminationSettings></scanSettings></image></collection></scn>"""
-    resolution = {"resolution": (20_000, 20_000), "resolutionunit": "centimeter"}
-    return write_pyramid(path, image, descriptions=[description, ""], **resolution | JPEG | options)
+        <collection sizeX="{glass[0] * 500}" sizeY="{glass[1] * 500}">{images}</collection></scn>"""
+    options = {"resolution": (20_000, 20_000), "resolutionunit": "centimeter"} | JPEG | options
+    with tifffile.TiffWriter(path) as tiff:
+        for pixels, *_ in scans:
+            for factor in (1, 4):
+                level = shrink(pixels, factor)
+                tiff.write(
+                    level, tile=(TILE, TILE), description=description, metadata=None, **options
+                )
+                description = ""
+    return path
 
 
 def write_philips(path, image):
@@ -108,14 +128,14 @@ def write_philips(path, image):
     return path
 
 
-def write_ventana(path, image):
+def write_ventana(path, image, direction="RIGHT"):
     """The label, then two levels of one scanned area whose tiles do not overlap."""
     rows, columns = (-(-side // TILE) for side in image.shape[:2])
     stitching = f"""<EncodeInfo><SlideStitchInfo>
         <ImageInfo AOIScanned="1" Width="{TILE}" Height="{TILE}" NumRows="{rows}"
             NumCols="{columns}" Pos-X="0" Pos-Y="0">
-        <TileJointInfo FlagJoined="1" Confidence="100" Direction="RIGHT" Tile1="1" Tile2="2"
-            OverlapX="0" OverlapY="0"/>
+        <TileJointInfo FlagJoined="1" Confidence="100" Direction="{direction}" Tile1="1"
+            Tile2="2" OverlapX="0" OverlapY="0"/>
         <TileJointInfo FlagJoined="1" Confidence="100" Direction="UP" Tile1="1"
             Tile2="{2 * columns}" OverlapX="0" OverlapY="0"/>
         </ImageInfo></SlideStitchInfo>
@@ -144,15 +164,28 @@ def write_aperio(path, image, facts="AppMag = 20|MPP = 0.4990", factors=(1, 4), 
     return path
 
 
-def write_dicom(path, image, series):
-    """One level of one uncompressed tile."""
+def write_dicom(path, image, series, mpp=None, origin=None, frame=None, says="RGB"):
+    """One level of one tile, which is uncompressed unless it is given as a JPEG `frame`."""
     data = pydicom.Dataset()
     data.SOPClassUID = pydicom.uid.VLWholeSlideMicroscopyImageStorage
-    data.SeriesInstanceUID, data.SOPInstanceUID = f"1.2.{series}", f"1.2.{series}.{len(image)}"
+    data.SeriesInstanceUID = f"1.2.{series}"
+    data.SOPInstanceUID = f"1.2.{series}.{len(image)}.{zlib.crc32(image.tobytes())}"
     data.ImageType = ["ORIGINAL", "PRIMARY", "VOLUME", "NONE"]
     data.set_pixel_data(image, "RGB", 8, generate_instance_uid=False)
     data.TotalPixelMatrixRows, data.TotalPixelMatrixColumns = image.shape[:2]
     data.NumberOfFrames = data.TotalPixelMatrixFocalPlanes = 1
     data.DimensionOrganizationType = "TILED_FULL"
+    if mpp:
+        data.SharedFunctionalGroupsSequence = [shared := pydicom.Dataset()]
+        shared.PixelMeasuresSequence = [measures := pydicom.Dataset()]
+        measures.PixelSpacing = [mpp / 1000] * 2
+    if origin:
+        data.TotalPixelMatrixOriginSequence = [corner := pydicom.Dataset()]
+        corner.XOffsetInSlideCoordinateSystem, corner.YOffsetInSlideCoordinateSystem = origin
+    if frame:
+        data.file_meta.TransferSyntaxUID = pydicom.uid.JPEGBaseline8Bit
+        data.PhotometricInterpretation = says
+        data.PixelData = pydicom.encaps.encapsulate([bytes(frame)])
+        data["PixelData"].is_undefined_length = True
     data.save_as(path, enforce_file_format=True)
     return path

@@ -59,7 +59,7 @@ def test_calibration_is_asked_once_and_follows_the_slide(tmp_path):
         ((72, 72), None),
         ((96, 96), None),
         ((1200, 1200), None),
-        ((50_800, 25_400), None),
+        ((50_800, 25_400), 0.5),
         ((50_800, 50_800), 0.5),
     ],
 )

@@ -60,7 +60,7 @@ def test_dicom_folder_is_one_step(data):
 
 
 def test_what_looks_like_a_slide_and_is_left_out_is_named(folder):
-    unreadable = ["a.VSI", "b.isyntax", "c.kfb", "d.svs.gz", "e.n5/0/0.png", "f/Slidedat.ini"]
+    unreadable = ["a.TMAP", "b.isyntax", "c.kfb", "d.svs.gz", "e.n5/0/0.png", "f/Slidedat.ini"]
     for name in [*unreadable, "_a_/stack1/frame_t.ets", "s10.svs.xml", "vessel.jpg"]:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).touch()
@@ -70,9 +70,9 @@ def test_what_looks_like_a_slide_and_is_left_out_is_named(folder):
         "vessel.jpg",
         "x.mrxs",
     ]
-    names = ["a.VSI", "b.isyntax", "c.kfb", "d.svs.gz", "e.n5", "Slidedat.ini"]
+    names = ["a.TMAP", "b.isyntax", "c.kfb", "d.svs.gz", "e.n5", "Slidedat.ini"]
     assert [failure.path.name for failure in failed] == names
-    assert "a.VSI is in the Olympus VSI format" in failed[0].reason
+    assert "a.TMAP is in the UNIC TMAP format" in failed[0].reason
     assert len(find_slides([folder])) == 7
     assert neighbour(folder / "s1.tif", -1) is None
     for failure in failed[:-1]:

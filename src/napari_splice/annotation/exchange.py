@@ -16,6 +16,7 @@ from typing import IO, Any
 import numpy as np
 import shapely
 from defusedxml import DefusedXmlException, ElementTree
+from numpy.typing import NDArray
 
 from napari_splice.annotation import qupath, xml_formats
 from napari_splice.annotation.annotation import Annotation, EmptyShapeError, Vertices
@@ -51,7 +52,10 @@ def write_annotations(
     collection = {
         "type": "FeatureCollection",
         _SLIDE_KEY: slide.identity,
-        "features": [qupath.to_feature(each, slide.bounds[:2]) for each in annotations],
+        "features": [
+            qupath.to_feature(_mapped(each, slide.to_stored), _origin(slide))
+            for each in annotations
+        ],
     }
     with writing(path, overwrite=overwrite) as partial:
         partial.write_text(json.dumps(collection), "ascii")
@@ -103,6 +107,23 @@ def read_region(path: str | os.PathLike[str], slide: Slide) -> list[Vertices]:
         raise AnnotationError(f"{path} holds no area. Draw a rectangle, ellipse or polygon.")
     _require_inside(outlines, path, slide)
     return [polygon for outline in outlines for polygon in outline.region()]
+
+
+def _origin(slide: Slide) -> qupath.Origin:
+    x, y = (slide.to_stored[:, :2] @ slide.bounds[:2]).round().astype(int).tolist()
+    return x, y
+
+
+def _from_stored(annotation: Annotation, slide: Slide) -> Annotation:
+    """Other programs count a file's pixels as they are stored, neither turned nor stretched."""
+    return _mapped(annotation, np.linalg.inv([*slide.to_stored, (0, 0, 1)])[:2])
+
+
+def _mapped(annotation: Annotation, matrix: NDArray[np.floating]) -> Annotation:
+    if np.array_equal(matrix, np.eye(2, 3)):
+        return annotation
+    moved = shapely.transform(annotation.geometry, lambda xy: xy @ matrix[:, :2].T + matrix[:, 2])
+    return replace(annotation, geometry=moved)
 
 
 def _is_xml(path: Path) -> bool:
@@ -173,7 +194,7 @@ def _from_features(features: list[qupath.Feature], path: Path, slide: Slide) -> 
     found = []
     for feature in features:
         try:
-            found.append(qupath.from_feature(feature, slide.bounds[:2]))
+            found.append(_from_stored(qupath.from_feature(feature, _origin(slide)), slide))
         except EmptyShapeError:
             continue
         except AnnotationError as error:
@@ -192,7 +213,7 @@ def _from_xml(root: Any, path: Path, slide: Slide) -> list[Annotation]:
             "this format, and its file does not say how."
         )
     try:
-        return list(readers[root.tag](root))
+        return [_from_stored(each, slide) for each in readers[root.tag](root)]
     except AnnotationError as error:
         raise _malformed(path) from error
 

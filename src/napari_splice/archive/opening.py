@@ -44,7 +44,13 @@ def open_indexed(path: Location, identity: str, mpp: float) -> Slide:
     """Open a file that must still be the slide that was seen there."""
     slide = open_slide(path, mpp=mpp or None)
     if slide.identity != identity:
+        former = slide.former_identity
         slide.close()
+        if former == identity:
+            raise SlideError(
+                f"{path} is now read upright, with square pixels and with all its regions, so "
+                "its stored places may not fit. Add it to the archive again: it keeps its labels."
+            )
         raise SlideError(f"{path} is no longer the slide that was indexed there.")
     return slide
 

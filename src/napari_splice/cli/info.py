@@ -21,6 +21,7 @@ def info(path: SlideArgument, mpp: MppOption = None, as_json: JsonOption = False
                     "levels": [{"width": w, "height": h} for w, h in slide.stored_sizes],
                     "brightfield": slide.brightfield,
                     "has_label": slide.has_label,
+                    "regions": slide.regions,
                     "identity": slide.identity,
                     "lossy": slide.lossy and slide.lossy._asdict(),
                 }
@@ -42,6 +43,9 @@ def info(path: SlideArgument, mpp: MppOption = None, as_json: JsonOption = False
             "Label": "in the file" if slide.has_label else "none",
             "Identity": slide.identity,
         }
+        if len(slide.regions) > 1:
+            places = (f"{w:,} × {h:,} px from {x}, {y}" for x, y, w, h in slide.regions)
+            facts["Regions"] = "; ".join(places)
         if slide.lossy:
             facts["Fidelity"] = str(slide.lossy)
         for name, fact in facts.items():

@@ -84,14 +84,23 @@ def check_mpp(mpp: float, name: str) -> float:
     return float(mpp)
 
 
+def is_plausible(spacing: tuple[float, float]) -> bool:
+    return all(PLAUSIBLE_IN_FILES[0] <= side <= PLAUSIBLE_IN_FILES[1] for side in spacing)
+
+
+def is_square(spacing: tuple[float, float]) -> bool:
+    """Near enough for no length to be more than 1% out."""
+    return math.isclose(*spacing, rel_tol=0.02)
+
+
 def from_file(spacing: tuple[float, float] | None, objective: float | None) -> Calibration:
     """What a file's own pixel width and height in µm, or else its objective power, amount to."""
     low, high = PLAUSIBLE_IN_FILES
     if spacing is None:
         doubt = "the file states no pixel size"
-    elif not all(low <= side <= high for side in spacing):
+    elif not is_plausible(spacing):
         doubt = f"the file states {spacing[0]:.4g} µm/px, which is implausible"
-    elif not math.isclose(*spacing, rel_tol=0.05):
+    elif not is_square(spacing):
         doubt = f"the file's pixels are not square ({spacing[0]:.4g} × {spacing[1]:.4g} µm)"
     else:
         mpp = sum(spacing) / 2

@@ -21,6 +21,7 @@ from napari_splice.location import Location, Url
 from napari_splice.slide.pixels import Pixels
 
 DISK_CACHE = DiskCache("levels-1", 4_000_000_000)
+_READING = 2  # Raised whenever a file is read as other pixels than before.
 _HASHED_WHOLE = 16_000_000
 _HASHED_AT_ONCE = 2**20
 _SAMPLES, _SAMPLE_BYTES = 64, 32_768
@@ -156,7 +157,7 @@ class SlideFile(ABC):
 
     def _key(self, name: str) -> object:
         # Place and time tell apart files, and versions of one, that agree in every sample.
-        return self.digest, str(self.path), self.changed, name
+        return self.digest, str(self.path), self.changed, name, _READING
 
     def require_open(self) -> None:
         if self.closed:

@@ -7,6 +7,7 @@ SLIDE_PIXELS = 250_000_000_000
 UNTILED_PIXELS = 600_000_000
 """The most that is decoded in one piece: a JPEG, a PNG, or one tile or strip of a TIFF."""
 READ_PIXELS = 2**28
+REGIONS = 2000
 
 
 def refuse_absurd_size(name: str, width: int, height: int) -> None:
@@ -25,6 +26,14 @@ def refuse_huge_piece(name: str, width: int, height: int) -> None:
         raise SlideError(
             f"{name} claims {width:,} × {height:,} pixels in one piece, and the limit is "
             f"{UNTILED_PIXELS // 10**6} megapixels. If that size is true, save it as a tiled TIFF."
+        )
+
+
+def refuse_many_regions(name: str, count: int) -> None:
+    if count > REGIONS:
+        raise SlideError(
+            f"{name} holds {count:,} images, and the limit is {REGIONS:,}. "
+            "Stitch them into one, or export them as several files."
         )
 
 

@@ -97,11 +97,14 @@ def to_srgb(profile: bytes | None) -> Callable[[Pixels], Pixels] | None:
 
 
 def white_level(samples: NDArray[Any]) -> float:
-    """The value that stands for white. Cameras put 10, 12 or 14 bits in 16 without saying so."""
-    brightest = float(np.nan_to_num(samples, posinf=0).max(initial=0))
+    """The value that stands for white. Cameras put 9 to 15 bits in 16 without saying so."""
+    values = np.nan_to_num(samples, posinf=0).ravel()
+    # A sensor's hot pixels are far brighter than glass.
+    rank = max(0, len(values) - 1 - max(min(3, len(values) // 8), len(values) // 1000))
+    brightest = float(np.partition(values, rank)[rank])
     if samples.dtype.kind == "f" and brightest <= 1.5:
         return 1.0
-    depths = (2.0**bits - 1 for bits in (8, 10, 12, 14, 16))
+    depths = (2.0**bits - 1 for bits in range(8, 17))
     return next((white for white in depths if brightest <= white), brightest)
 
 

@@ -50,6 +50,10 @@ class Slide:
     scanned part. `path` is a folder for a DICOM slide that has one to itself. `brightfield` is
     what the file says of itself; `require_analysable` looks at the pixels too. `lossy` is None
     unless this is a compressed copy of another slide.
+
+    `regions` are the file's scanned regions, laid side by side. The 2×3 matrix `to_stored` takes
+    level-0 x and y to those of the file's own pixels (of its largest region), which differ if it
+    was turned upright or `resampled`.
     """
 
     def __init__(
@@ -69,6 +73,9 @@ class Slide:
         self.stored_sizes = [level.grid[:2] for level in source.levels]
         self._extent = Box(0, 0, *self.size)
         self.bounds = (source.bounds and source.bounds.intersection(self._extent)) or self._extent
+        self.regions = list(source.regions) or [self.bounds]
+        self.to_stored = source.to_stored
+        self.resampled = source.resampled
         self._fingerprint = source.fingerprint
         self.brightfield = source.brightfield
         self.lossy = source.lossy
@@ -108,6 +115,11 @@ class Slide:
         for it, once.
         """
         return self._source.identity
+
+    @property
+    def former_identity(self) -> str | None:
+        """The identity that release 0.1.0 gave this slide, if it saw it in another frame."""
+        return self._source.former_identity
 
     @property
     def file_bytes(self) -> int:

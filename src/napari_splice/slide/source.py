@@ -7,6 +7,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from napari_splice.location import Location
 from napari_splice.progress import Progress
 from napari_splice.slide.box import Box, Grid
@@ -73,8 +76,9 @@ class Source:
     `spacing` is a pixel's width and height in µm, plausible or not. `signature` is whatever tells
     this slide from others beyond a sample of the file's bytes; without one, only all of them do.
     `parts` are its further files, and `other_bytes` the size of those too many to list.
-    `damaged` is what it knows to be lost, and `warm_up` does now
-    what the first close look would wait for.
+    `damaged` is what it knows to be lost, and `warm_up` does now what the first close look would
+    wait for. `to_stored` takes level-0 x and y to those of the file's own pixels, and `regions`
+    are where its images lie if it has several.
     """
 
     file: SlideFile
@@ -93,6 +97,8 @@ class Source:
     warm_up: Callable[[], object] = lambda: None
     release: Callable[[], None] | None = None
     other_bytes: Callable[[], int] = lambda: 0
+    to_stored: NDArray[np.float64] = field(default_factory=lambda: np.eye(2, 3))
+    regions: Sequence[Box] = ()
     path: Location = field(init=False)
 
     def __post_init__(self) -> None:
@@ -100,14 +106,31 @@ class Source:
 
     @property
     def fingerprint(self) -> str:
-        """Always quick. It is the identity, but for large files that have no signature."""
-        return _hash(self.file.digest + (self.signature or b""))
+        """What a user's calibration is kept under. Unlike the identity, it is always quick."""
+        return _hash(self.file.digest + (self.signature or b"") + b"resampled" * self.resampled)
+
+    @property
+    def resampled(self) -> bool:
+        return not math.isclose(abs(np.linalg.det(self.to_stored[:, :2])), 1)
 
     @property
     def identity(self) -> str:
-        if self.lossy:
-            return self.lossy.source
-        return _hash(self.file.whole_digest) if self.signature is None else self.fingerprint
+        """It also tells frames apart, so that no stored box is ever taken for one in another."""
+        if former := self.former_identity:
+            return _hash(f"{former} as {self.levels[0].grid[:2]}".encode())
+        return self.lossy.source if self.lossy else self._stored_identity
+
+    @property
+    def former_identity(self) -> str | None:
+        """That of the largest image as it is stored, which was the slide in release 0.1.0."""
+        as_stored = not self.regions and np.array_equal(self.to_stored, np.eye(2, 3))
+        return None if as_stored else self._stored_identity
+
+    @property
+    def _stored_identity(self) -> str:
+        if self.signature is None:
+            return _hash(self.file.whole_digest)
+        return _hash(self.file.digest + self.signature)
 
     def require_unchanged(self) -> None:
         """Raise SlideError unless every file of the slide is still there, as it was."""

@@ -7,13 +7,12 @@ from napari_splice.location import Location
 SLIDE_SUFFIXES = (
     *(".svs", ".ndpi", ".mrxs", ".scn", ".bif", ".svslide", ".vms", ".vmu", ".czi", ".avs", ".dcm"),
     *(".qptiff", ".tif", ".tiff", ".btf", ".tf2", ".tf8", ".png", ".jpg", ".jpeg", ".vaez"),
-    *(".dzi", ".zarr"),
+    *(".vsi", ".dzi", ".zarr"),
 )
 DEEP_ZOOM_TILES = "_files"
 """What follows the name of a Deep Zoom slide in that of its folder."""
 ZARR_DOCUMENTS = ("zarr.json", ".zattrs")
 UNREADABLE_FORMATS = {
-    ".vsi": "Olympus VSI",  # It is also a TIFF, which holds only the overview.
     ".isyntax": "Philips iSyntax",
     ".i2syntax": "Philips iSyntax",
     ".kfb": "KFBIO",

@@ -1,6 +1,7 @@
 """Before any slide is embedded: which are new or corrected, and what is known of each."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from napari_splice.archive.case_table.matching import match_rows
@@ -74,6 +75,8 @@ class Batch:
         self.due: list[Job] = []
         self.plan = IndexPlan()
         self._copies: set[Location] = set()
+        self._reframed: dict[str, tuple[Location, str]] = {}
+        """Paths and identities, by the identity that release 0.1.0 gave in another frame."""
 
     def find(self, paths: Paths, mpp: float | None, progress: Progress) -> None:
         """Without `paths`, the slides are those that the table names by their URL."""
@@ -125,6 +128,8 @@ class Batch:
         if earlier is None or (earlier.path in self._copies and not slide.lossy):
             self.jobs[slide.identity] = self._job(path, slide, slide.identity)
         self.files[str(path)] = slide.identity
+        if slide.former_identity:
+            self._reframed[slide.former_identity] = path, slide.identity
 
     def _job(self, path: Location, slide: Slide, indexed_as: str) -> Job:
         inputs, data = CollageInputs.of(slide, None), None
@@ -144,6 +149,9 @@ class Batch:
         if self.database.exists():
             with self.database.reading() as connection:
                 known = cases.read_files(connection)
+        for former, (path, identity) in self._reframed.items():
+            if former in known and identity not in known:
+                self._succeed_in_new_frame(path, former, mpp)
         gone = {file.location: (i, file.id) for i, file in known.items() if i not in self.jobs}
         for location, identity in self.files.items():
             if location in gone and identity not in known and not self.jobs[identity].succeeds:
@@ -172,6 +180,23 @@ class Batch:
         except SlideError:
             return  # Embedding it will say why.
         self.jobs[job.identity] = job._replace(path=path, succeeds=earlier)
+
+    def _succeed_in_new_frame(self, path: Location, former: str, mpp: float | None) -> None:
+        """The case keeps its labels, and its µm/px if pixels kept their size, but not its mask."""
+        with self.database.reading() as connection:
+            stored = read_inputs(connection, former) or CollageInputs()
+        archived = archived_calibration(self.database, former)
+        with suppress(SlideError), open_slide(path, fallback_mpp=mpp) as slide:
+            kept = CollageInputs(corrected_mpp=None if slide.resampled else stored.corrected_mpp)
+            calibration = slide.calibration_under(None if slide.resampled else archived)
+            job = self._job(path, slide, slide.identity)
+            inputs = CollageInputs.of(slide.with_calibration(calibration), kept)
+            self.jobs[job.identity] = job._replace(inputs=inputs, succeeds=former)
+            if stored.corrections:
+                self.plan.problems.append(
+                    f"{path.name} is now read in another frame, which its painted tissue and "
+                    "drawn region do not fit. Correct its tissue again."
+                )
 
     def _match(self, table: CaseTable, earlier: list[str], ids: Mapping[str, int]) -> None:
         # Only this run's slides: another lab's table may use the same names for other slides.

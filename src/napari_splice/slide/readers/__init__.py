@@ -10,12 +10,13 @@ from napari_splice.errors import SlideError
 from napari_splice.location import Location
 from napari_splice.remote.dicom_web import is_dicom_web
 from napari_splice.slide.file import SlideFile
+from napari_splice.slide.layout import with_square_pixels
 from napari_splice.slide.main_file import open_main_file
 from napari_splice.slide.source import Source
 from napari_splice.slide.suffixes import why_unreadable
 
 # In the order in which they are asked. A MIRAX file is also a JPEG, and many vendors' are TIFFs.
-_READERS = ("vaez", "deep_zoom", "dicom", "vendor", "tiff", "image")
+_READERS = ("vaez", "deep_zoom", "dicom", "olympus", "vendor", "tiff", "image")
 
 
 def open_source(path: Location) -> Source:
@@ -26,7 +27,7 @@ def open_source(path: Location) -> Source:
     file = open_main_file(path)
     try:
         file.prefetch(file.samples)  # For its fingerprint, while the header is read.
-        source = _ask_readers(file)
+        source = with_square_pixels(_ask_readers(file))
     except BaseException:
         file.close()
         raise

@@ -1,10 +1,7 @@
-"""DICOM slides: which files belong together. OpenSlide decodes them."""
+"""DICOM slides: which files belong together."""
 
 import os
-import shutil
-import tempfile
 import threading
-import weakref
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -14,12 +11,11 @@ from cachetools import TTLCache, cached
 
 from napari_splice.errors import SlideError
 from napari_splice.slide.file import SlideFile, Stamp
-from napari_splice.slide.source import DamagedTile, Source
+from napari_splice.slide.source import Source
 from napari_splice.slide.suffixes import SLIDE_SUFFIXES
 
 _WHOLE_SLIDE_CLASS = b"1.2.840.10008.5.1.4.1.1.77.1.6"
 _SERIES_TAG = 0x0020000E
-_END_OF_FRAMES = b"\xfe\xff\xdd\xe0\0\0\0\0"
 
 
 class _Header(NamedTuple):
@@ -56,38 +52,11 @@ def read(file: SlideFile) -> Source | None:
             f"{file.name} lacks the Image Type that DICOM requires to tell a scan from its label. "
             "Export the slide again with current software."
         )
-    from napari_splice.slide.readers.vendor import read_with_openslide
+    from napari_splice.slide.readers.dicom_series import read_series
 
-    parts = _series_of(path)
-    source = read_with_openslide(file, "dicom", _set_apart(file, parts))
-    source.parts = [Stamp(path) for path in parts]
-    if not all(map(_ends_with_its_frames, parts)):  # Uncompressed, padded, or cut short?
-        try:
-            for level in source.levels:
-                level.tile(level.grid.columns - 1, level.grid.rows - 1, 1)
-        except DamagedTile as error:
-            raise file.unreadable("one of its files is cut short") from error
+    source = read_series(file, _series_of(path), crowded=len(_listed(path.parent).series) > 1)
     source.path = slide_path(path)
     return source
-
-
-def _set_apart(file: SlideFile, parts: list[Path]) -> Path:
-    """A link to `file` beside only its `parts`, since OpenSlide parses every file in a folder."""
-    with suppress(OSError):  # On Windows, links need a privilege.
-        if len(_listed(parts[0].parent).series) > 1:
-            links = Path(tempfile.mkdtemp(prefix="napari-splice-"))
-            weakref.finalize(file, shutil.rmtree, links, ignore_errors=True)
-            for part in parts:
-                (links / part.name).symlink_to(part)
-            if (links / file.name).exists():  # Wine only pretends to make them.
-                return links / file.name
-    return file.require_local()
-
-
-def _ends_with_its_frames(path: Path) -> bool:
-    with path.open("rb") as stream:
-        stream.seek(-len(_END_OF_FRAMES), os.SEEK_END)
-        return stream.read() == _END_OF_FRAMES
 
 
 def main_file(path: Path) -> Path:

@@ -4,6 +4,7 @@ from functools import partial
 from io import BytesIO
 from typing import IO
 
+import imagecodecs
 import numpy as np
 from PIL import ExifTags, Image, ImageFile
 from PIL.JpegImagePlugin import JpegImageFile
@@ -21,6 +22,7 @@ _KINDS: dict[bytes, tuple[type[ImageFile.ImageFile], bytes]] = {
     b"\xff\xd8\xff": (JpegImageFile, b"\xff\xd9"),
     b"\x89PN": (PngImageFile, b"IEND"),
 }
+_DEEP_COLOUR = (b"\x10\x02", b"\x10\x06")  # In a PNG's header: 16 bits of RGB, or of RGBA.
 _TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -58,12 +60,22 @@ def read(file: SlideFile) -> Source | None:
     )
 
 
+def _deep_colour(png: bytes) -> Image.Image:
+    """Pillow keeps only the upper byte, which leaves a camera's 12 bits nearly black."""
+    samples = imagecodecs.png_decode(png)
+    white = np.array([*[white_level(samples[::4, ::4, :3])] * 3, 65_535])[: samples.shape[2]]
+    bands = np.array_split(samples, -(-len(samples) // 256))
+    return Image.fromarray(np.concatenate([to_bytes(band, white) for band in bands]))
+
+
 def _decode(file: SlideFile, kind: type[ImageFile.ImageFile], orientation: int) -> Decoded:
     stream: IO[bytes] = BytesIO(file.read(0, file.size))
     try:
         image: Image.Image = kind(stream)
+        if kind is PngImageFile and file.read(24, 2) in _DEEP_COLOUR:
+            image = _deep_colour(file.read(0, file.size))
         image.load()
-    except (OSError, SyntaxError, ValueError) as error:
+    except (OSError, SyntaxError, ValueError, imagecodecs.PngError) as error:
         raise file.unreadable(error) from error
     if orientation in _TURNS:
         image = image.transpose(_TURNS[orientation])

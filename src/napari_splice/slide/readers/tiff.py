@@ -3,22 +3,24 @@
 import hashlib
 import logging
 import struct
-from functools import partial
 
-import numpy as np
-from tifffile import COMPRESSION, TIFF, TiffFile, TiffFrame, TiffPage, TiffPageSeries
+from tifffile import COMPRESSION, TIFF, TiffFile
 
 from napari_splice.errors import SlideError
 from napari_splice.slide.file import SlideFile
+from napari_splice.slide.layout import side_by_side, upright, whole_image
 from napari_splice.slide.limits import refuse_absurd_size
-from napari_splice.slide.pixels import Pixels, to_bytes, to_rgb, white_level
 from napari_splice.slide.readers.tiff_colours import TiffColours
-from napari_splice.slide.readers.tiff_metadata import metadata
+from napari_splice.slide.readers.tiff_images import Image, listed_images, open_tiff
+from napari_splice.slide.readers.tiff_ome import ome_images
+from napari_splice.slide.readers.tiff_scans import scanned_regions, usable_levels
 from napari_splice.slide.readers.tiff_tiles import TiffTiles
+from napari_splice.slide.regions import LABELS
 from napari_splice.slide.source import Source, downsample_of
 
 _SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
-_PHOTOGRAPHS = ("label", "macro", "overview")  # In the order in which they serve as the label.
+_HASHED_TAGS = "ImageDescription Make Model Software DateTime Artist HostComputer Copyright"
+_LARGEST_HASHED_LEVEL = 5 * 2**20
 
 # What is wrong with a file is said once, by our own error.
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
@@ -27,16 +29,19 @@ logging.getLogger("tifffile").addHandler(logging.NullHandler())
 def read(file: SlideFile) -> Source | None:
     if file.read(0, 4) not in _SIGNATURES:
         return None
-    # An OME-TIFF may name further files, which the user has not.
-    with TiffFile(file.stream(), name=file.name, _multifile=False) as tiff:
-        _require_complete(file, tiff)
-        page = tiff.pages.first
-        refuse_absurd_size(file.name, page.imagewidth, page.imagelength)
-        if page.compression == COMPRESSION.APERIO_JP2000_YCBC:
-            from napari_splice.slide.readers.vendor import read_with_openslide
-
-            return read_with_openslide(file, "aperio", file.require_local())
-        return _source(file, tiff)
+    tiff = open_tiff(file)
+    _require_complete(file, tiff)
+    first = tiff.pages.first
+    refuse_absurd_size(file.name, first.imagewidth, first.imagelength)
+    images = (tiff.is_ome and ome_images(file, tiff)) or listed_images(file, tiff)
+    source = side_by_side([_source(file, scan) for scan in scanned_regions(images)])
+    source.path = file.path
+    if first.is_svs and first.compression == COMPRESSION.APERIO_JP2000_YCBC:
+        source.signature = _openslide_hash(file, tiff)
+    labels = (image for kind in LABELS for image in images if image.photograph == kind)
+    if label := next(labels, None):
+        source.label = lambda: whole_image(_source(file, label))
+    return source
 
 
 def _require_complete(file: SlideFile, tiff: TiffFile) -> None:
@@ -57,19 +62,16 @@ def _require_complete(file: SlideFile, tiff: TiffFile) -> None:
         raise file.truncated()
 
 
-def _source(file: SlideFile, tiff: TiffFile) -> Source:
-    scans = [series for series in tiff.series if not _photograph(series)] or tiff.series
-    main = max(scans, key=lambda series: series.keyframe.imagewidth * series.keyframe.imagelength)
-    page = main.keyframe
+def _source(named: SlideFile, image: Image) -> Source:
+    page, facts = image.page, image.metadata
     if page.compression not in TIFF.DECOMPRESSORS or page.dtype is None or page.imagedepth > 1:
         raise _unsupported(
-            file, f"compression {_name(page.compression)}, {page.bitspersample} bits"
+            named, f"compression {_name(page.compression)}, {page.bitspersample} bits"
         )
-    facts = metadata(tiff, main)
-    resolutions = [TiffTiles(file, _channels(file, level)) for level in _pyramid(main, scans)]
-    colours = TiffColours(resolutions[-1], len(_channels(file, main)), facts)
+    resolutions = [TiffTiles(planes) for planes in usable_levels(image)]
+    colours = TiffColours(resolutions[-1], facts)
     if not colours.supported:
-        raise _unsupported(file, f"colours as {_name(page.photometric)}")
+        raise _unsupported(named, f"colours as {_name(page.photometric)}")
     levels = [
         tiles.level(downsample_of(tiles.size, resolutions[0].size), colours)
         for tiles in resolutions
@@ -77,9 +79,14 @@ def _source(file: SlideFile, tiff: TiffFile) -> Source:
     # A tile that differs almost always compresses to another length.
     compressed = page.compression != COMPRESSION.NONE
     lengths = hashlib.sha256(resolutions[0].counts.astype("<i8").tobytes()).digest()
-    photographs = {_photograph(series): index for index, series in enumerate(tiff.series)}
-    label = next((photographs[name] for name in _PHOTOGRAPHS if name in photographs), None)
-    return Source(
+    # Whichever file of a set was named, the first plane's gives the identity.
+    file, *others = dict.fromkeys([*(plane.file for plane in image.levels[0]), named])
+
+    def release() -> None:
+        for other in others:
+            other.close()
+
+    source = Source(
         file,
         facts.format,
         levels,
@@ -87,10 +94,12 @@ def _source(file: SlideFile, tiff: TiffFile) -> Source:
         objective=facts.objective,
         brightfield=colours.brightfield,
         profile=page.iccprofile if colours.brightfield else None,
-        label=None if label is None else partial(_read_photograph, file, label),
         signature=lengths if compressed else None,
+        parts=others,
         lossy=facts.lossy,
+        release=release,
     )
+    return upright(source, page.tags.valueof("Orientation", 1))
 
 
 def _name(code: int) -> str:
@@ -104,55 +113,16 @@ def _unsupported(file: SlideFile, how: str) -> SlideError:
     )
 
 
-def _photograph(series: TiffPageSeries) -> str | None:
-    name = series.name.lower().removesuffix(" image")
-    return name if name in _PHOTOGRAPHS else None
-
-
-def _pyramid(main: TiffPageSeries, scans: list[TiffPageSeries]) -> list[TiffPageSeries]:
-    """The main image and its reductions, finest first. A stored thumbnail is never one."""
-    base = main.keyframe
-    candidates = list(main.levels[1:])
-    if main.kind != "ome":  # Reductions by odd factors are listed as images of their own.
-        others = (level for series in scans if series is not main for level in series.levels)
-        candidates += [
-            level for level in others if level.keyframe.is_tiled and level.keyframe.is_reduced
-        ]
-    levels = [main]
-    for level in sorted(candidates, key=lambda level: -level.keyframe.imagewidth):
-        page = level.keyframe
-        across, down = base.imagewidth / page.imagewidth, base.imagelength / page.imagelength
-        same_shape = abs(across / down - 1) <= 2 / min(page.imagewidth, page.imagelength)
-        alike = (page.dtype, level.axes) == (base.dtype, main.axes)
-        if same_shape and alike and page.imagewidth * 1.1 < levels[-1].keyframe.imagewidth:
-            levels.append(level)
-    return levels
-
-
-def _channels(file: SlideFile, series: TiffPageSeries) -> list[TiffPage | TiffFrame]:
-    """The page of each channel: of the middle focal plane, and the first of any other stack."""
-    outer = len(series.shape) - len(series.keyframe.shape)
-    axes, shape = series.axes[:outer], series.shape[:outer]
-    separate = series.keyframe.samplesperpixel == 1
-    choice = tuple(
-        slice(None) if axis in "CS" and separate else length // 2 if axis == "Z" else 0
-        for axis, length in zip(axes, shape, strict=True)
-    )
-    indices = np.arange(len(series)).reshape(shape)[choice] if outer else 0
-    pages = [series[index] for index in np.ravel(indices).tolist()]
-    present = [page for page in pages if page is not None]
-    if len(present) < len(pages):
-        raise SlideError(
-            f"{file.name} is one part of an image that is spread over several files. "
-            "Export it as a single OME-TIFF."
-        )
-    return present
-
-
-def _read_photograph(file: SlideFile, index: int) -> Pixels:
-    with TiffFile(file.stream(), name=file.name, _multifile=False) as tiff:
-        series = tiff.series[index]
-        image = np.atleast_3d(series.asarray())
-        if series.axes[0] in "CS":
-            image = np.moveaxis(image, 0, -1)
-    return to_rgb(to_bytes(image, white_level(image)), alpha=False)
+def _openslide_hash(file: SlideFile, tiff: TiffFile) -> bytes:
+    """OpenSlide's quickhash-1, under which archives know Aperio's JPEG 2000 slides in YCbCr."""
+    top = [page for page in tiff.pages if page.aspage().is_tiled][-1]
+    spans = list(zip(top.dataoffsets, top.databytecounts, strict=True))
+    if sum(top.databytecounts) > _LARGEST_HASHED_LEVEL:
+        return b""
+    file.prefetch(spans)
+    digest = hashlib.sha256(b"".join(file.read(*span) for span in spans))
+    for name in (*_HASHED_TAGS.split(), "DocumentName"):
+        tag = tiff.pages.first.tags.get(name)
+        text = file.read(tag.valueoffset, tag.count).partition(b"\0")[0] if tag else b""
+        digest.update(f"tiff.{name}\0".encode() + text + b"\0")
+    return digest.hexdigest().encode()

@@ -1,61 +1,53 @@
 """How the samples of a TIFF file are shown as RGB."""
 
 from functools import cached_property
-from itertools import cycle
 
 import numpy as np
-from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, PLANARCONFIG
 
+from napari_splice.slide.channels import Channels, Samples
 from napari_splice.slide.pixels import Pixels, to_bytes, to_rgb, white_level
+from napari_splice.slide.readers.codestreams import from_ycbcr
 from napari_splice.slide.readers.tiff_metadata import Metadata
-from napari_splice.slide.readers.tiff_tiles import Samples, TiffTiles
-from napari_splice.slide.source import DamagedTile
+from napari_splice.slide.readers.tiff_tiles import JPEG_2000, TiffTiles
 
-_CHANNEL_COLOURS = (
-    (0, 0, 255),
-    (0, 255, 0),
-    (255, 0, 0),
-    (255, 0, 255),
-    (255, 255, 0),
-    (0, 255, 255),
-)
-_PRIMARIES = ((255, 0, 0), (0, 255, 0), (0, 0, 255))
 _ALPHAS = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
 
 
 class TiffColours:
     """One conversion for all levels. Ranges are sampled from `coarsest` at first use."""
 
-    def __init__(self, coarsest: TiffTiles, channels: int, metadata: Metadata) -> None:
+    def __init__(self, coarsest: TiffTiles, metadata: Metadata) -> None:
         self._coarsest = coarsest
         page = coarsest.page
         self._photometric = page.photometric
         self._palette = page.colormap if page.photometric == PHOTOMETRIC.PALETTE else None
         self._alpha = next((kind for kind in page.extrasamples[:1] if kind in _ALPHAS), None)
         self._bits = page.bitspersample
+        count = coarsest.pages
         if page.photometric == PHOTOMETRIC.MINISBLACK and self._alpha is None:
-            channels *= page.samplesperpixel
-        stated = [*metadata.colours, *[None] * channels][:channels]
-        # Some exports split a brightfield scan into a red, a green and a blue channel.
-        split_rgb = (
-            channels == 3
-            and self._bits == 8
-            and all(own in (None, primary) for own, primary in zip(stated, _PRIMARIES, strict=True))
-        )
-        self.brightfield = not metadata.fluorescence and (channels == 1 or split_rgb)
-        defaults = cycle(_CHANNEL_COLOURS if channels > 1 else [(255, 255, 255)])
-        self._colours = np.array(
-            [own or other for own, other in zip(stated, defaults, strict=False)], np.float32
-        )
-        # JPEG decoders undo YCbCr themselves.
+            count *= page.samplesperpixel
+        self._channels = None
+        if count > 1 or metadata.fluorescence:
+            stated = metadata.colours, metadata.fluorescence
+            self._channels = Channels(count, page.dtype, lambda: self._sample, *stated)
+        self.brightfield = self._channels is None or self._channels.brightfield
+        self._ycbcr_planes = False
         self.supported = page.photometric <= PHOTOMETRIC.PALETTE or (
             (page.photometric, page.samplesperpixel) == (PHOTOMETRIC.SEPARATED, 4)
-            or (page.photometric, page.compression) == (PHOTOMETRIC.YCBCR, COMPRESSION.JPEG)
         )
+        if (page.photometric, page.samplesperpixel, self._bits) == (PHOTOMETRIC.YCBCR, 3, 8):
+            planar = page.planarconfig == PLANARCONFIG.SEPARATE
+            # These tiles come out of their decoder as RGB.
+            decoded = not planar and page.compression in (COMPRESSION.JPEG, *JPEG_2000)
+            self._ycbcr_planes = not decoded
+            self.supported = decoded or planar or not page.is_subsampled
 
     def __call__(self, tile: Samples) -> Pixels:
-        if not self.brightfield:
-            return self._mix(tile[..., : len(self._colours)].astype(np.float32))
+        if self._channels is not None:
+            return self._channels(tile)
+        if self._ycbcr_planes and self._holds_ycbcr:
+            return from_ycbcr(tile)
         if self._palette is not None:
             white = 65_535 if self._palette.max() > 255 else 255
             return to_bytes(self._palette.T, white)[tile[..., 0].astype(np.intp)]
@@ -71,12 +63,12 @@ class TiffColours:
         premultiplied = self._alpha == EXTRASAMPLE.ASSOCALPHA
         return to_rgb(tile.astype(np.uint8), alpha=bool(self._alpha), premultiplied=premultiplied)
 
-    def _mix(self, channels: Samples) -> Pixels:
-        """Fluorescence: each channel is stretched over its range and adds its own colour."""
-        dark, bright = self._channel_ranges
-        light = to_bytes(channels - dark, bright - dark) @ self._colours
-        # Where channels share a primary they are dimmed, or everything would glare.
-        return to_bytes(light, 255 * np.maximum(self._colours.sum(axis=0), 255))
+    @cached_property
+    def _holds_ycbcr(self) -> bool:
+        """Bio-Formats says YCbCr of planes of RGB. True chroma is neutral where it is bright."""
+        first = self._sample[:, 0]
+        brightest = self._sample[first >= np.percentile(first, 95)].mean(axis=0)
+        return bool(np.abs(brightest[1:] - 128).sum() < np.abs(brightest[1:] - brightest[0]).sum())
 
     @cached_property
     def _white(self) -> float | Samples:
@@ -90,24 +82,10 @@ class TiffColours:
         return whites
 
     @cached_property
-    def _channel_ranges(self) -> tuple[Samples, Samples]:
-        sample = np.nan_to_num(self._sample[:, : len(self._colours)].astype(np.float32))
-        dark, bright = np.percentile(sample, (1, 99.9), axis=0)
-        # A channel that is empty where it was sampled must not have its noise blown up.
-        return dark, np.maximum(bright, dark + white_level(self._sample) / 16)
-
-    @cached_property
     def _sample(self) -> Samples:
         """(pixels, samples) from tiles spread over the image."""
-        grid, page = self._coarsest.grid, self._coarsest.page
-        found = []
-        for row in np.unique(np.linspace(0, grid.rows - 1, 5).round()):
-            for column in np.unique(np.linspace(0, grid.columns - 1, 5).round()):
-                try:
-                    tile = self._coarsest.samples(int(column), int(row))
-                except DamagedTile:
-                    continue
-                if tile is not None:
-                    found.append(tile[::3, ::3].reshape(-1, tile.shape[2]))
-        depth = max(len(self._colours), page.samplesperpixel)
-        return np.concatenate(found) if found else np.zeros((1, depth), page.dtype)
+        tiles = self._coarsest
+        found = [tiles.readable_samples(cell) for cell in tiles.spread_cells(5)]
+        depth = tiles.pages * tiles.page.samplesperpixel
+        parts = [tile[::3, ::3].reshape(-1, depth) for tile in found if tile is not None]
+        return np.concatenate(parts) if parts else np.zeros((1, depth), tiles.page.dtype)

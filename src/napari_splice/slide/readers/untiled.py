@@ -24,22 +24,28 @@ def untiled_level(
     size: tuple[int, int],
     decode: Callable[[], Decoded],
     downsample: tuple[float, float] = (1, 1),
+    place: int = 0,
 ) -> StoredLevel:
-    """A level of one tile or, if large, of tiles that are cut once and kept on disk."""
+    """A level of one tile or, if large, of tiles that are cut once and kept on disk.
+
+    `place` tells it from the file's other images.
+    """
     if size[0] * size[1] <= ONE_TILE:
         grid = Grid(*size, *size)
         return StoredLevel(grid, downsample, lambda *_: decode()(grid.extent))
 
-    cut = _Cut(file, Grid(*size, _TILE, _TILE), decode)
+    cut = _Cut(file, Grid(*size, _TILE, _TILE), decode, place)
     return StoredLevel(cut.grid, downsample, cut.tile, prepare=cut.prepare)
 
 
 class _Cut:
     """The tiles of a large image, in the disk cache."""
 
-    def __init__(self, file: SlideFile, grid: Grid, decode: Callable[[], Decoded]) -> None:
+    def __init__(
+        self, file: SlideFile, grid: Grid, decode: Callable[[], Decoded], place: int
+    ) -> None:
         self.grid = grid
-        self._file = file
+        self._file, self._place = file, place
         self._decode = decode
         self._lock = threading.Lock()
 
@@ -71,7 +77,7 @@ class _Cut:
         return pixels
 
     def _name(self, cell: Box) -> str:
-        return f"cut-{self.grid.width}-{cell.x}-{cell.y}"
+        return f"cut-{self._place}-{cell.x}-{cell.y}"
 
     def _stored(self, cell: Box) -> Pixels | None:
         return self._file.load_block(self._name(cell), cell.width, cell.height)

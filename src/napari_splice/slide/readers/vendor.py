@@ -1,10 +1,11 @@
 """Scanners' own formats, through OpenSlide."""
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import openslide
@@ -13,8 +14,10 @@ from PIL import Image
 from napari_splice.errors import SlideError
 from napari_splice.slide.box import Box, Grid
 from napari_splice.slide.file import SlideFile, Stamp, out_of_reach
+from napari_splice.slide.layout import mixed_light
 from napari_splice.slide.limits import refuse_absurd_size
 from napari_splice.slide.pixels import Pixels
+from napari_splice.slide.readers.tiff_images import open_tiff
 from napari_splice.slide.source import (
     DamagedTile,
     Source,
@@ -30,6 +33,7 @@ _FORMATS = {
     "mirax": "MIRAX",
     "philips": "Philips TIFF",
     "ventana": "Ventana BIF",
+    "zeiss": "Zeiss CZI",
 }
 _VENDORS_SUFFIXES = (".ndpi", ".mrxs", ".scn", ".bif", ".svslide", ".vms", ".vmu", ".czi", ".avs")
 _TILE = 512
@@ -50,7 +54,37 @@ def read(file: SlideFile) -> Source | None:
         )
     if vendor in (None, "aperio", "generic-tiff"):  # Our own TIFF reader is faster.
         return None
-    return read_with_openslide(file, vendor, path)
+    if vendor == "leica":
+        _refuse_mixed_light(file)
+    try:
+        return read_with_openslide(file, vendor, path)
+    except SlideError as error:
+        if vendor == "zeiss":
+            from napari_splice.slide.readers.zeiss import read_with_libczi
+
+            return read_with_libczi(file)
+        if vendor == "ventana" and "Bad direction" in str(error):
+            raise SlideError(
+                f"{file.name} is a BIF file of a Ventana DP 200 or DP 600, whose overlapping tiles "
+                "cannot be joined here. Have the scanner save it as TIFF or DICOM."
+            ) from error
+        raise
+
+
+def _refuse_mixed_light(file: SlideFile) -> None:
+    """OpenSlide joins a Leica slide's brightfield scans, and leaves out any others."""
+    collection = ElementTree.fromstring(open_tiff(file).pages.first.description).find(
+        "{*}collection"
+    )
+    assert collection is not None
+    lights = {
+        image.findtext("{*}scanSettings/{*}illuminationSettings/{*}illuminationSource")
+        for image in collection.findall("{*}image")
+        for view in image.findall("{*}view")
+        if any(view.get(side) != collection.get(side) for side in ("sizeX", "sizeY"))
+    }
+    if len(lights) > 1:
+        raise mixed_light(file.name)
 
 
 def _seems_a_vendors(file: SlideFile) -> bool:
@@ -62,21 +96,18 @@ def _seems_a_vendors(file: SlideFile) -> bool:
         return True
     if file.read(0, 2) not in (b"II", b"MM"):
         return False
-    import tifffile
-
-    with tifffile.TiffFile(file.stream(), name=file.name) as tiff:
-        page = tiff.pages.first
-        known = page.is_ndpi or page.is_scn or page.is_bif or page.is_philips
-        return (
-            known or page.software.startswith("MedScan") or "Huron" in page.tags.valueof("Make", "")
-        )
+    page = open_tiff(file).pages.first
+    known = page.is_ndpi or page.is_scn or page.is_bif or page.is_philips
+    return known or page.software.startswith("MedScan") or "Huron" in page.tags.valueof("Make", "")
 
 
-def read_with_openslide(file: SlideFile, vendor: str, path: Path) -> Source:
-    """`path` is the file's, or a link to it."""
+def read_with_openslide(
+    file: SlideFile, vendor: str, path: Path, ycbcr: Collection[tuple[int, int]] = ()
+) -> Source:
+    """`path` is the file's, or a link. Images of the sizes `ycbcr` are mistaken for RGB."""
     format_name = _FORMATS.get(vendor, vendor.title())
     try:
-        handle = _Handle(file, path)
+        handle = _Handle(file, path, ycbcr)
     except openslide.OpenSlideError as error:
         raise SlideError(
             f"{file.name} is a damaged or unsupported kind of {format_name} slide ({error}). "
@@ -123,10 +154,7 @@ def _number(properties: Mapping[str, str], name: str) -> float | None:
 
 def _is_fluorescence(file: SlideFile, vendor: str, properties: Mapping[str, str]) -> bool:
     if vendor == "hamamatsu" and file.read(0, 2) == b"II":
-        import tifffile
-
-        with tifffile.TiffFile(file.require_local()) as tiff:
-            return bool((tiff.pages.first.ndpi_tags or {}).get("Fluorescence"))
+        return bool((open_tiff(file).pages.first.ndpi_tags or {}).get("Fluorescence"))
     return any(
         "fluorescence" in value.lower()
         for name, value in properties.items()
@@ -141,8 +169,8 @@ class _Handle:
     it closes itself when its last reader has finished.
     """
 
-    def __init__(self, file: SlideFile, path: Path) -> None:
-        self._file, self._path = file, path
+    def __init__(self, file: SlideFile, path: Path, ycbcr: Collection[tuple[int, int]]) -> None:
+        self._file, self._path, self._ycbcr = file, path, ycbcr
         self._lock = threading.Lock()
         self._slide: openslide.OpenSlide | None = self._open()
 
@@ -174,26 +202,35 @@ class _Handle:
         cell = grid.cell(column, row)
         # OpenSlide divides by its exact factor; a nominal one lands between pixels, and blurs.
         request = (round(cell.x * downsample), round(cell.y * downsample)), level, cell[2:]
+        ycbcr = grid[:2] in self._ycbcr
         try:
-            return _on_glass(self.current().read_region(*request))
+            return _on_glass(self.current().read_region(*request), ycbcr)
         except openslide.OpenSlideError:
             self.release()
         try:  # Another thread's tile may have been at fault, so try on a handle of our own.
-            return _on_glass(self._reopen().read_region(*request))
+            return _on_glass(self._reopen().read_region(*request), ycbcr)
         except openslide.OpenSlideError as error:
             if any(failure in str(error) for failure in _SYSTEM_FAILURES):
                 raise out_of_reach(self._file.path, error) from error
             raise DamagedTile from error
 
     def photograph(self, name: str) -> Pixels:
-        return np.array(self._reopen().associated_images[name].convert("RGB"))
+        image = self._reopen().associated_images[name]
+        return np.array((_from_ycbcr(image) if image.size in self._ycbcr else image).convert("RGB"))
 
 
-def _on_glass(image: Image.Image) -> Pixels | None:
+def _from_ycbcr(image: Image.Image) -> Image.Image:
+    *colours, alpha = image.split()
+    return Image.merge("RGBA", [*Image.merge("YCbCr", colours).convert("RGB").split(), alpha])
+
+
+def _on_glass(image: Image.Image, ycbcr: bool) -> Pixels | None:
     """RGBA pixels over white, or None if all are transparent."""
     least, most = image.getchannel("A").getextrema()
     if most == 0:
         return None
+    if ycbcr:
+        image = _from_ycbcr(image)
     if least != 255:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image)
     data = image.tobytes("raw", "RGB")
