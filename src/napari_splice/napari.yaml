@@ -36,7 +36,7 @@ contributions:
   writers:
     - command: napari-splice.write
       display_name: QuPath annotations
-      layer_types: ["labels*", "shapes*"]
+      layer_types: ["labels*", "points*", "shapes*", "vectors*"]
       filename_extensions: [".geojson"]
   readers:
     - command: napari-splice.read
@@ -44,7 +44,8 @@ contributions:
       filename_patterns:
         ["*.svs", "*.tif", "*.tiff", "*.ndpi", "*.mrxs", "*.scn", "*.bif", "*.vms", "*.vmu",
          "*.svslide", "*.czi", "*.vsi", "*.dcm", "*.qptiff", "*.btf", "*.tf2", "*.tf8",
-         "*.png", "*.jpg", "*.jpeg", "*.vaez"]
+         "*.png", "*.jpg", "*.jpeg", "*.vaez",
+         "*.geojson", "*.json", "*.xml", "*.geojson.gz", "*.json.gz", "*.geojson.zip"]
   sample_data:
     - key: synthetic
       display_name: Synthetic slide

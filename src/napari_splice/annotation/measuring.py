@@ -1,17 +1,19 @@
 """Lengths and areas, from a shape in pixels and the slide's µm/px at the time of asking."""
 
 import math
-from typing import Literal, NamedTuple
+from collections.abc import Sequence
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 import shapely
 from scipy.spatial.distance import pdist
 from scipy.special import ellipe
 
-from napari_splice.annotation.annotation import Annotation
+from napari_splice.annotation.annotation import Annotation, Kind
 from napari_splice.words import counted
 
 _MOST_HULL_VERTICES = 2000
+_MOST_UNITED = 20_000  # Vertices. Uniting more takes too long to follow a selection.
 
 
 class Measurement(NamedTuple):
@@ -65,6 +67,24 @@ def measure(annotation: Annotation, mpp: float | None) -> Measurement:
     else:
         area, perimeter, diameter = geometry.area, geometry.length, _diameter(geometry)
     return Measurement(unit, None, area * step**2, perimeter * step, diameter * step)
+
+
+def summary(annotations: Sequence[Annotation], mpp: float | None) -> str:
+    """All figures of one annotation, or the totals of several. Overlaps count once."""
+    if len(annotations) == 1:
+        return measure(annotations[0], mpp).in_full()
+    totals = []
+    for kind in get_args(Kind):
+        if shapes := [each.geometry for each in annotations if each.kind == kind]:
+            count = shapely.get_num_geometries(shapes).sum() if kind == "point" else len(shapes)
+            total = counted(int(count), kind)
+            if kind == "outline" and shapely.get_num_coordinates(shapes).sum() <= _MOST_UNITED:
+                total += f" of {measure(Annotation(shapely.union_all(shapes)), mpp)} in all"
+            elif kind == "ruler":
+                lines = shapely.multilinestrings(shapely.get_parts(shapes))
+                total += f" of {measure(Annotation(lines), mpp)} in all"
+            totals.append(total)
+    return ", ".join(totals)
 
 
 def length_in_words(length: float, unit: str) -> str:

@@ -18,6 +18,7 @@ from napari_splice.gui.models.latent_map import MapModel
 from napari_splice.gui.models.reconstruction import CompressionModel, ReconstructionModel
 from napari_splice.gui.models.search import SearchModel
 from napari_splice.gui.models.task import Task
+from napari_splice.gui.parts.annotations.annotating import Annotating
 from napari_splice.gui.parts.archive.part import ArchivePart
 from napari_splice.gui.parts.collage.layers import CollageLayers
 from napari_splice.gui.parts.collage.part import CollagePart
@@ -45,6 +46,8 @@ class Parts(QObject):
         super().__init__(canvas)
         self.canvas, current = canvas, canvas.current
         self.opener, self.panes = SlideOpener(canvas), SideBySide(canvas)
+        self.annotating = Annotating.of(canvas)
+        self.annotations = self.annotating.model
         self.archives = archives = ArchiveModel(current)
         self.collage_model = CollageModel(current)
         self._search = SearchModel(current, archives)

@@ -43,7 +43,7 @@ def write_png(path: Path, image: Image.Image, overwrite: bool, slide: Slide | No
     text = PngInfo()
     text.add_text("Software", _SOFTWARE)
     with writing(path, overwrite=overwrite) as partial:
-        image.save(partial, "PNG", pnginfo=text, compress_level=1)
+        image.save(partial, "PNG", pnginfo=text, compress_level=1, dpi=image.info.get("dpi"))
 
 
 def _is_database(path: Path) -> bool:

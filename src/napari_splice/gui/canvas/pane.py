@@ -36,6 +36,9 @@ class Pane(QObject):
         self.frame = Frame(None)
         self.title = Bold()
         self.title.setParent(self.surface)
+        self.anonymous_title = ""
+        """For a figure: words that identify no patient. Set it after each change of slide."""
+        self.slide_changed.connect(lambda: setattr(self, "anonymous_title", ""))
         self.own_layers: WeakSet[Layer] = WeakSet()  # Slides, and all that lies on them.
         self._turning = private.Turning(widget)
         self._discarded: list[Layer] = []

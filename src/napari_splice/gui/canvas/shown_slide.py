@@ -4,7 +4,7 @@ import math
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from napari.layers import Image, Labels, Layer, Points, Shapes
+from napari.layers import Image, Labels, Layer
 from napari.qt import QtViewer
 from numpy.typing import NDArray
 from qtpy.QtCore import QObject, Signal
@@ -57,8 +57,8 @@ class ShownSlide(QObject):
             self._warming.start("Loading the model", lambda _: self.slide.warm_up())
 
     def claim(self, layer: Layer) -> bool:
-        """Take `layer` if it is an annotation or a copy of the slide, in the slide's frame."""
-        kind = isinstance(layer, Labels | Points | Shapes) or "slide" in layer.metadata
+        """Take `layer` if it is a Labels layer or a copy of the slide, in the slide's frame."""
+        kind = isinstance(layer, Labels) or "slide" in layer.metadata
         if not kind or layer.ndim != 2:
             return False
         if (self.frame.mpp is None) == (str(layer.units[0]) == "pixel"):

@@ -65,6 +65,11 @@ class Notice(Floating):
         self._warning = warning
         self._show(warning, WARNING_STYLE)
 
+    def tell(self, news: str) -> None:
+        """Say what went well."""
+        self._warning = ""
+        self._show(news, "padding: 4px;")
+
     def follow(self, task: Task) -> None:
         """Show the progress of a task that no part owns, and then its error."""
         bar = Floating(self.parentWidget(), TaskBar(task), top=True, widest=_NOTICE_WIDTH)
@@ -90,7 +95,7 @@ class Notice(Floating):
         if self._warning:
             self.say(f"{self._warning}\nSaved {path}")
         else:
-            self._show(f"Saved {path}", "padding: 4px;")
+            self.tell(f"Saved {path}")
 
     def _show(self, message: str, style: str) -> None:
         self.text.restyle(style)

@@ -1,0 +1,1 @@
+"""Measuring and annotating in the window: tools, layers, labels and the list."""
