@@ -14,7 +14,7 @@ SECTIONS = {
     "Collage": ["collage.py"],
     "Embedding and indexing": ["encoder.py", "archive.py indexing"],
     "Searching": ["hamming.py", "archive.py leave-one-out scale", "case_table.py"],
-    "Compression": ["compression.py", "whole_slide.py"],
+    "Compression": ["compression.py"],
 }
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ from napari_splice.archive import Archive, index_slides
 from napari_splice.compression import RATIOS
 from napari_splice.evaluation.survival import remember, validate
 from napari_splice.evaluation.survival.support import SHIPPED_STUDIES
+from napari_splice.evaluation.survival.validation import USUALLY_COMPARED
 from napari_splice.files import cache_folder
 
 FOLDER = cache_folder("benchmarks")
@@ -49,24 +50,24 @@ def breast_archive():
     return Archive.open(path)
 
 
+# The breast fields are large, so they are tested at fewer qualities.
 STUDIES = {
-    "Lung, tumour against normal": (lung_archive, "finding", RATIOS[1:]),
-    "Lung, adenocarcinoma against squamous": (lung_archive, "carcinoma", RATIOS[1:]),
-    "Breast, benign against malignant": (breast_archive, "behaviour", [128]),
+    "Lung, tumour against normal": (lung_archive, "finding", [*RATIOS[1:], None]),
+    "Lung, adenocarcinoma against squamous": (lung_archive, "carcinoma", [*RATIOS[1:], None]),
+    "Breast, benign against malignant": (breast_archive, "behaviour", [64, None]),
 }
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--ship", action="store_true")
-    ship = parser.parse_args().ship
-    if ship:
+    parser.add_argument("--alone", action="store_true", help="without JPEG 2000 and AVIF")
+    arguments = parser.parse_args()
+    if arguments.ship:
         shutil.rmtree(SHIPPED_STUDIES, ignore_errors=True)
     for name, (archive, column, ratios) in STUDIES.items():
-        results = [validate(archive(), column, ratios=ratios)]
-        if archive is breast_archive:  # Its fields are large, so the peers run at one ratio only.
-            results.append(validate(archive(), column, ratios=RATIOS[:2], peers=[]))
-        print(f"{name}. {results[0].notes[0]}\n")
-        for result in results:
-            print_table(*result.table())
-            if ship:
-                remember(result, name, SHIPPED_STUDIES)
+        peers = () if arguments.alone else USUALLY_COMPARED
+        result = validate(archive(), column, ratios=ratios, peers=peers)
+        print(f"{name}. {result.notes[0]}\n")
+        print_table(*result.table())
+        if arguments.ship:
+            remember(result, name, SHIPPED_STUDIES)

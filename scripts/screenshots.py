@@ -31,7 +31,6 @@ def main() -> None:
     dock.similar.gallery.cards[0].pairs[0].click()
     save("match")
     dock.setCurrentWidget(dock.reconstruction)
-    dock.reconstruction.ratio.setValue(128)
     dock.reconstruction.panes.take_region(dock.collage.model.collage.boxes[0])
     save("reconstruction")
     dock.parts.panes.close()

@@ -15,7 +15,7 @@ from napari_splice.slide.source import DamagedTile
 from napari_splice.slide.vaez.container import read_header
 from napari_splice.slide.vaez.wavelets import decode_wavelets, encode_wavelets
 from napari_splice.vae import load_codec, psnr
-from napari_splice.vae.budget import reach_fidelity
+from napari_splice.vae.budget import least_quality, reach_fidelity
 from napari_splice.vae.codec.pieces import PieceCodec
 from tests.compression.slides import GLASS, write_slide
 from tests.compression.test_whole_slide import whole
@@ -40,6 +40,13 @@ def test_each_slide_gets_the_rate_that_its_tissue_needs(tmp_path):
         with ns.open_slide(out) as copy:
             assert copy.lossy.ratio == round(results[name].tissue_ratio)
     assert results["soft"].tissue_ratio > 2 * results["sharp"].tissue_ratio
+
+
+def test_pale_tissue_is_quantised_more_finely():
+    dark = tissue(200, 200)
+    pale, glass = 150 + dark // 4, np.full_like(dark, 240)
+    assert least_quality(30, [dark, glass]) + 40 < least_quality(30, [pale, glass])
+    assert least_quality(30, []) == least_quality(30, [glass])
 
 
 def test_a_difficult_tile_is_not_left_behind(tmp_path, monkeypatch):

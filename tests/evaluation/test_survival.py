@@ -96,7 +96,8 @@ def test_no_ratio_is_supported_beyond_a_failure():
     supported = [verdict(ratio).supported for ratio in (None, 32, 64, 65, 256, 512)]
     assert supported == [True, True, True, False, False, False]
     assert verdict(None).sentence == "In tests, this quality changed no automatic diagnosis."
-    assert "changed 10 in 100" in verdict(256).sentence
+    assert "128:1 changed 10 in 100" in verdict(256).sentence
+    assert "this quality changed 3 in 100" in verdict(64).sentence
     untested = Support([Study("b", {256: 1})]).verdict
     assert untested(512).supported is untested(None).supported is None
 

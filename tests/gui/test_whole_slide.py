@@ -15,7 +15,7 @@ def test_a_slide_is_compressed_and_browsed_beside_its_original(window, tmp_path,
     controls, panes = part.whole, window.parts.panes
     window.drop(source)
     part.ratio.setValue(512)
-    assert "⚠ In the hardest test, this quality changed" in text_of(part)
+    assert "⚠ In the hardest test, " in text_of(part)
     window.click(controls.compress, settle=False)
     window.close_slide()
     at_closing = window.viewer.window._task_status_manager.get_status

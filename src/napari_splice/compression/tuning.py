@@ -93,7 +93,8 @@ def _for_fidelity(
         ).psnr
 
     aim = fidelity + _SPARE_DB
-    quality = reach_fidelity(measure, aim, least_quality(fidelity))
+    least = least_quality(fidelity, (tile.pixels for tile in tiles if isinstance(tile, Analysed)))
+    quality = reach_fidelity(measure, aim, least)
     return tunings[quality], measure(quality) >= aim
 
 

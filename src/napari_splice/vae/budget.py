@@ -1,20 +1,32 @@
 """Finding the quality at which a codec fills a budget of bytes, or keeps a fidelity."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from napari_splice.vae.fidelity import Pixels
 
 # Of the compact VAE, on real tissue.
 _QUALITIES_A_DB = 50
 _LEAST_AT_30_DB = 740
 _FINEST_USEFUL = 1040
 _OVERSHOOT = 0.15
+_GLASS = 220
+_USUAL_CONTRAST = 32  # The standard deviation of green in tissue.
+_QUALITIES_A_HALVING = 100
+_MOST_FINER = 70
 _LEAST_GAIN = 0.3
 """As a share of the usual: below it, the network cannot draw this tissue much better."""
 
 
-def least_quality(fidelity: float) -> int:
-    """Pale tissue scores well even when its nuclei are gone, so it keeps the usual quantiser."""
-    return round(_LEAST_AT_30_DB + (fidelity - 30) * _QUALITIES_A_DB)
+def least_quality(fidelity: float, images: Iterable[Pixels]) -> int:
+    """Pale tissue scores well even when its nuclei are gone, so it is quantised more finely."""
+    greens = [image[::4, ::4, 1].ravel() for image in images]
+    stained = np.concatenate([green[green < _GLASS] for green in greens] or [[]])
+    contrast = max(1.0, float(stained.std())) if len(stained) else 1
+    finer = np.clip(_QUALITIES_A_HALVING * math.log2(_USUAL_CONTRAST / contrast), 0, _MOST_FINER)
+    return round(_LEAST_AT_30_DB + (fidelity - 30) * _QUALITIES_A_DB + float(finer))
 
 
 def reach_fidelity(measure: Callable[[int], float], fidelity: float, start: int) -> int:

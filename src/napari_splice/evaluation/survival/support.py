@@ -26,14 +26,17 @@ class Study(NamedTuple):
     same: dict[float, float]
     """The share of slides that keep their label, by rising ratio."""
 
-    def share_at(self, ratio: float | None) -> float | None:
-        """The least share up to the next ratio that was tested. A failure holds beyond them all."""
+    def evidence(self, ratio: float | None) -> tuple[float, float] | None:
+        """The least share up to the next ratio that was tested, and where it was found.
+
+        A failure holds beyond all ratios that were tested.
+        """
         if ratio is None:
-            return self.same.get(DEFAULT)
+            return (self.same[DEFAULT], DEFAULT) if DEFAULT in self.same else None
         tested = [one for one in self.same if one != DEFAULT]
         last = min((one for one in tested if one >= ratio), default=math.inf)
-        least = min((self.same[one] for one in tested if one <= last), default=1)
-        return None if last == math.inf and least >= LEAST_SAME else least
+        least = min(((self.same[one], one) for one in tested if one <= last), default=(1, 0))
+        return None if last == math.inf and least[0] >= LEAST_SAME else least
 
 
 class Verdict(NamedTuple):
@@ -48,13 +51,15 @@ class Support(NamedTuple):
 
     def verdict(self, ratio: float | None) -> Verdict:
         """On a ratio, or on the default quality."""
-        shares = [share for s in self.studies if (share := s.share_at(ratio)) is not None]
-        if not shares:
+        found = [evidence for study in self.studies if (evidence := study.evidence(ratio))]
+        if not found:
             return Verdict(None, "No test has shown whether diagnoses survive this quality.")
-        if (least := min(shares)) == 1:
+        least, tested = min(found)
+        if least == 1:
             return Verdict(True, "In tests, this quality changed no automatic diagnosis.")
         count = max(1, round(100 * (1 - least)))
-        sentence = f"In the hardest test, this quality changed {count} in 100 automatic diagnoses."
+        quality = "this quality" if tested == (ratio or DEFAULT) else f"{tested:g}:1"
+        sentence = f"In the hardest test, {quality} changed {count} in 100 automatic diagnoses."
         return Verdict(least >= LEAST_SAME, sentence)
 
     @property

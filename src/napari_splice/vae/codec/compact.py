@@ -96,7 +96,7 @@ class CompactCodec:
             decoded = self._synthesise(latents, quality, correction, progress)
             return psnr(rgb, decoded[: len(rgb), : rgb.shape[1]])
 
-        return streams[reach_fidelity(measure, fidelity, least_quality(fidelity))]
+        return streams[reach_fidelity(measure, fidelity, least_quality(fidelity, [rgb]))]
 
     def decode(self, data: bytes, progress: Progress = silent) -> Pixels:
         for digest, load in self.predecessors.items():
