@@ -124,3 +124,9 @@ def test_what_the_former_model_made_still_counts(tmp_path):
     assert (len(report.unchanged), report.failed) == (1, [])
     (failure,) = compress_slides(RELEASED / "corrected.tiff", tmp_path, mpp=0.75).failed
     assert "exists already" in failure.reason
+
+
+def test_every_scanned_region_is_compressed(data, tmp_path):
+    source = data / "odd-files" / "two-regions.ome.tif"
+    written = ns.compress(source, tmp_path / "a.vaez")
+    assert psnr(whole(source), whole(written.path)) > 30

@@ -1,7 +1,7 @@
 """Whatever a `.vaez` file holds, it opens and reads, or is refused with a sentence."""
 
 import zlib
-from contextlib import suppress
+from contextlib import closing, suppress
 from zipfile import ZipFile
 
 import numpy as np
@@ -12,6 +12,8 @@ from imagecodecs import zstd_encode
 
 import napari_splice as ns
 from napari_splice.errors import SlideError
+from napari_splice.slide.file import LocalFile
+from napari_splice.slide.readers import vaez
 from napari_splice.slide.source import DamagedTile
 from napari_splice.slide.vaez.container import Reader, mend_one_bit
 from napari_splice.slide.vaez.decoding import Decoder
@@ -153,3 +155,17 @@ def test_any_tile_with_a_true_checksum_decodes_or_is_marked(compressed, kind, st
 def test_impossible_facts_are_refused(compressed, tmp_path, change):
     with pytest.raises(SlideError, match="damaged"):
         ns.open_slide(rezipped(compressed.path, tmp_path / "x.vaez", lambda h: h.update(change)))
+
+
+def test_opening_reads_the_end_and_a_tile_needs_no_neighbour(compressed, monkeypatch):
+    """On a server, each further place would cost a request."""
+    spans, read = [], LocalFile._read
+    monkeypatch.setattr(LocalFile, "_read", lambda *a: spans.append(a[1:]) or read(*a))
+    with closing(LocalFile(compressed.path)) as file:
+        source = vaez.read(file)
+        assert [start for start, _ in spans if start < file.size - 10_000] == [0]
+        source.warm_up()
+        source.levels[0].tile(0, 0, 1)
+        spans.clear()
+        source.levels[0].tile(1, 0, 1)
+    assert len(spans) == 1

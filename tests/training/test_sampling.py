@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -56,3 +57,23 @@ def test_crops_vary_in_stain_and_include_glass():
     assert (drawn.min((1, 2, 3)) > 220).any()
     redder = drawn[..., 0].mean((1, 2)) - drawn[..., 2].mean((1, 2))
     assert redder.min() < -15 < 15 < redder.max()
+
+
+def test_a_rare_stain_is_drawn_more_often_than_its_share():
+    pink = tissue(96, 96)
+    shares = Crops([pink] * 19 + [pink[..., [1, 0, 2]]], 64)._shares
+    assert shares[-1] > 3 * shares[0]
+
+
+def test_texture_in_the_wrong_place_earns_nothing_from_the_features():
+    torch = pytest.importorskip("torch")
+    from napari_splice.neural.torch_layers import to_tensor
+    from napari_splice.training.features import FeatureError
+
+    original = tissue(144, 144)
+    blurred = cv2.GaussianBlur(original, None, 2)
+    invented = blurred + (original - blurred.astype(float))[::-1, ::-1]
+    torch.manual_seed(0)
+    copies = to_tensor(np.stack([original, blurred, invented]))
+    errors = FeatureError()(copies, to_tensor(np.stack([original] * 3))).tolist()
+    assert errors[0] < errors[1] < errors[2]
