@@ -9,11 +9,19 @@ from napari_splice.gui.canvas import private
 
 USED = {
     "window": ["_qt_window", "_qt_viewer", "_task_status_manager"],
+    "Qt window": ["_save_current_window_settings"],
     "view": ["_qt_open"],
+    "layer controls": ["_add", "_populate", "_remove"],
     "vispy canvas": ["_scene_canvas"],
     "camera": ["_2D_camera"],
     "vispy camera": ["_set_scene_transform"],
-    "layer": ["_slicing_state", "_refresh_sync"],
+    "layer": [
+        "_data_level",
+        "_refresh_sync",
+        "_slicing_state",
+        "_source",
+        "_update_level_and_corners",
+    ],
     "slicing state": [
         "_make_slice_request_internal",
         "_set_loaded",
@@ -47,7 +55,17 @@ def test_napari_still_has_each(window):
     layer = window.viewer.add_image([np.zeros((8, 8)), np.zeros((4, 4))], multiscale=True)
     view = window.canvas.qt_viewer
     cameras = view.canvas.camera, view.canvas.view.camera
-    owners = [window.viewer.window, view, view.canvas, *cameras, layer, layer._slicing_state]
+    owners = [
+        window.viewer.window,
+        window.canvas.window,
+        view,
+        view.controls,
+        view.canvas,
+        *cameras,
+        layer,
+        layer._slicing_state,
+    ]
     for owner, (kind, names) in zip(owners, USED.items(), strict=True):
         for name in names:
             assert hasattr(owner, name), f"napari's {kind} has no {name} any more"
+    assert hasattr(type(view.canvas).__base__, "_viewbox_corners_in_world")

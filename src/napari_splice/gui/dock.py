@@ -8,6 +8,7 @@ from napari.layers import Image, Shapes
 from qtpy.QtCore import QObject
 from qtpy.QtWidgets import QSizePolicy, QStackedWidget, QTabWidget
 
+from napari_splice.gui.canvas import private
 from napari_splice.gui.canvas.canvas import Canvas
 from napari_splice.gui.canvas.opening import SlideOpener
 from napari_splice.gui.canvas.panes import SideBySide
@@ -18,8 +19,12 @@ from napari_splice.gui.models.latent_map import MapModel
 from napari_splice.gui.models.reconstruction import CompressionModel, ReconstructionModel
 from napari_splice.gui.models.search import SearchModel
 from napari_splice.gui.models.task import Task
+from napari_splice.gui.models.tray import TrayModel
 from napari_splice.gui.parts.annotations.annotating import Annotating
 from napari_splice.gui.parts.archive.part import ArchivePart
+from napari_splice.gui.parts.case.panes import CasePanes
+from napari_splice.gui.parts.case.resume import Resume
+from napari_splice.gui.parts.case.tray import Tray
 from napari_splice.gui.parts.collage.layers import CollageLayers
 from napari_splice.gui.parts.collage.part import CollagePart
 from napari_splice.gui.parts.collage.tissue import TissueEditor
@@ -61,6 +66,13 @@ class Parts(QObject):
         self._region_panes = ReconstructionPanes(canvas, self.panes, self._region)
         self._copy_pane = CopyPane(canvas, self.panes, archives, self._compression)
         self._map_layers = MapLayers(canvas, self._map)
+        self.tray_model = TrayModel(current, archives)
+        self.case = CasePanes(canvas, self.panes, self.tray_model)
+        self.tray, self.resume = Tray(canvas, self.tray_model, self.case), Resume(canvas, archives)
+        self.opener.several_given.connect(self.tray.show_several)
+        self.opener.dropped_beside.connect(self.case.take_dropped)
+        canvas.session.keep("collage", self.collage_model.save, self.collage_model.restore)
+        private.defer_layer_controls(canvas.qt_viewer)
         self._search.changed.connect(self._outline_searched_region)
         self.opener.archive_given.connect(archives.open)
         canvas.ask_before_closing(archives.working, "Work on the archive is not finished.")
@@ -76,7 +88,7 @@ class Parts(QObject):
             self._tissue.show_region(self._search.result.collage_region)
 
     def slide(self) -> SlidePart:
-        return SlidePart(self.opener, self.canvas)
+        return SlidePart(self.opener, self.canvas, self.resume, self.tray.step)
 
     def collage(self) -> CollagePart:
         shown = self._tissue, self._collage_layers
@@ -127,6 +139,16 @@ class Dock(QTabWidget):
         self.tabBar().setStyleSheet("QTabBar::tab { padding: 3px 3px; font-size: 8pt; }")
         self.setUsesScrollButtons(False)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
+        self.currentChanged.connect(self._note_tab)
+        parts.resume.tab_wanted.connect(self._show_tab)
+
+    def _note_tab(self, index: int) -> None:
+        self.parts.resume.tab = self.tabText(index)
+
+    def _show_tab(self, name: str) -> None:
+        for index in range(self.count()):
+            if self.tabText(index) == name:
+                self.setCurrentIndex(index)
 
 
 def _alone(name: str) -> type[QStackedWidget]:

@@ -1,6 +1,7 @@
 """Starting napari with the dock open."""
 
 import time
+from functools import partial
 from pathlib import Path
 
 import napari
@@ -9,6 +10,7 @@ from qtpy.QtWidgets import QApplication, QMainWindow
 
 from napari_splice.errors import SpliceError
 from napari_splice.files import writing
+from napari_splice.gui.canvas import private
 from napari_splice.gui.canvas.canvas import Canvas
 from napari_splice.gui.dock import Dock
 from napari_splice.gui.models.task import running_stages
@@ -18,15 +20,25 @@ LAPTOP = (1366, 768)
 
 
 def open_window(slide: Slide | None, archive: Path | None, *, remember: bool = True) -> Dock:
+    """Without a slide, the last case comes back. Without `remember`, this one never will."""
     viewer = napari.Viewer(title="napari-splice: for research, not diagnosis")
+    canvas = Canvas.of(viewer)
+    canvas.show_layer_docks(False)
+    private.before_saving_layout(canvas.window, partial(canvas.show_layer_docks, True))
     _, dock = viewer.window.add_plugin_dock_widget("napari-splice", "SPLICE")
-    dock.parts.opener.take_from_napari()
-    _make_room(dock.parts.canvas.window)
+    parts = dock.parts
+    parts.opener.take_from_napari()
+    parts.resume.enabled = remember
+    parts.tray.wanted = remember and bool(canvas.session.stored().get("tray", {}).get("wanted", 1))
+    _make_room(canvas.window)
     QApplication.processEvents()  # The slide is fitted to the canvas's final size.
     if archive is not None:
-        dock.parts.archives.open(archive, remember=remember)
+        parts.archives.open(archive, remember=remember)
     if slide is not None:
-        dock.parts.canvas.add(slide)
+        canvas.add(slide)
+    elif remember:
+        parts.resume.resume()
+    canvas.widget.setFocus()
     return dock
 
 

@@ -1,6 +1,6 @@
 """From a slide to its collage: tissue mask, lattice of fields, SPLICE or the Yottixel mosaic."""
 
-from napari_splice.patching.collage import PASS_COLOURS, Collage, pass_colour, select
+from napari_splice.patching.collage import Collage, pass_colour, select
 from napari_splice.patching.descriptors import describe
 from napari_splice.patching.lattice import Lattice
 from napari_splice.patching.raster import Polygon, bounding_box, covered_area, rasterise
@@ -20,7 +20,6 @@ from napari_splice.patching.tissue.detection import Tissue, tissue_mask
 
 __all__ = [
     "PAPER_SETTINGS",
-    "PASS_COLOURS",
     "Collage",
     "CollageSettings",
     "Corrections",

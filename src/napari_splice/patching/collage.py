@@ -1,9 +1,10 @@
 """The few fields of a lattice that stand for the slide."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from napari_splice.errors import SettingError
 from napari_splice.patching.lattice import Lattice
@@ -13,10 +14,11 @@ from napari_splice.patching.settings import DEFAULT_SETTINGS, CollageSettings
 from napari_splice.slide import Box
 
 # The same in the window and in exports. Pink and purple come last: tissue has them.
-PASS_COLOURS = (
+_FIRST_COLOURS = (
     "#1f8fff", "#ff9500", "#1fbf4b", "#ffe119", "#00d5d5", "#e6261f",
     "#9a6324", "#a8f02a", "#16309b", "#0b7a6b", "#8a8a8a", "#b03cff",
 )  # fmt: skip
+_SHADES, _SHADE_STEP, _DARKEST = 12, 19, 27  # Of red, green and blue, for the further ones.
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,4 +66,25 @@ def select(
 
 
 def pass_colour(position: int) -> str:
-    return PASS_COLOURS[position % len(PASS_COLOURS)]
+    """No two passes share one."""
+    if position < len(_FIRST_COLOURS):
+        return _FIRST_COLOURS[position]
+    further = _further_colours(min(_SHADES**3, 1 << position.bit_length()))
+    lap, index = divmod(position - len(_FIRST_COLOURS), len(further))
+    shade = np.unravel_index(lap % _SHADE_STEP**3, (_SHADE_STEP,) * 3)
+    return "#{:02x}{:02x}{:02x}".format(*(further[index] + shade))
+
+
+@cache
+def _further_colours(count: int) -> NDArray[np.int_]:
+    """Each is as far as can be from those before it, and from glass and ink."""
+    grid = np.indices((_SHADES,) * 3).reshape(3, -1).T * _SHADE_STEP + _DARKEST
+    weights = (2, 3, 1.5)  # Roughly as the eye weighs red, green and blue.
+    seen = grid * weights
+    taken = [tuple(bytes.fromhex(colour[1:])) for colour in (*_FIRST_COLOURS, "#ffffff", "#000000")]
+    nearest = np.square(seen[:, None] - np.multiply(taken, weights)).sum(axis=2).min(axis=1)
+    order = []
+    for _ in range(count):
+        order.append(chosen := nearest.argmax())
+        nearest = np.minimum(nearest, np.square(seen - seen[chosen]).sum(axis=1))
+    return grid[order]

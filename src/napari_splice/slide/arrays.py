@@ -3,7 +3,7 @@
 import asyncio
 import json
 import uuid
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -27,6 +27,7 @@ from napari_splice.slide.zarr_documents import array_document, group_document
 from napari_splice.threads import POOL
 
 _ONE_TASK = 8192**2  # Pixels; more than any screen shows.
+_Reader = Callable[[Box], NDArray[Any]]
 
 
 def dask_levels(pyramid: Pyramid, sizes: list[tuple[int, int]], name: str) -> list[da.Array]:
@@ -36,7 +37,7 @@ def dask_levels(pyramid: Pyramid, sizes: list[tuple[int, int]], name: str) -> li
     for index, size in enumerate(sizes):
         stored = zarr.open_array(store, path=str(index), mode="r", zarr_format=3)
         array = da.from_zarr(stored, name=_unique_name(), inline_array=True)
-        levels.append(LevelArray.of(array, stored, Box(0, 0, *size), name))
+        levels.append(LevelArray.of(array, partial(pyramid.region, index), Box(0, 0, *size), name))
     return levels
 
 
@@ -44,18 +45,18 @@ class LevelArray(da.Array):
     """A box of a level. Any dask operation works; cutting out a smaller box is made quick.
 
     Dask would walk a graph of every chunk in the level for each view of the screen. Here a box is
-    one read of the Zarr array, and one too large for memory is refused.
+    one read of the pyramid, and one too large for memory is refused.
     """
 
-    _stored: "zarr.Array[Any]"
+    _read: _Reader
     _box: Box
     _slide: str
     _pristine: str  # Assigning to a dask array renames it, and the shortcuts then no longer hold.
 
     @classmethod
-    def of(cls, array: da.Array, stored: "zarr.Array[Any]", box: Box, slide: str) -> "LevelArray":
+    def of(cls, array: da.Array, read: _Reader, box: Box, slide: str) -> "LevelArray":
         self = cls(array.dask, array.name, array.chunks, meta=array._meta)
-        self._stored, self._box, self._slide, self._pristine = stored, box, slide, array.name
+        self._read, self._box, self._slide, self._pristine = read, box, slide, array.name
         return self
 
     def __getitem__(self, index: Any) -> da.Array:
@@ -66,9 +67,9 @@ class LevelArray(da.Array):
             array = super().__getitem__(index)
         else:
             name = _unique_name()
-            graph = {(name, 0, 0, 0): (partial(_read, self._stored, box),)}
+            graph = {(name, 0, 0, 0): (partial(self._read, box),)}
             array = da.Array(graph, name, ((box.height,), (box.width,), (3,)), meta=self._meta)
-        return self.of(array, self._stored, box, self._slide)
+        return self.of(array, self._read, box, self._slide)
 
     def _box_of(self, index: tuple[Any, ...]) -> Box | None:
         plain = len(index) <= 3 and all(isinstance(part, slice) for part in index)
@@ -91,11 +92,7 @@ class LevelArray(da.Array):
         refuse_huge_read(self._slide, self._box.width, self._box.height)
         if options or self.name != self._pristine:
             return super().compute(**options)
-        return _read(self._stored, self._box)
-
-
-def _read(stored: "zarr.Array[Any]", box: Box) -> NDArray[Any]:
-    return np.asarray(stored[box.y : box.bottom, box.x : box.right])
+        return self._read(self._box)
 
 
 def _unique_name() -> str:

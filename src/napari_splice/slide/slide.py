@@ -76,7 +76,7 @@ class Slide:
         self.regions = list(source.regions) or [self.bounds]
         self.to_stored = source.to_stored
         self.resampled = source.resampled
-        self._fingerprint = source.fingerprint
+        self.fingerprint = source.fingerprint  # Like `identity`, but quick, and of this very file.
         self.brightfield = source.brightfield
         self.lossy = source.lossy
         self.has_label = source.label is not None
@@ -85,7 +85,7 @@ class Slide:
             None if value is None else calibration.check_mpp(value, self.name)
             for value in (mpp, fallback_mpp)
         )
-        self._remembered_mpp = calibration.recall(self._fingerprint) if mpp is None else None
+        self._remembered_mpp = calibration.recall(self.fingerprint) if mpp is None else None
         self.calibration = self.calibration_under(archived)
 
     def __enter__(self) -> Self:
@@ -136,7 +136,7 @@ class Slide:
     def calibrate(self, mpp: float) -> None:
         """Use this µm/px, now and whenever the slide is opened again."""
         mpp = calibration.check_mpp(mpp, self.name)
-        calibration.remember(self._fingerprint, mpp)
+        calibration.remember(self.fingerprint, mpp)
         self._given_mpp, self._remembered_mpp = None, mpp
         self.calibration = self.calibration_under(None)
 

@@ -8,31 +8,40 @@ from typing import Any
 import napari
 from napari.layers import Image, Layer
 from qtpy.QtCore import QEvent, QObject, Qt, Signal
-from qtpy.QtWidgets import QApplication, QGridLayout, QLabel, QVBoxLayout
+from qtpy.QtWidgets import QApplication, QGridLayout, QLabel, QVBoxLayout, QWidget
 
 from napari_splice.errors import SlideError
 from napari_splice.gui.canvas import private
 from napari_splice.gui.canvas.coordinates import Frame
 from napari_splice.gui.canvas.keys import Keys
 from napari_splice.gui.canvas.moving import MovingControls, bind_moving_keys
+from napari_splice.gui.canvas.overview import InsetMap
 from napari_splice.gui.canvas.pane import Pane
 from napari_splice.gui.canvas.shown_slide import ShownSlide
-from napari_splice.gui.canvas.streaming import slide_layer_arguments, with_levels
+from napari_splice.gui.canvas.streaming import Stream, slide_layer_arguments, with_levels
 from napari_splice.gui.canvas.strip import Strip
 from napari_splice.gui.canvas.tools import Tools
-from napari_splice.gui.canvas.view import View
 from napari_splice.gui.models.current import CurrentSlide
 from napari_splice.gui.models.session import Session
 from napari_splice.gui.models.task import Task
 from napari_splice.gui.widgets.bar import Bar
 from napari_splice.gui.widgets.floating import Notice
+from napari_splice.location import Location
 from napari_splice.slide import Box, Slide, neighbour, open_slide
+
+
+def next_in_folder(here: Location, by: int) -> Location:
+    if (there := neighbour(here, by)) is None:
+        raise SlideError(f"{here.name} is the {'last' if by > 0 else 'first'} slide in its folder.")
+    return there
 
 
 class Canvas(QObject):
     """One slide is visible at a time: `shown` holds its layer, and `current` tells the models."""
 
     slides_changed = Signal()
+    entering = Signal()
+    """The main pane is about to show another slide, or none."""
     prepared = Signal()
     """A slide that had no pyramid has its zoom levels now."""
     view_changed = Signal()
@@ -41,6 +50,8 @@ class Canvas(QObject):
     """A pane has been made. It lasts as long as the window, shown or not."""
     panes_changed = Signal()
     active_changed = Signal()
+    closing = Signal()
+    """The window is probably about to close: store what is left to store."""
 
     @classmethod
     def of(cls, viewer: napari.Viewer) -> "Canvas":
@@ -65,7 +76,12 @@ class Canvas(QObject):
         self.tools, self.strip = Tools(self.bar, self.keys, self), Strip(self.bar)
         self.moving = MovingControls(self.bar, self.main)
         self._grid = QGridLayout()
-        self._stepped_to: Path | None = None
+        self.insets: dict[Pane, InsetMap] = {}
+        self.drop_handlers: list[Callable[[Pane, list[Path]], list[Path]]] = []
+        """Each is offered the files dropped on a pane, and returns those that it leaves."""
+        self._stepped_to: Location | None = None
+        self.closed = False
+        self.main.remembers = True
         self._lay_out()
         self._bind_keys()
         self.tools.pane_used.connect(self.activate)
@@ -77,6 +93,8 @@ class Canvas(QObject):
         self.current.changed.connect(self._follow_calibration)
         self.prepared.connect(self._reveal)
         self.qt_viewer.destroyed.connect(self._shut_down)
+        self.window.installEventFilter(self)
+        QApplication.instance().aboutToQuit.connect(self.closing)
         QApplication.instance().aboutToQuit.connect(self._shut_down)
         for label in self.window.statusBar().findChildren(QLabel):
             label.setTextFormat(Qt.TextFormat.PlainText)  # They show file names.
@@ -87,10 +105,32 @@ class Canvas(QObject):
     def shown(self) -> ShownSlide | None:
         return self.main.shown
 
+    @property
+    def layer_docks(self) -> list[QWidget]:
+        return [self.qt_viewer.dockLayerControls, self.qt_viewer.dockLayerList]
+
+    def switch_layer_docks(self) -> None:
+        self.show_layer_docks(not any(dock.isVisible() for dock in self.layer_docks))
+
+    def show_layer_docks(self, shown: bool) -> None:
+        for dock in self.layer_docks:
+            dock.setVisible(shown)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.Close:
+            self.closing.emit()
+        return False
+
     def add_pane(self, pane: Pane) -> None:
         self.tools.watch(pane)
         self.keys.watch(pane.surface)
+        self.insets[pane] = InsetMap(pane)
+        self.closing.connect(pane.remember)
         self.pane_added.emit(pane)
+
+    def house(self, pane: Pane) -> None:
+        """Make a pane part of the window, unseen until it is arranged."""
+        pane.widget.setParent(self.window.centralWidget())
 
     def arrange(self, beside: Sequence[Pane]) -> None:
         """Show these panes beside the main one: up to three in a row, and four in a square."""
@@ -107,6 +147,7 @@ class Canvas(QObject):
             self._grid.setRowStretch(line, int(line * columns < len(self.panes)))
         if self.active not in self.panes:
             self.activate(self.main)
+        self._mark_active()
         # Lay out now, so that callers can fit a box to the panes' new size.
         for _ in range(2):
             QApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
@@ -117,6 +158,7 @@ class Canvas(QObject):
         if pane is not self.active:
             self.active = pane
             self.moving.follow(pane)
+            self._mark_active()
             self.active_changed.emit()
 
     def ask_before_closing(self, task: Task, warning: str) -> None:
@@ -134,16 +176,13 @@ class Canvas(QObject):
         self,
         opener: Callable[[], Slide],
         *,
-        replacing: ShownSlide | None = None,
+        replacing: bool = True,
         then: Callable[[], object] = lambda: None,
     ) -> None:
-        """Open a slide in the background, and show it."""
+        """Open a slide in the background, and `add` it."""
 
         def show(slide: Slide) -> None:
-            self.add(slide)
-            # Only now: napari crashes if an image arrives just after its last layers left.
-            if replacing is not self.shown:
-                self.close(replacing)
+            self.add(slide, replacing=replacing)
             then()
 
         self.opening.start("Opening the slide", lambda _: with_levels(opener()), show)
@@ -154,23 +193,27 @@ class Canvas(QObject):
             return
 
         def open_neighbour() -> Slide:
-            here = self._stepped_to or shown.slide.path
-            if (path := neighbour(here, by)) is None:
-                end = "last" if by > 0 else "first"
-                raise SlideError(f"{here.name} is the {end} slide in its folder.")
             # Remembered, so that one unreadable file does not bar the way past it.
-            self._stepped_to = path
+            self._stepped_to = path = next_in_folder(self._stepped_to or shown.slide.path, by)
             return open_slide(path)
 
-        self.open_with(open_neighbour, replacing=shown)
+        self.open_with(open_neighbour)
 
-    def add(self, slide: Slide) -> None:
-        """Show `slide`, and own it from now on."""
+    def add(self, slide: Slide, *, replacing: bool = True) -> None:
+        """Show `slide`, and own it from now on. Unless `replacing`, the present one stays open."""
         unreadable = self._showing(slide)
-        if self.admit(slide):
+        if not self.admit(slide):
+            return
+        if replacing and (before := self.shown) is not None:
+            self._leave()
+            before.stream.show(slide, Frame(slide.mpp))
+            shown = self.slides[self.slides.index(before)] = self._watch(before.stream)
+            self._enter(shown)
+            before.close()
+        else:
             arguments = slide_layer_arguments(slide)
             self.viewer.add_image(slide.padded_levels, visible=False, **arguments)
-            self.close(unreadable)
+        self.close(unreadable)
 
     def admit(self, slide: Slide) -> bool:
         """Whether `slide` needs a layer. If it has one, that is shown and `slide` is closed."""
@@ -183,30 +226,9 @@ class Canvas(QObject):
         return False
 
     def show(self, shown: ShownSlide | None) -> None:
-        if shown is self.shown:
-            return
-        if self.shown is not None:
-            self.current.leaving.emit()
-            self.shown.view = self.main.view
-            self.shown.show_drawings(False)
-            self.opening.reset()  # Else a slow Next would undo this choice.
-        self._stepped_to = None
-        self.main.set_shown(shown)
-        self.notice.say("")
-        for other in self.slides:
-            if other is not shown:
-                other.layer.visible = False
-        if shown is not None:
-            self.viewer.canvas.overlays["scale_bar"].visible = True
-            shown.reveal()
-            if shown.view is None:
-                self.main.orient(View((0, 0), 1))
-                self.go_to()
-            else:
-                self.main.look(shown.view)
-        self.current.set(shown.slide if shown else None)
-        if shown is not None:
-            shown.show_drawings(True)
+        if shown is not self.shown:
+            self._leave()
+            self._enter(shown)
 
     def close(self, shown: ShownSlide | None) -> None:
         if shown is not None and shown in self.slides:
@@ -231,6 +253,33 @@ class Canvas(QObject):
     def select_slide_layer(self) -> None:
         self.main.select_slide_layer()
 
+    def _mark_active(self) -> None:
+        for pane in self.panes:
+            pane.mark(active=pane is self.active, among_others=len(self.panes) > 1)
+
+    def _leave(self) -> None:
+        if self.shown is not None:
+            self.current.leaving.emit()
+            self.main.remember()
+            self.shown.show_drawings(False)
+            self.opening.reset()  # Else a slow Next would undo this choice.
+
+    def _enter(self, shown: ShownSlide | None) -> None:
+        self.entering.emit()
+        self._stepped_to = None
+        self.main.set_shown(shown)
+        self.notice.say("")
+        for other in self.slides:
+            if other is not shown and other.layer.visible:
+                other.layer.visible = False
+        if shown is not None:
+            self.viewer.canvas.overlays["scale_bar"].visible = True
+            self.main.recall()
+            shown.reveal()
+        self.current.set(shown.slide if shown else None)
+        if shown is not None:
+            shown.show_drawings(True)
+
     def _lay_out(self) -> None:
         """Only layouts are nested: a canvas that changes its parent may lose its OpenGL state."""
         row, rows = self.window.centralWidget().layout(), QVBoxLayout()
@@ -245,9 +294,16 @@ class Canvas(QObject):
 
     def _bind_keys(self) -> None:
         self.keys.watch(self.window.centralWidget())
+        self.keys.watch(self.window)
         bind_moving_keys(self.keys)
         self.keys.bind("PgDown", lambda _: self.step(1), "Next slide")
         self.keys.bind("PgUp", lambda _: self.step(-1), "Previous slide")
+        self.keys.bind("I", self._switch_insets, "Show or hide the small maps")
+
+    def _switch_insets(self, pane: Pane) -> None:
+        wanted = not self.insets[pane].wanted
+        for inset in self.insets.values():
+            inset.want(wanted)
 
     def _showing(self, slide: Slide) -> ShownSlide | None:
         return next((shown for shown in self.slides if shown.slide.path == slide.path), None)
@@ -278,13 +334,18 @@ class Canvas(QObject):
             self.own_layers.add(layer)
 
     def _adopt(self, layer: Image) -> None:
-        shown = ShownSlide(self.qt_viewer, layer, self.notice, self)
-        shown.prepared.connect(self.prepared)
-        shown.preparing.cancelled.connect(partial(self.close, shown))  # It has nothing to show.
+        shown = self._watch(Stream(self.qt_viewer, layer, self))
         layer.events.visible.connect(self._follow_visibility)
         self.slides.append(shown)
         self.own_layers.add(layer)
         self.show(shown)
+
+    def _watch(self, stream: Stream) -> ShownSlide:
+        frame = Frame(stream.layer.metadata["slide"].mpp)
+        shown = ShownSlide(stream, frame, self.notice, self.widget)
+        shown.prepared.connect(self.prepared)
+        shown.preparing.cancelled.connect(partial(self.close, shown))  # It has nothing to show.
+        return shown
 
     def _shown_as(self, layer: Layer | None) -> ShownSlide | None:
         return next((shown for shown in self.slides if shown.layer is layer), None)
@@ -304,9 +365,13 @@ class Canvas(QObject):
         if shown is self.shown:
             self.show(self.slides[-1] if self.slides else None)
         shown.close()
+        shown.stream.close()
         self.slides_changed.emit()
 
     def _shut_down(self) -> None:
+        if self.closed:
+            return
+        self.closed = True
         self.current.leaving.emit()
         for task in self.findChildren(Task):
             task.abandon()

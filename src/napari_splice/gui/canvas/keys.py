@@ -24,7 +24,8 @@ class Keys(QObject):
     def bind(self, key: str, action: Action, meaning: str) -> None:
         """Call `action` with the pane in use when `key`, such as "Ctrl+Z", is pressed."""
         self._actions[QKeySequence(key)] = action
-        self.meanings.setdefault(meaning, []).append(key)
+        if key not in self.meanings.setdefault(meaning, []):
+            self.meanings[meaning].append(key)
 
     def watch(self, widget: QWidget) -> None:
         """Take the keys that reach `widget`, also from children that did not use them."""

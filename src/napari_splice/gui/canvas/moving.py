@@ -50,14 +50,6 @@ def _straighten(pane: Pane) -> None:
     pane.orient(replace(pane.view, angle=0, mirrored=False))
 
 
-def magnification_text(pane: Pane) -> str:
-    """Such as "12×". Without a scale it is the size of the scan's pixels on screen."""
-    power = pane.magnification
-    number = power or pane.view.scale * 100
-    digits = f"{number:.0f}" if number >= 9.95 else f"{number:.2g}"
-    return f"{digits}×" if power else f"{digits}%"
-
-
 class MovingControls(QObject):
     def __init__(self, bar: Bar, pane: Pane) -> None:
         super().__init__(bar)
@@ -121,7 +113,7 @@ class MovingControls(QObject):
         self.turn.setEnabled(filled)
         for control in self.objectives.values():
             control.setEnabled(filled and pane.magnification is not None)
-        self.magnification.setText(magnification_text(pane) if filled else "")
+        self.magnification.setText(pane.magnification_text if filled else "")
         if pane.magnification is None:
             tip = "The magnification is unknown until you enter the µm per pixel under Slide."
         elif view.scale > _ENLARGED:

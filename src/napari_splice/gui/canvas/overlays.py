@@ -13,9 +13,11 @@ from qtpy.QtCore import QObject, Signal
 from napari_splice.gui.canvas.canvas import Canvas
 from napari_splice.gui.canvas.coordinates import Frame
 from napari_splice.gui.canvas.pane import Pane
+from napari_splice.gui.canvas.view import corners_of
 from napari_splice.gui.models.task import timer
 from napari_splice.slide import Box
 
+TINT_OPACITY = 0.35
 _LINE_ON_SCREEN = 2.5
 _ROOM_FOR_A_NUMBER = 28
 
@@ -80,9 +82,12 @@ class Tint(Overlay):
 
 def tinted_labels(data: NDArray[Any], colours: Sequence[str], **arguments: Any) -> Labels:
     """A layer that is clear at 0, and has `colours` in turn from 1."""
+    return Labels(data, opacity=TINT_OPACITY, colormap=label_colours(colours), **arguments)
+
+
+def label_colours(colours: Sequence[str]) -> CyclicLabelColormap:
     # Cyclic, because napari spends seconds compiling a direct colormap.
-    colormap = CyclicLabelColormap(colors=["transparent", *colours])
-    return Labels(data, opacity=0.35, colormap=colormap, **arguments)
+    return CyclicLabelColormap(colors=["transparent", *colours])
 
 
 def line_width(viewer: ViewerModel) -> float:
@@ -91,18 +96,22 @@ def line_width(viewer: ViewerModel) -> float:
 
 
 def outline_layer(frame: Frame, name: str) -> Shapes:
-    return Shapes(ndim=2, name=name, opacity=1, units=frame.units)
+    """Its coordinates are level-0 y, x, which is also what napari saves."""
+    return Shapes(ndim=2, name=name, opacity=1, **frame.placement(1, -0.5, -0.5))
 
 
 def set_boxes(layer: Shapes, frame: Frame, boxes: list[Box], colour: str, width: float) -> None:
-    """Make `layer` hold unfilled rectangles exactly on `boxes`."""
+    """Make `layer` hold unfilled rectangles exactly on `boxes`. `width` is in world units."""
     # Each step would otherwise redraw the layer and measure the whole scene again.
     with layer.events.blocker_all():
         layer.data = []
         if boxes:
-            rectangles = [frame.rectangle(box) for box in boxes]
+            rectangles = [corners_of(box)[:, ::-1] for box in boxes]
             layer.add_rectangles(
-                rectangles, face_color="transparent", edge_color=colour, edge_width=width
+                rectangles,
+                face_color="transparent",
+                edge_color=colour,
+                edge_width=width / frame.step,
             )
     layer.editable = False
     layer.refresh(thumbnail=False)
@@ -131,7 +140,7 @@ class Outline(Overlay):
 
     def _number_offset(self) -> NDArray[np.float64]:
         """A number stands above its box, or inside it where there is room."""
-        zoom = self.pane.viewer.scene.camera.zoom
+        zoom = self.pane.view.scale
         roomy = np.ptp(self.layer.data[0], axis=0).min() * zoom > _ROOM_FOR_A_NUMBER
         return np.array((18, 4) if roomy else (-1, 0)) / zoom
 
@@ -141,6 +150,6 @@ class Outline(Overlay):
 
     def _fit_lines(self) -> None:
         if self.layer is not None and self.layer.nshapes:
-            self.layer.edge_width = line_width(self.pane.viewer)
+            self.layer.edge_width = _LINE_ON_SCREEN / self.pane.view.scale
             self.layer.text.translation = self._number_offset()
             self.layer.refresh()

@@ -8,17 +8,22 @@ from napari.layers import Layer
 from napari.qt import QtViewer
 from numpy.typing import ArrayLike, NDArray
 from qtpy.QtCore import QObject, Signal
+from qtpy.QtWidgets import QLabel
 
 from napari_splice.gui.canvas import private
 from napari_splice.gui.canvas.coordinates import Frame
 from napari_splice.gui.canvas.shown_slide import ShownSlide
 from napari_splice.gui.canvas.view import View
 from napari_splice.gui.models.task import timer
-from napari_splice.gui.widgets.controls import Bold
+from napari_splice.gui.widgets.bar import RIGHT_HALF, Bar, Title
+from napari_splice.gui.widgets.controls import ACCENT
 from napari_splice.slide import Box, Slide
 
 # By convention a 10× objective gives 1 µm a pixel, so 20× is 0.5 µm a screen pixel.
 _MAGNIFICATION_AT_ONE_MICRON = 10.0
+HIGH_POWER = 20
+_HEADING_HEIGHT = 24
+_SEEN_AFTER, _SAVED_AFTER, _SLOW_AFTER = 200, 2000, 500  # Milliseconds.
 
 
 class Pane(QObject):
@@ -27,6 +32,8 @@ class Pane(QObject):
     slide_changed = Signal()
     """It shows another slide, or none, or its slide has a new µm/px."""
     view_changed = Signal()
+    map_changed = Signal()
+    """The slide's small picture has come, or what has been seen of it is another."""
 
     def __init__(self, widget: QtViewer, parent: QObject) -> None:
         super().__init__(parent)
@@ -34,11 +41,19 @@ class Pane(QObject):
         self.surface = private.canvas_widget(widget)
         self.shown: ShownSlide | None = None
         self.frame = Frame(None)
-        self.title = Bold()
-        self.title.setParent(self.surface)
         self.anonymous_title = ""
         """For a figure: words that identify no patient. Set it after each change of slide."""
         self.slide_changed.connect(lambda: setattr(self, "anonymous_title", ""))
+        self.remembers = False
+        """Whether its slide is to open again where the user leaves it here."""
+        self.title = Title()
+        self.loading, self.power = QLabel("Loading…"), QLabel()
+        self.heading = Bar(self.title)
+        self._lay_out_heading()
+        self._dwelling = timer(self, _SEEN_AFTER, self._note_seen)
+        self._saving = timer(self, _SAVED_AFTER, self.remember)
+        self._waiting = timer(self, _SLOW_AFTER, self._show_loading)
+        self.view_changed.connect(self._on_view)
         self.own_layers: WeakSet[Layer] = WeakSet()  # Slides, and all that lies on them.
         self._turning = private.Turning(widget)
         self._discarded: list[Layer] = []
@@ -61,7 +76,7 @@ class Pane(QObject):
 
     @property
     def caption(self) -> str:
-        return self.title.text() or (self.shown.slide.name if self.shown else "")
+        return self.title.shown
 
     @property
     def view(self) -> View:
@@ -96,6 +111,14 @@ class Pane(QObject):
         zoom = self.viewer.scene.camera.zoom
         return zoom * _MAGNIFICATION_AT_ONE_MICRON if self.frame.mpp else None
 
+    @property
+    def magnification_text(self) -> str:
+        """Such as "12×". Without a scale it is the size of the scan's pixels on screen."""
+        power = self.magnification
+        number = power or self.view.scale * 100
+        digits = f"{number:.0f}" if number >= 9.95 else f"{number:.2g}"
+        return f"{digits}×" if power else f"{digits}%"
+
     def magnify(self, magnification: float) -> None:
         if now := self.magnification:
             self.zoom(magnification / now)
@@ -126,10 +149,43 @@ class Pane(QObject):
 
     def set_shown(self, shown: ShownSlide | None, frame: Frame | None = None) -> None:
         """For the pane's owner, which emits `slide_changed` once it has placed the view."""
+        if shown is not None and shown is not self.shown:
+            shown.pictured.connect(self.map_changed)
         self.shown, self._fitted = shown, None
+        self.title.fallback = shown.slide.name if shown else ""
+        self.title.update()
         self.frame = frame or (shown.frame if shown else self.frame)
         # One layer in other units, even hidden, makes napari strip the scale bar's unit.
         self.share_units(self.frame)
+
+    def remember(self) -> None:
+        if self.shown is not None:
+            place = self.shown.place
+            if self.remembers:
+                place.view, place.whole = self.view, self.fitted == self.shown.slide.bounds
+            place.save()
+
+    def recall(self) -> None:
+        """Go to where the slide was left."""
+        if self.shown is not None:
+            self.look(self.shown.place.view)
+            if self.shown.place.whole:
+                self.go_to()
+
+    def forget_seen(self) -> None:
+        if self.shown is not None:
+            self.shown.place.seen[:] = False
+            self.shown.place.save()
+            self.map_changed.emit()
+
+    def nudge(self, right: float, down: float) -> None:
+        """As `pan`, but a pane that follows the main one moves alone, and stays linked."""
+        self.pan(right, down)
+
+    def mark(self, *, active: bool, among_others: bool) -> None:
+        """Each of several panes shows its magnification, and the one in use is underlined."""
+        self.power.setVisible(among_others)
+        self._line.setStyleSheet(f"background: {ACCENT};" * (active and among_others))
 
     def share_units(self, frame: Frame) -> None:
         for layer in self.own_layers:
@@ -169,6 +225,47 @@ class Pane(QObject):
         """Give mouse and keys back to the slide, after a tool or a new layer took them."""
         if self.shown is not None and self.shown.layer in self.viewer.layers:
             self.viewer.layers.selection.active = self.shown.layer
+
+    def _lay_out_heading(self) -> None:
+        self.heading.setFixedHeight(_HEADING_HEIGHT)
+        for label in (self.loading, self.power):
+            self.heading.add(label, RIGHT_HALF + 10)
+            label.hide()
+        self._line = QLabel(minimumHeight=2, maximumHeight=2)
+        rows = self.surface.parentWidget().layout()
+        rows.setContentsMargins(0, 0, 0, 0)
+        rows.insertWidget(0, self.heading)
+        rows.insertWidget(1, self._line)
+
+    def _on_view(self) -> None:
+        self.power.setText(f"{self.magnification_text} ")
+        for clock in (self._dwelling, self._waiting):
+            if not clock.isActive():
+                clock.start()
+        self._saving.start()
+
+    def _is_loading(self) -> bool:
+        return self.shown is not None and self.shown.stream.task.running
+
+    def _show_loading(self) -> None:
+        """A blurred picture must not pass for the slide."""
+        waited = self.shown is not None and self.shown.stream.seconds_waited > _SLOW_AFTER / 2000
+        self.loading.setVisible(waited)
+        if self._is_loading():
+            self._waiting.start()
+
+    def _note_seen(self) -> None:
+        if (shown := self.shown) is None or not shown.layer.visible:
+            return
+        view, power = self.view, self.magnification
+        # Without a scale, the scan's own resolution is taken for high power.
+        high = (power / HIGH_POWER if power else view.scale) > 0.97
+        if high and shown.stream.sharp:
+            if shown.place.see(view):
+                self.map_changed.emit()
+                self._saving.start()
+        elif high and self._is_loading():
+            self._dwelling.start()
 
     def _on_camera(self) -> None:
         if not self._setting:

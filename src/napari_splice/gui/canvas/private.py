@@ -1,15 +1,21 @@
 """Every use of napari's private names and classes. A new napari may need changes here only."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
+from types import SimpleNamespace
 from typing import Any
 
 import napari
 import numpy as np
-from napari.layers import Image
+from napari.layers import Image, Layer
 from napari.qt import QtViewer
 from napari.utils.task_status import Status
 from numpy.typing import NDArray
 from qtpy.QtWidgets import QMainWindow, QWidget
+
+from napari_splice.gui.models.task import timer
+from napari_splice.slide import Box
 
 
 def unwrapped(viewer: napari.Viewer) -> napari.Viewer:
@@ -117,36 +123,102 @@ class Turning:
         return np.array([np.min(corners, axis=0), np.max(corners, axis=0)])
 
 
-class Slicing:
-    """Takes a multiscale layer's slicing from napari, which calls `wanted` instead."""
+def set_source(layer: Image, path: str) -> None:
+    layer._source = type(layer.source)(path=path, reader_plugin="napari-splice")
 
-    def __init__(self, layer: Image, wanted: Callable[[], None]) -> None:
-        self._layer, self._state, self._wanted = layer, layer._slicing_state, wanted
-        self._state._set_view_slice = wanted
-        layer.refresh = self._refresh
+
+class _ControlsOnDemand(dict[Layer, QWidget]):
+    def __init__(self, controls: Any) -> None:
+        super().__init__(controls.widgets)
+        self._controls = controls
+
+    def __missing__(self, layer: Layer) -> QWidget:
+        self._controls._add(SimpleNamespace(value=layer))
+        return self[layer]
+
+
+def defer_layer_controls(view: QtViewer) -> None:
+    """Build a layer's controls when they are looked at. napari does so for every new layer."""
+    controls, layers = view.controls, view.viewer.layers
+    controls.widgets = _ControlsOnDemand(controls)
+    soon = timer(controls, 0, lambda: controls.isVisible() and controls._populate())
+    layers.events.inserted.disconnect(controls._add)
+    layers.events.removed.disconnect(controls._remove)
+    layers.selection.events.changed.disconnect(controls._populate)
+    layers.events.removed.connect(lambda e: e.value in controls.widgets and controls._remove(e))
+    layers.selection.events.changed.connect(lambda _: soon.start())
+    view.dockLayerControls.visibilityChanged.connect(lambda _: soon.start())
+
+
+def before_saving_layout(window: QMainWindow, action: Callable[[], object]) -> None:
+    """napari may keep a closing window's docks as the user's own choice."""
+    save = window._save_current_window_settings
+    window._save_current_window_settings = lambda: (action(), save())
+
+
+class Slicing:
+    """Takes a multiscale layer's slicing from napari.
+
+    It calls `stale` when it wants the layer read again, and `seen` with the corners of each
+    frame, in level-0 pixels, and the level if that is not free to choose.
+    """
+
+    def __init__(
+        self,
+        layer: Image,
+        stale: Callable[[], None],
+        seen: Callable[[NDArray[np.integer], int | None], None],
+    ) -> None:
+        self._layer, self._state, self._stale, self._seen = layer, layer._slicing_state, stale, seen
+        self._state._set_view_slice = lambda: self._stale()
+        layer.refresh, layer._update_level_and_corners = self._refresh, self._see
 
     def stop(self) -> None:
-        self._state._set_view_slice = lambda: None  # Its slide may be closed by now.
+        self._stale = lambda: None  # Its slide may be closed by now.
+        self._layer._update_level_and_corners = lambda *_: None
         del self._layer.refresh
 
-    def request(self) -> Callable[[], Any]:
-        """What reads the present view on a worker, for `show`."""
-        state = self._state
-        return state._make_slice_request_internal(
-            slice_input=state._slice_input,
-            data_slice=state.data_slice,
-            dask_indexer=state.dask_optimized_slicing,
-        )
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        stale, self._stale = self._stale, lambda: None
+        try:
+            yield
+        finally:
+            self._stale = stale
 
-    def show(self, response: Any) -> None:
+    def request(self, level: int, box: Box) -> Callable[[], Any]:
+        """What reads a box of a level on a worker, for `show`."""
+        state = self._state
+        request = state._make_slice_request_internal(
+            slice_input=state._slice_input, data_slice=state.data_slice, dask_indexer=nullcontext
+        )
+        return replace(request, data_level=level, corner_pixels=_corner_pixels(box))
+
+    def show(self, response: Any, level: int, box: Box) -> None:
         first = self._state._slice.empty
+        self._layer._data_level, self._layer.corner_pixels = level, _corner_pixels(box)
         self._state._update_slice_response(response)
         self._layer._refresh_sync(data_displayed=True, thumbnail=first)
+
+    def clear(self) -> None:
+        state = self._state
+        state._slice = state._slice.make_empty(slice_input=state._slice_input, rgb=True)
+        self._layer._refresh_sync(data_displayed=True, force=True)
 
     def set_loaded(self, loaded: bool) -> None:
         self._state._set_loaded(loaded)
 
+    def _see(self, corners: NDArray[np.integer], _: object, axes: list[int]) -> None:
+        layer = self._layer
+        if self._state._slice_input.ndisplay == 3:
+            self._seen(np.array([(0, 0), layer.level_shapes[0]]), len(layer.data) - 1)
+        else:
+            self._seen(corners[:, np.argsort(axes)], layer.locked_data_level)
+
     def _refresh(self, event: object = None, *, extent: bool = True, **_: bool) -> None:
         self._layer._refresh_sync(extent=extent, force=True)
-        if self._layer.visible:
-            self._wanted()
+        self._stale()
+
+
+def _corner_pixels(box: Box) -> NDArray[np.integer]:
+    return np.array([(box.y, box.x), (box.bottom - 1, box.right - 1)])

@@ -1,41 +1,46 @@
 """An open slide with the layer that shows it, and the layers that the user has drawn on it."""
 
 import math
+from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from napari.layers import Image, Labels, Layer
-from napari.qt import QtViewer
+import numpy as np
+from napari.layers import Labels, Layer
 from numpy.typing import NDArray
 from qtpy.QtCore import QObject, Signal
+from qtpy.QtGui import QPixmap
+from qtpy.QtWidgets import QWidget
 
-from napari_splice.gui.canvas import private
 from napari_splice.gui.canvas.coordinates import Frame
+from napari_splice.gui.canvas.places import Place
 from napari_splice.gui.canvas.streaming import Stream
-from napari_splice.gui.canvas.view import View
 from napari_splice.gui.models.task import Task
-from napari_splice.gui.widgets.controls import WARNING_STYLE, Text, literal
+from napari_splice.gui.widgets.controls import WARNING_STYLE, Text, literal, pixmap
 from napari_splice.gui.widgets.floating import Floating, Notice
 from napari_splice.slide import Slide
 from napari_splice.words import counted
 
 _GRID_ELEMENTS = 100_000
 _BADGE_WIDTH = 230
+_PICTURE_SIDE = 512
 
 
 class ShownSlide(QObject):
     """Owns the slide: closing this frees its handles and cache."""
 
     prepared = Signal()
+    pictured = Signal()
 
-    def __init__(self, view: QtViewer, layer: Image, notice: Notice, parent: QObject) -> None:
-        super().__init__(parent)
-        self.layer = layer
+    def __init__(self, stream: Stream, frame: Frame, notice: Notice, surface: QWidget) -> None:
+        super().__init__(stream.parent())
+        self.stream, self.frame = stream, frame
+        layer = self.layer = stream.layer
         self.slide: Slide = layer.metadata["slide"]
-        self.frame = Frame(self.slide.mpp)
-        self.stream = Stream(view, layer, self)
-        self.preparing = Task(self)
-        self.view: View | None = None  # Where the user left it.
+        self.place = Place.of(self.slide)
+        self.picture = QPixmap()
+        """The whole slide, small. It is read once the first view is sharp."""
+        self.preparing, self._picturing = Task(self), Task(self)
         self._notice = notice
         self._drawings: WeakKeyDictionary[Layer, bool] = WeakKeyDictionary()  # Were they visible?
         notice.follow(self.preparing)
@@ -43,15 +48,13 @@ class ShownSlide(QObject):
         layer.get_source_str = lambda: literal(str(self.slide.path))
         self.unreadable = False
         self._damaged = 0
-        self.stream.sliced.connect(self._count_damage)
+        self.stream.sliced.connect(self._on_slice)
         self.stream.task.changed.connect(self._pass_on_error)
         self.badge: Floating | None = None
         self._warming = Task(self)
         if self.slide.lossy:
             words = Text(str(self.slide.lossy), WARNING_STYLE)
-            self.badge = Floating(
-                private.canvas_widget(view), words, top=False, widest=_BADGE_WIDTH
-            )
+            self.badge = Floating(surface, words, top=False, widest=_BADGE_WIDTH)
             layer.events.visible.connect(self._show_badge)
             self._show_badge()
             self._warming.start("Loading the model", lambda _: self.slide.warm_up())
@@ -90,10 +93,9 @@ class ShownSlide(QObject):
 
     def reveal(self) -> None:
         """Make the layer visible, once a slide without a pyramid has been given one."""
-        if self.slide.prepared:
-            if not self.layer.visible:
-                self.layer.visible = True
-        elif not self.preparing.running:
+        if self.layer.visible != (prepared := self.slide.prepared):
+            self.layer.visible = prepared
+        if not prepared and not self.preparing.running:
             self.preparing.start(
                 f"Building zoom levels for {self.slide.name}",
                 self.slide.prepare,
@@ -101,13 +103,16 @@ class ShownSlide(QObject):
             )
 
     def close(self) -> None:
-        self.preparing.reset()
-        self._warming.reset()
+        """Its stream may go on with another slide."""
+        self.place.save()
+        for task in (self.preparing, self._warming, self._picturing):
+            task.reset()
+        self.stream.sliced.disconnect(self._on_slice)
+        self.stream.task.changed.disconnect(self._pass_on_error)
         if self.badge is not None:
             self.layer.events.visible.disconnect(self._show_badge)
             self.badge.hide()
             self.badge.deleteLater()
-        self.stream.close()
         self.slide.close()
         self.deleteLater()
 
@@ -120,10 +125,18 @@ class ShownSlide(QObject):
             self.unreadable = True
             self._notice.say(self.stream.task.error)
 
-    def _count_damage(self) -> None:
+    def _take_picture(self, overview: tuple[NDArray[np.uint8], float]) -> None:
+        self.picture = pixmap(overview[0])
+        self.pictured.emit()
+
+    def _on_slice(self) -> None:
+        if self.picture.isNull() and not self._picturing.running:
+            read = partial(self.slide.overview, _PICTURE_SIDE)
+            self._picturing.start("Reading the overview", read, self._take_picture)
         if (count := len(self.slide.damaged)) > self._damaged:
             self._damaged = count
             tiles = counted(count, "tile")
             self._notice.say(
-                f"{tiles} of {self.slide.name} cannot be read: marked, and never analysed."
+                f"{tiles} of {self.slide.name} cannot be read. Such places are shown in grey "
+                "stripes and are never analysed."
             )

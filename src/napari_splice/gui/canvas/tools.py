@@ -130,18 +130,29 @@ class Tools(QObject):
         return self._pan(pane, event, screen) or self._pass_on(pane, event, screen)
 
     def _pan(self, pane: Pane, event: QMouseEvent, screen: NDArray[np.float64]) -> bool:
-        """The middle and the right button move the slide, and so does the left with Space."""
+        """The middle and the right button move the slide, and so does the left with Space.
+
+        With Shift, a linked slide moves alone.
+        """
+        alone = bool(event.modifiers() & Qt.KeyboardModifier.ShiftModifier)
         if event.type() in (QEvent.Type.MouseButtonPress, QEvent.Type.MouseButtonDblClick):
             others = (Qt.MouseButton.MiddleButton, Qt.MouseButton.RightButton)
-            spaced = self._keys.space_held and self.current.takes_mouse
+            left_too = (
+                self._keys.space_held if self.current.takes_mouse else self._nudges(pane, alone)
+            )
             wanted = pane.shown is not None or self.current.takes_mouse
-            self._panning_from = screen if wanted and (event.button() in others or spaced) else None
+            pans = wanted and (event.button() in others or left_too)
+            self._panning_from = screen if pans else None
             return self._panning_from is not None
         if self._panning_from is None:
             return False
-        pane.pan(*(self._panning_from - screen))
+        (pane.nudge if alone else pane.pan)(*(self._panning_from - screen))
         self._panning_from = screen if event.type() == QEvent.Type.MouseMove else None
         return True
+
+    def _nudges(self, pane: Pane, shifted: bool) -> bool:
+        """A layer that is being edited has its own use for Shift."""
+        return shifted and self.current is self.move and pane.viewer.scene.camera.mouse_pan
 
     def _pass_on(self, pane: Pane, event: QMouseEvent, screen: NDArray[np.float64]) -> bool:
         if not (tool := self.current).takes_mouse:

@@ -7,9 +7,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from napari_splice.alignment import Alignment
 from napari_splice.slide import Box
-
-_FIT_MARGIN = 0.96
 
 
 @dataclass(frozen=True)
@@ -62,10 +61,9 @@ class View:
         return replace(self, centre=(x, y))
 
     def oriented(self, linear: ArrayLike) -> Self:
-        """With the turn and the mirroring of a 2 × 2 matrix, whose scale does not count."""
-        (a, b), (c, d) = np.asarray(linear, float).tolist()
-        angle = round(math.degrees(math.atan2(-b, d)), 6) % 360
-        return replace(self, angle=angle, mirrored=a * d < b * c)
+        """With the turn and the mirroring that come nearest to a 2 × 2 matrix."""
+        nearest = Alignment(np.column_stack([np.asarray(linear, float), (0, 0)]))
+        return replace(self, angle=round(nearest.degrees, 6) % 360, mirrored=nearest.mirrored)
 
     def turned(self, degrees: float) -> Self:
         return replace(self, angle=(self.angle + degrees) % 360)
@@ -74,18 +72,18 @@ class View:
         """With the screen's left and right exchanged."""
         return replace(self, angle=-self.angle % 360, mirrored=not self.mirrored)
 
-    def fitted(self, box: Box) -> Self:
-        """Filled with `box`."""
+    def fitted(self, box: Box, share: float = 0.96) -> Self:
+        """With `box` filling that share of its width or height."""
         corners = corners_of(box)
         needed = np.ptp(corners @ self.orientation.T, axis=0)
-        scale = float(np.min(self.size / needed)) * _FIT_MARGIN
+        scale = float(np.min(self.size / needed)) * share
         return replace(self.at(corners.mean(axis=0)), scale=scale)
 
     def carried(self, matrix: NDArray[np.float64]) -> Self:
         """The same tissue on another slide, to whose pixels the 2 × 3 `matrix` leads."""
         linear = matrix[:, :2]
-        moved = self.at(matrix @ (*self.centre, 1))
-        scale = self.scale / math.sqrt(abs(np.linalg.det(linear)))
+        moved = self.at(Alignment(matrix).apply(self.centre))
+        scale = self.scale / Alignment(matrix).scale
         return replace(moved.oriented(self.orientation @ np.linalg.inv(linear)), scale=scale)
 
     def matrix_to(self, other: "View") -> NDArray[np.float64]:
@@ -102,4 +100,4 @@ def corners_of(box: Box) -> NDArray[np.float64]:
 
 def inverse(matrix: NDArray[np.float64]) -> NDArray[np.float64]:
     """Of a 2 × 3 matrix."""
-    return np.linalg.inv(np.vstack([matrix, (0, 0, 1)]))[:2]
+    return Alignment(matrix).inverse().matrix

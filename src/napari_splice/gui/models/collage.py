@@ -1,13 +1,14 @@
 """The current slide's collage."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 from qtpy.QtCore import QObject, Signal
 
 from napari_splice.embedding import Patch, Recipe, embed_collage, make_recipe
 from napari_splice.gui.models.current import CurrentSlide
+from napari_splice.gui.models.session import State
 from napari_splice.gui.models.task import Task
 from napari_splice.patching import (
     Collage,
@@ -65,6 +66,15 @@ class CollageModel(QObject):
             self.draw()
         elif self.survey is not None:
             self.selecting.when_free(self._select)
+
+    def save(self) -> State:
+        """Only what differs from the standard settings, which a later version may change."""
+        standard = asdict(CollageSettings())
+        return {name: v for name, v in asdict(self.settings).items() if v != standard[name]}
+
+    def restore(self, state: State) -> None:
+        if state:
+            self.configure(**state)
 
     def replay(self, passes: int) -> None:
         """Show the collage as it stood after that many passes."""

@@ -6,8 +6,9 @@ from qtpy.QtCore import QSize, Qt
 from qtpy.QtGui import QDragEnterEvent, QDropEvent
 from qtpy.QtWidgets import QScrollArea, QSizePolicy, QWidget
 
-from napari_splice.gui.canvas.opening import SlideOpener
-from napari_splice.gui.widgets.controls import WARNING_STYLE, Text, button, column
+from napari_splice.gui.canvas.opening import SlideOpener, dropped_places
+from napari_splice.gui.widgets.controls import WARNING_STYLE, Text, button, column, row
+from napari_splice.location import is_url
 
 WIDTH = 380
 
@@ -27,20 +28,23 @@ class Part(QScrollArea):
         self.setMinimumWidth(WIDTH - 30)
         self._foreign = Text(style=WARNING_STYLE)
         self.reopen = button("Open it as a slide", opener.reopen_foreign)
+        opener.keys.watch(self)
         opener.foreign_changed.connect(self._offer_reopening)
 
     def sizeHint(self) -> QSize:
         return QSize(WIDTH, 560)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
-        if any(url.isLocalFile() for url in event.mimeData().urls()):
+        if event.mimeData().urls():
             event.setDropAction(Qt.DropAction.CopyAction)  # After a move, its source deletes it.
             event.accept()
 
     def dropEvent(self, event: QDropEvent) -> None:
         self.dragEnterEvent(event)
-        urls = event.mimeData().urls()
-        self.receive([Path(url.toLocalFile()) for url in urls if url.isLocalFile()])
+        places = dropped_places(event)
+        self._opener.open(list(filter(is_url, places)))
+        if files := [Path(place) for place in places if "://" not in place]:
+            self.receive(files)
 
     def receive(self, dropped: list[Path]) -> None:
         self._opener.open(dropped)
@@ -55,7 +59,11 @@ class Part(QScrollArea):
         """Lay out `items`, replaced while no slide is open by advice that ends in `purpose`."""
         self.advice = column(
             Text(f"Drop a slide or a folder of slides here, or open one, {purpose}."),
-            button("Open a slide…", self._opener.choose),
+            row(
+                button("Open a slide…", self._opener.choose),
+                button("Open a folder…", self._opener.choose_folder),
+                button("Open URL…", self._opener.choose_url),
+            ),
         )
         self._body = column(*items, grow=grow)
         self.lay_out(self.advice, self._body, grow=self._body)

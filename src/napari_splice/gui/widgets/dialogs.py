@@ -4,9 +4,11 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QDialog, QFileDialog, QMessageBox, QWidget
+from qtpy.QtWidgets import QDialog, QFileDialog, QInputDialog, QMessageBox, QWidget
 
-from napari_splice.gui.widgets.controls import column
+from napari_splice.errors import SpliceError
+from napari_splice.gui.widgets.controls import column, literal
+from napari_splice.location import Url, as_location
 from napari_splice.slide import SLIDE_SUFFIXES
 
 
@@ -33,6 +35,20 @@ def choose_file(parent: QWidget, title: str, kinds: str) -> Path | None:
 def choose_slide(parent: QWidget, title: str = "Open a slide") -> Path | None:
     patterns = " ".join(f"*{suffix}" for suffix in sorted(SLIDE_SUFFIXES))
     return choose_file(parent, title, f"Slides ({patterns})")
+
+
+def ask_url(parent: QWidget) -> Url | None:
+    """The address of a slide. A mistyped one is asked for again, with the reason."""
+    question, text = "Enter an address that starts with https://, s3:// or gs://.", ""
+    while True:
+        text, agreed = QInputDialog.getText(parent, "Open URL", literal(question), text=text)
+        if not (agreed and text.strip()):
+            return None
+        try:
+            if isinstance(location := as_location(text), Url):
+                return location
+        except SpliceError as error:
+            question = str(error)
 
 
 def choose_archive(parent: QWidget) -> Path | None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from qtpy.QtCore import QEvent, QObject, Qt
 from qtpy.QtWidgets import QWidget
 
-from napari_splice.gui.models.task import Task
+from napari_splice.gui.models.task import Task, timer
 from napari_splice.gui.widgets.controls import WARNING_STYLE, Text, button, column, row
 from napari_splice.gui.widgets.task_bar import TaskBar
 from napari_splice.progress import Progress
@@ -15,6 +15,7 @@ from napari_splice.progress import Progress
 _MARGIN = 6
 _NOTICE_WIDTH = 460
 _ABOVE_THE_BADGE = 32
+_MILLISECONDS_UNNOTICED = 300
 
 
 class Floating(QWidget):
@@ -72,15 +73,24 @@ class Notice(Floating):
 
     def follow(self, task: Task) -> None:
         """Show the progress of a task that no part owns, and then its error."""
-        bar = Floating(self.parentWidget(), TaskBar(task), top=True, widest=_NOTICE_WIDTH)
+        bars: list[Floating] = []
 
-        def show() -> None:
-            bar.setVisible(task.running)
+        def show_bar() -> None:
+            if not bars:
+                bars.append(Floating(canvas, TaskBar(task), top=True, widest=_NOTICE_WIDTH))
+                task.destroyed.connect(bars[0].deleteLater)
+            bars[0].setVisible(task.running)
+
+        def follow() -> None:
+            if bars and not task.running:
+                bars[0].hide()
+            elif task.running and not slow.isActive():
+                slow.start()
             if task.error:
                 self.say(task.error)
 
-        task.changed.connect(show)
-        task.destroyed.connect(bar.deleteLater)
+        canvas, slow = self.parentWidget(), timer(task, _MILLISECONDS_UNNOTICED, show_bar)
+        task.changed.connect(follow)
 
     def save(self, path: Path, write: Callable[[Progress], object]) -> None:
         """Run `write` in a task of its own, which neither another save nor a closed dock ends."""

@@ -7,16 +7,22 @@ from numpy.typing import NDArray
 from qtpy.QtCore import QObject
 
 from napari_splice.gui.canvas.canvas import Canvas
-from napari_splice.gui.canvas.overlays import Outline, Tint, tinted_labels
+from napari_splice.gui.canvas.overlays import Outline, Tint, label_colours, tinted_labels
 from napari_splice.gui.canvas.panes import SideBySide
 from napari_splice.gui.models.collage import CollageModel
 from napari_splice.gui.widgets.controls import Text
 from napari_splice.gui.widgets.floating import Floating
-from napari_splice.patching import PASS_COLOURS, Collage
+from napari_splice.patching import Collage, pass_colour
 
 COLLAGE_COLOUR = "#101010"
 EXPORTED_AS = "splice_part"
 """In a layer's metadata: which part of an export the layer shows."""
+_FIELD_SHARE = 0.5  # Of the pane.
+
+
+def _colours(passes: int) -> list[str]:
+    """With some to spare, since a layer is slow to take other colours."""
+    return [pass_colour(position) for position in range(max(63, 2 * passes))]
 
 
 class CollageLayers(QObject):
@@ -26,10 +32,12 @@ class CollageLayers(QObject):
         self.patches = Outline(canvas, "Collage", COLLAGE_COLOUR)
         self.hover = Text()
         self._hover_box = Floating(canvas.widget, self.hover, top=True, widest=400)
+        self._opacity = 0.0  # Of the passes, before they were taken off the stain.
         self._canvas, self._panes, self._model = canvas, panes, model
         self._model.surveyed.connect(self._add)
         self._model.changed.connect(self._update)
         self._model.replayed.connect(self._update)
+        canvas.view_changed.connect(self._uncover)
         canvas.viewer.mouse_move_callbacks.append(self._name_pass)
         canvas.viewer.events.mouse_over_canvas.connect(self._hide_hover)
 
@@ -46,7 +54,7 @@ class CollageLayers(QObject):
         layer = self.passes.layer
         if layer is None or tuple(layer.scale) != placement["scale"]:
             layer = tinted_labels(
-                empty, PASS_COLOURS, name="Passes", metadata={EXPORTED_AS: "passes"}, **placement
+                empty, _colours(1), name="Passes", metadata={EXPORTED_AS: "passes"}, **placement
             )
             layer.editable = False
             self.passes.show(layer)
@@ -57,10 +65,26 @@ class CollageLayers(QObject):
         collage, shown = self._model.collage, self._model.passes_shown
         self._hide_hover()
         if (layer := self.passes.layer) is not None:
+            if collage is not None and len(collage.fields) >= len(layer.colormap.colors):
+                layer.colormap = label_colours(_colours(len(collage.fields)))
+            self._uncover()
             layer.data[:] = 0 if collage is None else self._pass_numbers(collage, shown)
             layer.refresh(extent=False)
         if self.patches.layer is not None:
             self.patches.draw([] if collage is None else collage.boxes[:shown], numbered=True)
+
+    def _uncover(self) -> None:
+        """Close enough to judge the stain, the colours of the passes would falsify it."""
+        if (layer := self.passes.layer) is None or (found := self._model.survey) is None:
+            return
+        view = self._canvas.main.view
+        close = found.lattice.size * view.scale > _FIELD_SHARE * min(view.size)
+        whole = self._canvas.main.slide and self._canvas.main.slide.bounds
+        close &= whole is None or view.box.intersection(whole) != whole
+        if close and layer.opacity:
+            self._opacity, layer.opacity = layer.opacity, 0
+        elif not close and self._opacity:
+            layer.opacity, self._opacity = layer.opacity or self._opacity, 0
 
     def _pass_numbers(self, collage: Collage, passes_shown: int) -> NDArray[np.uint16]:
         assert self._canvas.shown is not None

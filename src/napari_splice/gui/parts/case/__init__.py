@@ -1,0 +1,1 @@
+"""A case: the tray of its slides, slides side by side and aligned, and coming back to it."""
