@@ -7,6 +7,7 @@ import numpy as np
 
 from napari_splice.gui.canvas import private
 
+OWN = ("self", "cls", "super()")
 USED = {
     "window": ["_qt_window", "_qt_viewer", "_task_status_manager"],
     "Qt window": ["_save_current_window_settings"],
@@ -37,7 +38,7 @@ def private_names(path):
     """The private attributes that a module takes from anything but `self`, and private imports."""
     names = set()
     for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-        if isinstance(node, ast.Attribute) and ast.unparse(node.value) != "self":
+        if isinstance(node, ast.Attribute) and ast.unparse(node.value) not in OWN:
             names.add(node.attr)
         elif isinstance(node, ast.ImportFrom):
             names.update(node.module.split("."), (alias.name for alias in node.names))

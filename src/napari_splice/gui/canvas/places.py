@@ -80,7 +80,7 @@ class Place:
         return bool(new.any())
 
     def set_link(self, other: Self, link: Link) -> None:
-        other.links[self.name] = link._replace(matrix=inverse(link.matrix))
+        other.links[self.name] = Link(inverse(link.matrix), link.fit)
         self.links[other.name] = link
         self.save()
         other.save()

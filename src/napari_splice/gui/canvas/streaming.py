@@ -63,7 +63,7 @@ class Area(NamedTuple):
     extent: Box
 
     def grown(self, margin: int) -> "Area":
-        return self._replace(box=self.box.grown(margin, self.extent))
+        return Area(self.level, self.box.grown(margin, self.extent), self.extent)
 
     def shared_with(self, other: "Area | None") -> Box | None:
         return self.box.intersection(other.box) if other and other.level == self.level else None
@@ -231,7 +231,7 @@ class Stream(QObject):
         if not self.layer.visible or needed.grown(_MARGIN // 2).lies_in(self._asked):
             return
         wide, box = needed.grown(_MARGIN), needed.box
-        beyond = box._replace(x=box.x + self._step[0], y=box.y + self._step[1])
+        beyond = Box(box.x + self._step[0], box.y + self._step[1], box.width, box.height)
         request, level = self._slicing.request(wide.level, wide.box), self.layer.data[wide.level]
         pieces = Grid(*needed.extent[2:], _PIECE, _PIECE)
 

@@ -14,7 +14,7 @@ from napari_splice.progress import Progress
 
 _MARGIN = 6
 _NOTICE_WIDTH = 460
-_ABOVE_THE_BADGE = 32
+_ABOVE_THE_SCALE_BAR = 46
 _MILLISECONDS_UNNOTICED = 300
 
 
@@ -60,7 +60,7 @@ class Notice(Floating):
         self.text = Text()
         self._warning = ""
         line = row(self.text, button("OK", lambda: self.say("")), grow=self.text)
-        super().__init__(canvas, line, top=False, widest=_NOTICE_WIDTH, inset=_ABOVE_THE_BADGE)
+        super().__init__(canvas, line, top=False, widest=_NOTICE_WIDTH, inset=_ABOVE_THE_SCALE_BAR)
 
     def say(self, warning: str) -> None:
         self._warning = warning

@@ -26,6 +26,7 @@ from napari_splice.slide import Slide
 
 MOST_BESIDE = 3
 _UNSURE = "Align is not sure that this is the same tissue. Check it, or correct it with Two points."
+_NOT_LINKED = "This may be other tissue, so it moves alone. Use Align or Two points to link it."
 
 
 class _Slot(QObject):
@@ -223,7 +224,7 @@ class CasePanes(QObject):
             if found.reliable or asked:
                 fit = Fit.SURE if found.reliable else Fit.UNSURE
                 self._link(pane, Link(found.matrix, fit), leading=leading)
-            self.slots[pane].notice.say("" if found.reliable else _UNSURE)
+            self.slots[pane].notice.say("" if found.reliable else _UNSURE if asked else _NOT_LINKED)
 
         self._slot(pane).aligning.start(
             "Aligning", lambda p: align(first, other, p, near=near), take

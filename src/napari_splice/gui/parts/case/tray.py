@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 from qtpy.QtCore import QAbstractListModel, QModelIndex, QPoint, QPointF, QRect, QSize, Qt
-from qtpy.QtGui import QColor, QMouseEvent, QPainter, QPalette, QPen, QWheelEvent
+from qtpy.QtGui import QColor, QMouseEvent, QPainter, QPalette, QPen, QShowEvent, QWheelEvent
 from qtpy.QtWidgets import (
     QHBoxLayout,
     QListView,
@@ -181,6 +181,10 @@ class Thumbnails(QListView):
             self._case.add(location)
         self._canvas.active.surface.setFocus()
 
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        self._follow()
+
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
         """Its first click has done the work."""
 
@@ -196,7 +200,9 @@ class Thumbnails(QListView):
         self._places = {pane: canonical(pane.slide.path) for pane in panes if pane.slide}
         self.rows.follow()
         if (here := self._places.get(self._case.active)) in self.rows.slides:
-            self.scrollTo(self.rows.index(self.rows.slides.index(here)))
+            index = self.rows.index(self.rows.slides.index(here))
+            if not self.viewport().rect().contains(self.visualRect(index)):
+                self.scrollTo(index, QListView.ScrollHint.PositionAtCenter)
         self._repaint()
 
 
