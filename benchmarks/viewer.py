@@ -1,8 +1,15 @@
-"""Browsing in plain napari with default settings: napari-splice against napari-wsi.
+"""Browsing real slides: napari-splice's window against napari-wsi in plain napari.
 
-Each contender runs in its own process, in a 1366×768 window. Needs a display, or `xvfb-run`.
+    viewer.py SLIDE FOLDER    a tour of SLIDE, then Next through FOLDER
+    viewer.py SLIDE FOLDER --parts    how long the dock's parts block the window
+    viewer.py --flat    a generated slide without a pyramid
+
+Each contender runs in its own process, on a canvas of the same size. Needs a display, or
+`xvfb-run`. A view is sharp once a frame with all its pixels has been drawn.
 """
 
+import argparse
+import gc
 import json
 import os
 import statistics
@@ -10,189 +17,259 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import psutil
 from measure import print_table
-from slides import flat_slide, large_slide
 
-from napari_splice.demo import sample_slide
+from napari_splice import open_slide
 from napari_splice.files import HOME_VARIABLE
+from napari_splice.slide import find_slides
 
-CONTENDERS = ("napari-splice", "napari-wsi", "napari-wsi, async")
+OURS = "napari-splice"
+CONTENDERS = (OURS, "napari-wsi", "napari-wsi, async")
+CANVAS = (950, 540)
+SECONDS_A_LOOK = 0.3
+NEXT_SLIDES = 4
 
 
-def tour(seed: int) -> list[tuple[float, float, float]]:
-    """Views as x and y (fractions of the slide) and level-0 px a screen px: dive, pan, surface."""
-    random = np.random.default_rng(seed)
+def tour(path: Path) -> list[tuple[float, float, float]]:
+    """Views as level-0 x, y and µm a screen pixel: dive onto tissue, pan, surface, pan."""
+    with open_slide(path) as slide:
+        (picture, step), mpp = slide.overview(256), slide.mpp
+    stained = np.argwhere(picture.min(axis=2) < 170)[:, ::-1] * step
     views = []
-    for _ in range(4):
-        x, y = random.uniform(0.3, 0.7, 2)
-        views += [(x, y, step) for step in (48, 20, 7, 3, 1)]
-        views += [(x + 0.006 * pan, y, 1) for pan in (1, 2, 3)]
-        views += [(x, y + 0.04 * pan, 7) for pan in (1, 2)]
+    for x, y in np.random.default_rng(0).choice(stained, 2).tolist():
+        views += [(x, y, 10 / power) for power in (1, 2, 5, 10, 20, 40)]
+        views += [(x + field * 0.9 * CANVAS[0] * 0.25 / mpp, y, 0.25) for field in (1, 2)]
+        views += [(x, y + pan * 0.15 * CANVAS[1] * 2 / mpp, 2) for pan in (1, 2)]
     return views
 
 
 class Run:
-    """A napari window whose longest block and peak memory are watched."""
+    """A window whose longest block, longest garbage collection and peak memory are watched."""
 
     def __init__(self, contender: str) -> None:
         import napari
         from qtpy.QtWidgets import QApplication
 
-        self.contender = contender
-        self.viewer = napari.Viewer()
-        self.viewer.window._qt_window.setGeometry(0, 0, 1366, 768)
-        self.canvas = self.viewer.window._qt_viewer.canvas.native
-        self.process_events = QApplication.processEvents
-        self.longest = self.peak = 0.0
+        self.dock = None
+        if contender == OURS:
+            from napari_splice.gui import launch
+
+            self.dock = launch.open_window(None, None)
+            self.canvas = self.dock.parts.canvas
+            self.viewer = self.canvas.viewer
+            launch.spare_collections(self.dock)
+            launch.settle(self.canvas)
+        else:
+            self.viewer = napari.Viewer()
+            self.viewer.window._qt_window.setGeometry(0, 0, 1366, 768)
+        canvas = self.viewer.window._qt_viewer.canvas
+        self.surface, self.process_events = canvas.native, QApplication.processEvents
+        self.longest = self.peak = self.collecting = self._began = 0.0
         self.undrawn = False
-        frames = self.viewer.window._qt_viewer.canvas._scene_canvas.events.draw
-        frames.connect(self.note_frame, position="first")
+        self._draw_scene = canvas._scene_canvas._draw_scene
+        object.__setattr__(canvas._scene_canvas, "_draw_scene", self.draw_scene)
+        gc.callbacks.append(self.note_collection)
         self.idle(0.5)
 
-    def block(self, action) -> None:
+    def draw_scene(self, *arguments: object) -> None:
+        self.undrawn = False
+        self._draw_scene(*arguments)
+
+    def note_change(self, event: object = None) -> None:
+        self.undrawn = True
+
+    def note_collection(self, phase: str, _: object) -> None:
+        if phase == "stop":
+            self.collecting = max(self.collecting, time.perf_counter() - self._began)
+        self._began = time.perf_counter()
+
+    def block(self, action: Callable[[], object]) -> None:
         start = time.perf_counter()
         action()
         self.longest = max(self.longest, time.perf_counter() - start)
-        self.peak = max(self.peak, psutil.Process().memory_info().rss)
 
     def idle(self, seconds: float) -> None:
         end = time.perf_counter() + seconds
         while time.perf_counter() < end:
             self.block(self.process_events)
-            self.block(lambda: time.sleep(0.002))  # Waking late means that the GIL was held.
+            self.block(lambda: time.sleep(0.001))  # Waking late means that the GIL was held.
 
-    def reset(self) -> float:
-        self.longest, self.peak = 0.0, psutil.Process().memory_info().rss
-        return self.peak
+    def timed(
+        self, action: Callable[[], object], done: Callable[[], object]
+    ) -> tuple[float, float]:
+        """The seconds until `done` holds and is drawn, and the longest block until after a look."""
+        self.longest, start = 0.0, time.perf_counter()
+        self.block(action)
+        while self.undrawn or not done():
+            self.idle(0.0005)
+        seconds = time.perf_counter() - start
+        self.idle(SECONDS_A_LOOK)
+        self.peak = max(self.peak, psutil.Process().memory_info().rss)
+        return seconds, self.longest
 
-    def open(self, path: Path) -> None:
-        if self.contender == "napari-splice":
-            self.block(lambda: self.viewer.open(str(path), plugin="napari-splice"))
-        else:
-            # Its OpenSlide reader, as for a scanner's file; for *.tiff it would want rasterio.
-            from napari_wsi.reader import wsi_reader_openslide
+    def is_sharp(self) -> bool:
+        if self.dock is None:
+            return self.viewer.layers[0].loaded
+        return all(pane.shown and pane.shown.stream.sharp for pane in self.canvas.panes)
 
-            read = wsi_reader_openslide(str(path))
-            self.block(lambda: self.viewer._add_layer_from_data(*read(str(path))[0]))
-        self.until_sharp()
+    def open(self, path: Path) -> tuple[float, float]:
+        """Show a slide instead of the one before."""
+        if self.dock is None:
+            return self.timed(lambda: self._open_in_peer(path), self.is_sharp)
 
-    def until_sharp(self) -> None:
-        layer = self.viewer.layers[0]
-        layer.events.set_data.connect(self.note_new_pixels)
-        self.block(self.canvas.repaint)  # Drawing is when napari asks for tiles.
-        while self.undrawn or not (layer.visible and layer.loaded):
-            self.idle(0.001)
+        def shown() -> bool:
+            if (slide := self.canvas.main.slide) is None or slide.name != path.name:
+                return False
+            self.canvas.shown.layer.events.set_data.connect(self.note_change, unique=True)
+            return self.is_sharp()
 
-    def note_new_pixels(self) -> None:
-        self.undrawn = True
+        return self.timed(lambda: self.dock.parts.opener.open([path]), shown)
 
-    def note_frame(self, event: object) -> None:
-        self.undrawn = False
+    def _open_in_peer(self, path: Path) -> None:
+        # Its OpenSlide reader, as for a scanner's file; for *.tiff it would want rasterio.
+        from napari_wsi.reader import wsi_reader_openslide
 
-    def walk(self, views: list[tuple[float, float, float]], size: tuple[int, int]) -> float:
+        (layer,) = self.viewer._add_layer_from_data(*wsi_reader_openslide(str(path))(str(path))[0])
+        layer.events.set_data.connect(self.note_change)
+        del self.viewer.layers[:-1]
+        self.viewer.reset_view()
+        self.note_change()
+
+    def look(self, x: float, y: float, microns: float, mpp: float) -> None:
         camera, (scale, _) = self.viewer.scene.camera, self.viewer.layers[0].scale
-        waited = 0.0
-        for x, y, step in views:
-            start = time.perf_counter()
-            camera.center = (0, y * size[1] * scale, x * size[0] * scale)
-            camera.zoom = 1 / (step * scale)
-            self.until_sharp()
-            waited += time.perf_counter() - start
-            self.idle(0.05)
-        return waited
+        camera.center, camera.zoom = (0, y * scale, x * scale), mpp / (microns * scale)
+        self.note_change()
+
+    def frame_seconds(self) -> float:
+        """What one frame costs with nothing new to read."""
+
+        def redraw() -> None:
+            self.note_change()
+            self.surface.update()
+
+        return statistics.median(self.timed(redraw, self.is_sharp)[0] for _ in range(3))
 
 
-def browse(run: Run) -> dict[str, float]:
-    run.open(large_slide())
-    opening, before = run.longest, run.reset()
-    sharp = run.walk(tour(0), (100_000, 80_000))
-    result = {"opening": opening, "block": run.longest, "sharp": sharp, "added": run.peak - before}
-    if run.contender == "napari-splice":
-        for seed in range(1, 10):
-            run.walk(tour(seed), (100_000, 80_000))
-        result |= {"added_tenfold": run.peak - before, **slide_percentile(run)}
-    return result
+def browse(run: Run, slide: Path, folder: Path) -> dict[str, float]:
+    run.surface.setFixedSize(*CANVAS)
+    first, opening = run.open(slide)
+    with open_slide(slide) as opened:
+        mpp = opened.mpp
+    views, before = tour(slide), psutil.Process().memory_info().rss
+    looks = np.array([run.timed(lambda v=view: run.look(*v, mpp), run.is_sharp) for view in views])
+    added, frame = run.peak - before, run.frame_seconds()
+    nexts = np.array([run.open(path) for path in find_slides([folder])[:NEXT_SLIDES]])
+    return {
+        "first": first,
+        "opening": opening,
+        "view": looks[:, 0].mean(),
+        "frame": frame,
+        "beyond": looks[:, 0].mean() - frame,
+        "worst": looks[:, 0].max(),
+        "block": looks[:, 1].max(),
+        "next": nexts[:, 0].mean(),
+        "next_block": nexts[:, 1].max(),
+        "collecting": run.collecting,
+        "added": added,
+    }
 
 
-def slide_percentile(run: Run) -> dict[str, float]:
-    from napari_splice.gui.canvas.canvas import Canvas
-    from napari_splice.gui.launch import settle
+def use_parts(run: Run, slide: Path, folder: Path) -> dict[str, tuple[float, float]]:
+    from napari_splice.gui.models.task import running_stages
 
-    part = run.viewer.window.add_plugin_dock_widget("napari-splice", "Collage")[1].widget(0)
-    canvas = Canvas.of(run.viewer)
-    part.model.configure(field_um=400)  # Small enough for 10,000 fields of tissue on this slide.
-    settle(canvas)
-    canvas.go_to()
-    settle(canvas)
-    part.model.changed.connect(run.note_new_pixels)
-    times = []
-    for percentile in (10, 20, 40, 50, 35, 25, 15, 30):
-        before, start = part.model.collage, time.perf_counter()
-        part.percentile.setValue(percentile)
-        while run.undrawn or part.model.collage is before:
-            run.idle(0.001)
-        times.append(time.perf_counter() - start)
-        settle(canvas)
-    fields = len(part.model.collage.passes)
-    return {"slider": statistics.median(times), "slider_worst": max(times), "fields": fields}
+    dock, parts, others = run.dock, run.dock.parts, find_slides([folder])
+    run.open(slide)
+    steps: dict[str, Callable[[], object]] = {
+        "Draw the collage": lambda: dock.setCurrentWidget(dock.collage),
+        "Move its percentile": lambda: dock.collage.percentile.setValue(40),
+        "Next slide, with its collage": lambda: parts.opener.open(others[:1]),
+        "A second slide beside it": lambda: parts.case.add(others[1]),
+        "Another slide in that pane": lambda: parts.case.put(others[2], parts.case.panes[0]),
+        "A third slide": lambda: parts.case.add(others[1]),
+        "Align": parts.case.align,
+        "Go to 10× in three panes": lambda: run.canvas.main.magnify(10),
+        "Turn three panes": lambda: run.canvas.main.orient(run.canvas.main.view.turned(30)),
+    }
 
+    def done() -> bool:
+        return run.is_sharp() and set(running_stages(run.canvas)) <= {"Reading ahead"}
 
-def open_flat(run: Run) -> dict[str, float]:
-    flat = flat_slide()
-    os.environ[HOME_VARIABLE] = str(Path(os.environ["NAPARI_CONFIG"]).parent)  # No cached levels.
-    # A process's first slide pays for imports, which the tour's opening reports.
-    run.open(sample_slide())
-    run.viewer.layers.clear()
-    run.idle(0.5)
-    before, start = run.reset(), time.perf_counter()
-    run.open(flat)
-    return {"block": run.longest, "sharp": time.perf_counter() - start, "added": run.peak - before}
+    return {
+        name: run.timed(lambda step=step: (step(), run.note_change(), run.surface.update()), done)
+        for name, step in steps.items()
+    }
 
 
-def in_own_process(job: str, contender: str) -> dict[str, float]:
+def open_flat(run: Run, slide: Path, _: Path) -> dict[str, float]:
+    before = psutil.Process().memory_info().rss
+    sharp, block = run.open(slide)
+    return {"sharp": sharp, "block": block, "added": run.peak - before}
+
+
+JOBS = {job.__name__: job for job in (browse, use_parts, open_flat)}
+BROWSING = {
+    "first": "First slide: until sharp",
+    "opening": "First slide: longest block",
+    "view": "New view: until sharp, mean",
+    "frame": "of which one frame",
+    "beyond": "and the rest",
+    "worst": "New view: until sharp, worst",
+    "block": "New view: longest block",
+    "next": "Next slide: until sharp, mean",
+    "next_block": "Next slide: longest block",
+    "collecting": "Longest garbage collection",
+    "added": "Memory added by the views",
+}
+FLAT = {"sharp": "No pyramid: until sharp", "block": "Longest block", "added": "Memory added"}
+
+
+def in_own_process(job: str, contender: str, *paths: Path) -> dict:
     with tempfile.TemporaryDirectory() as scratch:
-        settings = {"NAPARI_CONFIG": str(Path(scratch, "napari.yaml"))}
+        settings = {"NAPARI_CONFIG": str(Path(scratch, "napari.yaml")), HOME_VARIABLE: scratch}
         settings |= {"NAPARI_ASYNC": "1"} if contender.endswith("async") else {}
-        command = [sys.executable, __file__, job, contender]
+        command = [sys.executable, __file__, *map(str, paths), "--child", job, contender]
         output = subprocess.check_output(command, env=os.environ | settings, text=True)
     return json.loads(output.splitlines()[-1])
 
 
+def compare(job: str, rows: dict[str, str], contenders: list[str], *paths: Path) -> None:
+    def written(key: str, value: float) -> str:
+        return f"{value / 1e6:,.0f} MB" if key == "added" else f"{value * 1e3:,.0f} ms"
+
+    runs = [in_own_process(job, contender, *paths) for contender in contenders]
+    cells = ([title, *(written(key, run[key]) for run in runs)] for key, title in rows.items())
+    print_table(["", *contenders], cells)
+
+
 def main() -> None:
-    tours = {name: in_own_process("browse", name) for name in CONTENDERS}
-    flats = {name: in_own_process("open_flat", name) for name in CONTENDERS}
-    rows = [
-        ("Longest block while opening the first slide", tours, "opening", 1e-3, "ms"),
-        ("Longest block in the tour", tours, "block", 1e-3, "ms"),
-        ("Time until sharp, summed", tours, "sharp", 1, "s"),
-        ("Memory added by the tour", tours, "added", 1e6, "MB"),
-        ("No pyramid: longest block", flats, "block", 1e-3, "ms"),
-        ("No pyramid: time until shown", flats, "sharp", 1, "s"),
-        ("No pyramid: memory added", flats, "added", 1e6, "MB"),
-    ]
-    print_table(
-        ["", *CONTENDERS],
-        (
-            [title, *(f"{runs[name][key] / unit:,.{int(word == 's')}f} {word}" for name in runs)]
-            for title, runs, key, unit, word in rows
-        ),
-    )
-    ours = tours["napari-splice"]
-    print(f"Memory added by ten tours: {ours['added_tenfold'] / 1e6:.0f} MB.")
-    print(
-        f"Percentile slider, {ours['fields']:,} fields: redrawn in {ours['slider'] * 1e3:.0f} ms "
-        f"(median), {ours['slider_worst'] * 1e3:.0f} ms at worst."
-    )
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("paths", nargs="*", type=Path)
+    parser.add_argument("--parts", action="store_true")
+    parser.add_argument("--flat", action="store_true")
+    parser.add_argument("--only", nargs="+", choices=CONTENDERS, default=CONTENDERS)
+    parser.add_argument("--child", nargs=2, help=argparse.SUPPRESS)
+    given = parser.parse_args()
+    if given.child:
+        print(json.dumps(JOBS[given.child[0]](Run(given.child[1]), *given.paths)), flush=True)
+        os._exit(0)
+    if given.flat:
+        from slides import flat_slide
+
+        compare("open_flat", FLAT, given.only, flat_slide(), Path())
+    elif len(given.paths) != 2:
+        parser.error("Name a slide and a folder of slides.")
+    elif given.parts:
+        steps = in_own_process("use_parts", OURS, *given.paths).items()
+        cells = ([name, *(f"{s * 1e3:,.0f} ms" for s in seconds)] for name, seconds in steps)
+        print_table(["", "Until done", "Longest block"], cells)
+    else:
+        compare("browse", BROWSING, given.only, *given.paths)
 
 
 if __name__ == "__main__":
-    if len(sys.argv) == 1:
-        main()
-    else:
-        print(json.dumps({"browse": browse, "open_flat": open_flat}[sys.argv[1]](Run(sys.argv[2]))))
-        sys.stdout.flush()
-        os._exit(0)
+    main()

@@ -67,7 +67,7 @@ def test_a_slow_read_neither_blocks_nor_blackens_the_canvas(window, tmp_path, mo
     shown = window.drop(write_halves(tmp_path / "flat.tiff"))
     window.canvas.go_to(shown.slide.bounds._replace(width=300, height=300))
     window.settle()
-    begun, release, region = threading.Event(), threading.Event(), Pyramid.region
+    begun, release, region = threading.Event(), threading.Event(), Pyramid._blank
 
     def slow(*arguments, **options):
         assert threading.current_thread() is not threading.main_thread()
@@ -75,7 +75,7 @@ def test_a_slow_read_neither_blocks_nor_blackens_the_canvas(window, tmp_path, mo
         release.wait(60)
         return region(*arguments, **options)
 
-    monkeypatch.setattr(Pyramid, "region", slow)
+    monkeypatch.setattr(Pyramid, "_blank", slow)
     window.canvas.main.look_at((3500, 3500))
     window.surface.repaint()
     try:

@@ -48,6 +48,9 @@ def test_layers_lie_exactly_on_the_fields_at_every_zoom(window, lab):
     box, colour = collage.boxes[-1], QColor(pass_colour(len(collage.fields) - 1)).getRgb()[:3]
     window.canvas.go_to(Box(box.x - 20, box.y - 20, 40, 40))
     window.wait(200)
+    stain = window.canvas.shown.slide.read(box.x + 9, box.y + 9, 1, 1)[0, 0]
+    assert window.colour_at(box.x + 9.5, box.y + 9.5) == pytest.approx(stain, abs=4)
+    passes.layer.opacity = 1
     assert window.colour_at(box.x + 0.2, box.y + 0.2) == pytest.approx(colour, abs=2)
     assert window.colour_at(box.x - 0.2, box.y + 0.2) != pytest.approx(colour, abs=2)
     assert window.colour_at(box.x + 0.2, box.y - 0.2) != pytest.approx(colour, abs=2)
@@ -56,7 +59,10 @@ def test_layers_lie_exactly_on_the_fields_at_every_zoom(window, lab):
     assert window.colour_at(box.x, box.y + 10).max() < 60
     assert window.colour_at(box.x + 0.3, box.y + 10) == pytest.approx(colour, abs=2)
 
+    window.canvas.go_to(box)
+    assert passes.layer.opacity == 0
     window.canvas.go_to()
+    assert passes.layer.opacity == 1
     excluded = next(f for f in range(len(lattice.boxes)) if f not in collage.fields)
     window.hover(*middle(lattice.boxes[excluded]))
     number = collage.passes[excluded] + 1

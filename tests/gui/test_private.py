@@ -7,7 +7,7 @@ import numpy as np
 
 from napari_splice.gui.canvas import private
 
-OWN = ("self", "cls", "super()")
+OWN = ("self", "super()")
 USED = {
     "window": ["_qt_window", "_qt_viewer", "_task_status_manager"],
     "Qt window": ["_save_current_window_settings"],

@@ -80,7 +80,8 @@ class Parts(QObject):
         canvas.ask_before_closing(self._compression.task, unsaved)
         # The first layer loads pint's units, which fails if two threads do so at once.
         Image(np.zeros((1, 1)))
-        Task(self).start("Preparing", _warm_up)
+        self.preparing = Task(self)
+        self.preparing.start("Preparing", _warm_up)
 
     def _outline_searched_region(self) -> None:
         """Its layer may have been deleted, or a colleague's region may come from the archive."""

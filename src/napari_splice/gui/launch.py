@@ -1,5 +1,6 @@
 """Starting napari with the dock open."""
 
+import gc
 import time
 from functools import partial
 from pathlib import Path
@@ -81,5 +82,17 @@ def save_screenshot(dock: Dock, path: Path) -> None:
         canvas.viewer.screenshot(str(partial), canvas_only=False, flash=False)
 
 
+def spare_collections(dock: Dock) -> None:
+    """For a process that is the window's alone, once it has imported what it needs.
+
+    A full garbage collection walks half a million objects that start-up leaves, which blocks the
+    window for a noticeable time, and napari asks for one whenever a layer is removed.
+    """
+    dock.parts.preparing.when_free(gc.freeze)
+
+
 def run() -> None:
+    for window in QApplication.topLevelWidgets():
+        for dock in window.findChildren(Dock):
+            spare_collections(dock)
     napari.run()

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -20,6 +20,7 @@ from napari_splice.slide import Slide
 
 _SEEN_CELLS = 512  # Along the slide's longer side.
 _DAMAGE = (AttributeError, KeyError, OverflowError, TypeError, ValueError, zlib.error)
+_OPEN: "WeakValueDictionary[Path, Place]" = WeakValueDictionary()
 
 
 class Fit(StrEnum):
@@ -40,13 +41,11 @@ class Link(NamedTuple):
 class Place:
     """It goes by the file's content, so it survives a renaming and never fits another slide."""
 
-    _open: "ClassVar[WeakValueDictionary[Path, Place]]" = WeakValueDictionary()
-
     @classmethod
     def of(cls, slide: Slide) -> "Place":
         """Panes that show the same slide share one."""
         path = data_folder("places") / f"{slide.fingerprint}.json"
-        return cls._open.get(path) or cls._open.setdefault(path, cls(path, slide.size))
+        return _OPEN.get(path) or _OPEN.setdefault(path, cls(path, slide.size))
 
     def __init__(self, path: Path, size: tuple[int, int]) -> None:
         self.view = View((0, 0), 1)

@@ -10,7 +10,7 @@ from qtpy.QtWidgets import QHBoxLayout, QLabel, QSizePolicy, QToolButton, QWidge
 from napari_splice.gui.widgets.controls import ACCENT, literal
 
 _STYLE = f"""
-QToolButton {{ 
+QToolButton {{
     padding: 3px 4px; border: none; border-radius: 3px; background: rgba(128, 128, 128, 45);
 }}
 QToolButton:hover {{ background: rgba(128, 128, 128, 90); }}
