@@ -89,7 +89,8 @@ class Parts(QObject):
             self._tissue.show_region(self._search.result.collage_region)
 
     def slide(self) -> SlidePart:
-        return SlidePart(self.opener, self.canvas, self.resume, self.tray.step)
+        listing = self.annotating.listing()
+        return SlidePart(self.opener, self.canvas, self.resume, self.tray.step, listing)
 
     def collage(self) -> CollagePart:
         shown = self._tissue, self._collage_layers

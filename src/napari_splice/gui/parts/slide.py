@@ -32,7 +32,7 @@ from napari_splice.gui.widgets.forms import CalibrationEntry
 from napari_splice.gui.widgets.task_bar import TaskBar
 from napari_splice.slide import Slide
 
-_LABEL_SIDE = 200
+_LABEL_SIDE, _MAP_HEIGHT = 200, 210
 
 
 class SlidePart(Part):
@@ -56,8 +56,7 @@ class SlidePart(Part):
         menu.aboutToShow.connect(self._fill_menu)
         self.close_button = button("Close", resume.close_slide)
         self.map = OverviewMap(canvas.main)
-        self.map.setMinimumHeight(150)
-        self.map.setMaximumHeight(300)
+        self.map.setFixedHeight(_MAP_HEIGHT)
         self.forget = button("Clear", canvas.main.forget_seen, "Forget what has been seen")
         legend = Text(f"Green has been seen at {HIGH_POWER}× or more.", SMALL_STYLE)
         self._seen = row(legend, self.forget, grow=legend)
@@ -80,7 +79,7 @@ class SlidePart(Part):
             TaskBar(self._label_task),
             self.label,
             *more,
-            grow=self.map,
+            grow=more[-1] if more else self.map,
         )
         self.resume_button = button("Resume", resume.resume, "Go on where you left off")
         self._last = Text()
