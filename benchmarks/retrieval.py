@@ -4,12 +4,14 @@ Usage: python benchmarks/retrieval.py [slides fields stains copies] [--atlas FOL
 
 FOLDER is what `atlas.py` wrote. `--design` scores its training slides instead of those that are
 kept for the figures. Archives are kept in the cache folder, so only the first run is slow.
+To spare time, `--tiles-below` keeps larger files to their collage.
 """
 
 import argparse
 import csv
 import hashlib
 import io
+import math
 import tempfile
 from collections import Counter
 from functools import cache
@@ -38,10 +40,10 @@ LABS = ((1.35, 0.7, 1.0, 0), (0.7, 1.4, 0.85, 0), (0.75, 0.7, 1.15, 0.6))
 
 
 @cache
-def pipeline(name):
+def pipeline(name, encoder=DEFAULT_ENCODER):
     """Its recipe and its ranking."""
     if name == "ours":
-        return make_recipe(OPTIONS.encoder), "refined"
+        return make_recipe(encoder), "refined"
     if name == "normalised DINO":
         return make_recipe("dino-s16"), "refined"
     encoder, ranking = {"paper": ("densenet121", "barcode"), "0.1.0": ("dino-s16", "refined")}[name]
@@ -50,15 +52,26 @@ def pipeline(name):
 
 @cache
 def archive(name, table, method):
+    return indexed(name, table, pipeline(method, OPTIONS.encoder)[0], OPTIONS.tiles_below)
+
+
+def indexed(name, table, recipe, tiles_below=math.inf):
     """Of the slides in a case table, which names them by their paths or lies beside them."""
-    recipe = pipeline(method)[0]
     path = FOLDER / f"{name}-{hashlib.sha256(recipe.to_json().encode()).hexdigest()[:8]}.splice"
     found = ns.Archive.open(path) if path.exists() else ns.Archive.create(path, recipe)
     with table.open(encoding="utf-8") as file:
-        found.add(
-            [table.parent / row["slide"] for row in csv.DictReader(file)], labels=table, mpp=0.5
-        )
+        paths = [table.parent / row["slide"] for row in csv.DictReader(file)]
+    found.add(paths, labels=table, mpp=0.5, defer_tiles=True)
+    if small := [path for path in paths if path.stat().st_size < tiles_below * 1e6]:
+        found.add(sorted(small, key=lambda path: path.stat().st_size), mpp=0.5)
     return found
+
+
+def atlas_table(folder, use):
+    """The H&E slides whose organ is known, with that as their diagnosis."""
+    chosen = [s for s in atlas_slides() if (s.use, s.stain) == (use, "HE") and s.organ]
+    rows = [(s.path(folder.resolve()), s.organ, s.repository, s.scanner) for s in chosen]
+    return write_table(FOLDER / f"{use}.csv", rows)
 
 
 def write_table(path, rows):
@@ -95,12 +108,10 @@ def regions(path):
 def slides():
     """H&E slides by organ, with patients left out. An organ of one patient is not asked for."""
     use = "training" if OPTIONS.design else "figures"
-    chosen = [s for s in atlas_slides() if (s.use, s.stain) == (use, "HE") and s.organ]
-    rows = [(s.path(OPTIONS.atlas.resolve()), s.organ, s.repository, s.scanner) for s in chosen]
-    table = write_table(FOLDER / f"{use}.csv", rows)
-    patients = Counter(organ for organ, _ in {(s.organ, s.repository) for s in chosen})
+    table = atlas_table(OPTIONS.atlas, use)
     for method in OPTIONS.methods:
         found, ranking = archive(use, table, method), pipeline(method)[1]
+        patients = Counter(organ for organ, _ in {(c.diagnosis, c.patient) for c in found.cases()})
         answers = {"slides": [], "regions": []}
         for case in found.cases():
             with found.open_case(case) as slide:
@@ -212,6 +223,7 @@ if __name__ == "__main__":
     parser.add_argument("parts", nargs="*")
     parser.add_argument("--atlas", type=Path)
     parser.add_argument("--design", action="store_true")
+    parser.add_argument("--tiles-below", type=float, default=math.inf, metavar="MB")
     parser.add_argument("--encoder", default=DEFAULT_ENCODER)
     parser.add_argument(
         "--methods", nargs="+", default=["paper", "0.1.0", "normalised DINO", "ours"]

@@ -28,6 +28,7 @@ from napari_splice.progress import Progress, silent
 from napari_splice.slide import Box, Slide
 
 THUMBNAIL = 160
+_FETCHED_AHEAD = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,8 +61,11 @@ def embed_collage(
     grids = [cover(box, side) for box in boxes]
     coverage = collage.lattice.tissue.coverage([tile for grid in grids for tile in grid])
     coverages = np.split(coverage, np.cumsum([len(grid) for grid in grids]))
-    found = False
-    for done, index in enumerate(np.argsort(-collage.shares, kind="stable")):
+    found, order = False, np.argsort(-collage.shares, kind="stable")
+    for done, index in enumerate(order):
+        if done % _FETCHED_AHEAD == 0:
+            ahead = [boxes[n] for n in order[done : done + 2 * _FETCHED_AHEAD]]
+            slide.prefetch(ahead, recipe.mpp / slide.require_analysable())
         pulse = partial(progress, "Describing the patches", done, len(boxes))
         pulse()
         tiles = with_tissue(grids[index], coverages[index])

@@ -18,13 +18,14 @@ from napari_splice.embedding.encoders.loading import load_encoder
 from napari_splice.embedding.recipe import Recipe
 from napari_splice.embedding.tiles import FIELD_LEVEL, MIN_TISSUE, TILE_UM, in_image, spread
 from napari_splice.patching import Tissue, covered_area
+from napari_splice.patching.lattice import MAX_SPOILED
 from napari_splice.patching.raster import Mask
 from napari_splice.progress import Progress
 from napari_splice.slide import Box, Slide
 from napari_splice.threads import in_order
 
 LEVELS = 4
-_MOST_SPOILED = 0.01
+_FETCHED_AHEAD = 8
 
 Cells = NDArray[np.intp]
 """(n, 2) rows and columns."""
@@ -74,7 +75,7 @@ def tissue_tiles(grid: PlaceGrid, tissue: Tissue) -> Cells:
         covered_area(mask, tissue.downsample, boxes) / boxes[0, 2:].prod()
         for mask in (tissue.analysed, tissue.spoiled)
     )
-    kept = (filled >= MIN_TISSUE) & (spoiled <= _MOST_SPOILED)
+    kept = (filled >= MIN_TISSUE) & (spoiled <= MAX_SPOILED)
     return cells[kept if kept.any() else [filled.argmax()]]
 
 
@@ -95,10 +96,15 @@ def embed_views(
     for row, column in tiles.tolist():
         by_square[row >> FIELD_LEVEL, column >> FIELD_LEVEL].append((row, column))
     squares = sorted(by_square)
+    if scatter:
+        squares = [squares[n] for n in spread(len(squares))]
+    fields = [Box(*row) for row in grid.boxes(np.reshape(squares, (-1, 2)), FIELD_LEVEL).tolist()]
 
-    def embed(square: tuple[int, int]) -> Views:
-        box = Box(*grid.boxes(np.array([square]), FIELD_LEVEL)[0].tolist())
-        image, cells = read_for_encoder(slide, box, recipe), np.array(by_square[square])
+    def embed(number: int) -> Views:
+        if number % _FETCHED_AHEAD == 0:
+            prefetch(slide, fields[number : number + 2 * _FETCHED_AHEAD], recipe)
+        box, cells = fields[number], np.array(by_square[squares[number]])
+        image = read_for_encoder(slide, box, recipe)
         seen, pictures = {}, []
         for level in view_levels(recipe):
             wider, counts = np.unique(cells >> level, axis=0, return_counts=True)
@@ -116,8 +122,7 @@ def embed_views(
         parts = np.split(vectors, np.cumsum([len(cells) for cells in seen.values()]))
         return {level: Places(seen[level], part) for level, part in zip(seen, parts, strict=False)}
 
-    order = [squares[n] for n in spread(len(squares))] if scatter else squares
-    return filter(None, in_order(embed, order, stage, progress))
+    return filter(None, in_order(embed, range(len(fields)), stage, progress))
 
 
 def view_levels(recipe: Recipe) -> list[int]:
@@ -133,9 +138,7 @@ def read_for_encoder(slide: Slide, box: Box, recipe: Recipe, level: int = 0) -> 
     """A box in the recipe's colour, at its resolution halved `level` times."""
     import cv2
 
-    downsample = 2**level * recipe.mpp / slide.require_analysable()
-    # A level of the pyramid as it is, even if a tenth too coarse, is much quicker to read.
-    step = 2 ** max(0, math.floor(math.log2(1.1 * downsample)))
+    downsample, step = _downsamples(slide, recipe, level)
     x, y, width, height = (
         max(least, n - n % step) for n, least in zip(box, (0, 0, 1, 1), strict=True)
     )
@@ -145,6 +148,17 @@ def read_for_encoder(slide: Slide, box: Box, recipe: Recipe, level: int = 0) -> 
         how = cv2.INTER_AREA if downsample > 1.3 * step else cv2.INTER_CUBIC
         image = np.asarray(cv2.resize(image, size, interpolation=how), np.uint8)
     return slide_colour(slide).apply(image) if recipe.colour == "normalised" else image
+
+
+def prefetch(slide: Slide, boxes: Sequence[Box], recipe: Recipe, level: int = 0) -> None:
+    """Start to download what `read_for_encoder` will need of a remote slide."""
+    slide.prefetch(boxes, _downsamples(slide, recipe, level)[1])
+
+
+def _downsamples(slide: Slide, recipe: Recipe, level: int) -> tuple[float, int]:
+    """The encoder's, and the one to read at: a pyramid's level is quick, even if a tenth coarse."""
+    wanted = 2**level * recipe.mpp / slide.require_analysable()
+    return wanted, 2 ** max(0, math.floor(math.log2(1.1 * wanted)))
 
 
 def joined(parts: Sequence[Views]) -> Views:

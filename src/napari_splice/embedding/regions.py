@@ -13,7 +13,13 @@ from napari_splice.embedding.colour import slide_colour
 from napari_splice.embedding.encoders.base import Floats, Rgb
 from napari_splice.embedding.encoders.loading import load_encoder
 from napari_splice.embedding.patches import THUMBNAIL, Patch, make_patch, tile_side
-from napari_splice.embedding.places import LEVELS, is_worth_a_view, read_for_encoder, view_levels
+from napari_splice.embedding.places import (
+    LEVELS,
+    is_worth_a_view,
+    prefetch,
+    read_for_encoder,
+    view_levels,
+)
 from napari_splice.embedding.recipe import Recipe
 from napari_splice.embedding.tiles import in_image, spread
 from napari_splice.errors import AnnotationError, NoTissueError, SlideError
@@ -107,6 +113,7 @@ def embed_region(
     def view(level: int) -> tuple[list[Box], Floats]:
         pictures = {}
         tiles = _tiles(slide, outline.box, masks, side, level)
+        prefetch(slide, tiles, recipe, level)
         for tile in tiles:
             pulse()
             picture = read_for_encoder(slide, tile, recipe, level)

@@ -27,8 +27,13 @@ def resized(image: Rgb, width: int, height: int) -> Rgb:
 
 def normalised(image: Rgb, network: Architecture) -> Floats:
     """An (H, W, 3) image as the (3, H, W) input of the network."""
+    import cv2
+
     mean, std = np.array([network.mean, network.std], np.float32)[..., None, None] * 255
-    return (np.ascontiguousarray(image.transpose(2, 0, 1)) - mean) / std
+    planes = np.array(cv2.split(image), np.float32)  # Far quicker than numpy's transposing.
+    planes -= mean
+    planes /= std
+    return planes
 
 
 class Encoder(ABC):
