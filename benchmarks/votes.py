@@ -19,23 +19,39 @@ import numpy as np
 from measure import DATA, print_table
 from PIL import Image
 
-from napari_splice import open_slide
+from napari_splice import Box, open_slide
 from napari_splice.cache import DiskCache
-from napari_splice.embedding import DEFAULT_ENCODER, embed_collage, make_recipe
+from napari_splice.embedding import (
+    DEFAULT_ENCODER,
+    embed_collage,
+    embed_region,
+    make_recipe,
+)
+from napari_splice.embedding.places import (
+    LEVELS,
+    PlaceGrid,
+    embed_views,
+    joined,
+    places_of,
+    tissue_tiles,
+)
+from napari_splice.embedding.vectors import unit
 from napari_splice.errors import NoTissueError
 from napari_splice.files import cache_folder
 from napari_splice.patching import select, survey
+from napari_splice.progress import silent
 from napari_splice.search import (
     BarcodeIndex,
+    PlaceIndex,
+    PlaceQuery,
     Ranker,
     Signature,
     SlideLabels,
     Voting,
     fit_statistics,
-    kind_of_region,
 )
 
-VECTORS = DiskCache("benchmark-votes-1", 1_000_000_000)
+VECTORS = DiskCache("benchmark-votes-2", 1_000_000_000)
 MPP = 0.5
 TILE, FIELD = (224, 224), (700, 460)
 FOLDS, DRAWS = 5, 10
@@ -57,6 +73,11 @@ class Item(NamedTuple):
     value: str
     patient: str | None
     signature: Signature
+    places: list[np.ndarray]
+    """By level."""
+    region: np.ndarray
+    """The vector of the whole image as a region."""
+    level: int
 
 
 def cut(folder, sources, size, count):
@@ -103,31 +124,40 @@ def items(name, column="diagnosis"):
         rows = sorted(csv.DictReader(file), key=lambda row: row["slide"])
     signatures = embedded([folder / row["slide"] for row in rows])
     return [
-        Item(row[column], row.get("patient"), signature)
+        Item(row[column], row.get("patient"), *signature)
         for row, signature in zip(rows, signatures, strict=True)
         if signature
     ]
 
 
 def embedded(paths):
-    """The signature that indexing gives each image; None for one without tissue."""
+    """What indexing and a region search make of each image; None for one without tissue."""
     recipe = make_recipe(OPTIONS.encoder, colour=OPTIONS.colour)
     for path in paths:
         key = path.parent.name, path.name, recipe.to_json()
         if not (kept := VECTORS.load(key)):
             try:
                 with open_slide(path, mpp=MPP) as slide:
-                    collage = select(survey(slide, recipe.collage).lattice, recipe.collage)
-                    patches = list(embed_collage(slide, collage, recipe))
+                    found = survey(slide, recipe.collage)
+                    patches = list(
+                        embed_collage(slide, select(found.lattice, recipe.collage), recipe)
+                    )
+                    cells = tissue_tiles(PlaceGrid.of(slide), found.tissue)
+                    views = joined(list(embed_views(slide, cells, recipe, "", silent)))
+                    region = embed_region(slide, Box(0, 0, *slide.size), recipe)
             except NoTissueError:
                 yield None
                 continue
             barcodes, vectors, shares, tiles, _ = Signature.of(patches)
             kept = {"barcodes": barcodes, "vectors": vectors, "shares": shares}
             kept |= {f"tiles {patch}": rows for patch, rows in enumerate(tiles)}
+            kept |= {f"places {n}": places_of(views, n).vectors for n in range(LEVELS)}
+            kept |= {"region": region.vector, "level": region.level}
             VECTORS.save(key, **kept)
         tiles = [kept[f"tiles {patch}"] for patch in range(len(kept["shares"]))]
-        yield Signature(kept["barcodes"], kept["vectors"], kept["shares"], tiles)
+        signature = Signature(kept["barcodes"], kept["vectors"], kept["shares"], tiles)
+        places = [kept[f"places {level}"] for level in range(LEVELS)]
+        yield signature, places, kept["region"], int(kept["level"])
 
 
 def votes(known, queries, *, region=False):
@@ -140,13 +170,18 @@ def votes(known, queries, *, region=False):
     def load(slides, tiles):
         return [signatures[s] if tiles else signatures[s]._replace(tiles=()) for s in slides]
 
-    statistics = fit_statistics(index, load, labels, regions=region)
+    levels = {item.level for item in queries} if region else ()
+    places = {n: PlaceIndex.of([item.places[n] for item in known]) for n in levels}
+    statistics = fit_statistics(index, load, labels, places=places)
     ranker, everyone = Ranker(index, statistics.whitening, load), np.ones(len(known), bool)
     votings = {kind: Voting(labels, trials) for kind, trials in statistics.trials.items()}
     for item in queries:
-        query = statistics.whitening.project(item.signature)
-        kind = kind_of_region(len(query.tiles[0])) if region else "slide"
-        ranked = ranker.rank(query, "region" if region else "refined", everyone, labels)
+        space, kind = statistics.whitening, item.level if region else "slide"
+        if region:
+            asked = PlaceQuery(space.apply(item.region), unit(space.apply(item.region)), everyone)
+            ranked = places[kind].search(space, [asked], labels)[0].ranked
+        else:
+            ranked = ranker.rank(space.project(item.signature), "refined", everyone, labels)
         decision = votings[kind].decide(ranked, ~everyone)
         yield item.value, decision
 

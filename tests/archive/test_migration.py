@@ -4,6 +4,7 @@ import shutil
 import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -155,3 +156,17 @@ def test_reembedding_takes_todays_settings_and_the_authors_mask(old, fresh_home,
     assert old.cases()[0].values() == labels
     assert all(patch.box.x < 680 for patch in old.patches(old.cases()[0]))
     assert "reembed" not in CliRunner().invoke(app, command).stderr
+
+
+def test_a_failed_reembedding_leaves_format_1_and_is_taken_up(old, fresh_home, tmp_path, encoder):
+    path = shutil.copy(RELEASED / "corrected.tiff", tmp_path)
+    with closing(sqlite3.connect(old.path)) as connection, connection:
+        connection.execute("UPDATE cases SET path = ? WHERE id = 1", (path,))
+    before = old.path.read_bytes()
+    assert len(old.reembed(encoder).failed) == 9
+    assert old.path.read_bytes() == before
+    old.remove(range(2, 11))
+    Path(path).unlink()  # It is embedded already.
+    assert old.reembed(encoder).added == [Path(path)]
+    assert not old.recipe.outdated and old.check().damaged == []
+    assert not list(fresh_home.glob("cache/reembedding*/*"))

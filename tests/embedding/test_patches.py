@@ -170,3 +170,16 @@ def test_a_tile_is_averaged_with_the_wider_tiles_that_it_lies_in(tiny, textures,
     with slide_of(pixels, tmp_path / "b.tif", damaged=[15]) as slide:
         (patch,) = embed_collage(slide, collage, recipe)
     np.testing.assert_allclose(patch.tile_vectors[0], (own + wider) / 2, atol=5e-3)
+
+
+@pytest.mark.parametrize("radius", [40, 150, 400])
+def test_nothing_outside_a_loop_changes_its_vector(tiny, textures, tmp_path, radius):
+    turn = np.linspace(0, 2 * np.pi, 40, endpoint=False)
+    loop = [512 + radius * np.stack([np.cos(turn), np.sin(turn)], axis=1)]
+    inside = np.hypot(*np.indices((1024, 1024)) - 511.5)[..., None] < radius + 3
+    lesion, vectors = np.tile(textures["lymphoid"], (2, 2, 1)), []
+    for name, around in textures.items():
+        pixels = np.where(inside, lesion, np.tile(around, (2, 2, 1)))
+        with slide_of(pixels, tmp_path / f"{name}.tif") as slide:
+            vectors.append(embed_region(slide, loop, tiny).vector)
+    assert np.array_equal(*vectors)

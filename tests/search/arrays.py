@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from napari_splice.embedding import minmax_barcodes, pack_tiles
+from napari_splice.embedding import minmax_barcodes
 from napari_splice.embedding.vectors import unit
 from napari_splice.search import (
     BarcodeIndex,
-    PlaceGroups,
     PlaceIndex,
     PlaceQuery,
     Ranker,
@@ -14,7 +13,6 @@ from napari_splice.search import (
     SlideLabels,
     Voting,
     fit_statistics,
-    like_groups,
 )
 
 FEATURES = 96
@@ -31,27 +29,17 @@ def slide(rng, kind, patches=3, tiles=4, wobble=0):
     return Signature(minmax_barcodes(vectors), vectors, shares, list(values.astype(np.float16)))
 
 
-def place_index(slides):
-    """Of each slide's rows of vectors, which are read back as they are."""
-    slides = [rows.astype(np.float32) for rows in slides]
-    groups = [[rows[group] for group in like_groups(rows)] for rows in slides]
-    members = [group for own in groups for group in own]
-    centres = np.stack([group.mean(axis=0) for group in members])
-    packed = np.frombuffer(pack_tiles(centres, 0 * centres[0]), np.uint8).reshape(len(members), -1)
-    sizes = np.array(list(map(len, members)), np.uint16)
-    return PlaceIndex(
-        PlaceGroups(packed, sizes, np.cumsum([0, *map(len, groups)])),
-        lambda chosen: np.concatenate([members[group] for group in chosen]),
-    )
-
-
 class Arrays:
     def __init__(self, slides, values, patients=None, regions=False):
         self.slides = slides
         self.labels = SlideLabels(values, patients or [None] * len(slides))
         offsets = np.cumsum([0] + [len(one.barcodes) for one in slides])
         index = BarcodeIndex(np.concatenate([one.barcodes for one in slides]), offsets)
-        self.places = {0: place_index([np.concatenate(s.tiles) for s in slides])} if regions else {}
+        self.places = (
+            {0: PlaceIndex.of([np.concatenate(s.tiles, dtype="f4") for s in slides])}
+            if regions
+            else {}
+        )
         self.statistics = fit_statistics(index, self.load, self.labels, places=self.places)
         self.ranker = Ranker(index, self.statistics.whitening, self.load)
 

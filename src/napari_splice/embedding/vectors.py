@@ -40,6 +40,12 @@ def pack_tiles(tile_vectors: NDArray[np.floating], vector: NDArray[np.floating])
     return np.hstack([steps.view(np.uint8), levels[:, ::2] << 4 | levels[:, 1::2]]).tobytes()
 
 
+def pack_rows(vectors: NDArray[np.floating]) -> NDArray[np.uint8]:
+    """As `pack_tiles` around the origin, with a row for each vector."""
+    packed = pack_tiles(vectors, np.zeros(vectors.shape[1], np.float32))
+    return np.frombuffer(packed, np.uint8).reshape(len(vectors), -1)
+
+
 def unpack_tiles(
     packed: bytes | NDArray[np.uint8], vector: NDArray[np.floating]
 ) -> NDArray[np.float32]:

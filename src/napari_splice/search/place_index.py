@@ -13,8 +13,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_splice.embedding.vectors import PART_FEATURES, unit, unpack_tiles
+from napari_splice.embedding.vectors import PART_FEATURES, pack_rows, unit, unpack_tiles
 from napari_splice.progress import Progress, silent
+from napari_splice.search.grouping import like_groups
 from napari_splice.search.index import SHORTLIST, shortlist
 from napari_splice.search.labels import SlideLabels
 from napari_splice.search.ranking import Ranked, with_voters
@@ -37,7 +38,7 @@ class PlaceGroups:
     """The groups of one level. Slide `i` owns `starts[i]:starts[i + 1]`, which is never empty."""
 
     centres: NDArray[np.uint8]
-    """A row for each group, as `pack_tiles` writes it."""
+    """A row for each group, as `pack_rows` writes it."""
     sizes: NDArray[np.uint16]
     starts: Indices
     _lengths: dict[bytes, Floats] = field(default_factory=dict)
@@ -51,7 +52,7 @@ class PlaceGroups:
         from napari_splice.search.place_kernel import STEPS, dot_products
 
         # The damping is symmetric, so it can be done to the direction in place of every centre.
-        damped = space.apply(direction + space.centre)
+        damped = space.damp(direction)
         pairs = np.pad(damped, (0, -len(damped) % PART_FEATURES)).reshape(-1, PART_FEATURES // 2, 2)
         high, low = pairs[..., 0].copy(), pairs[..., 1].copy()
         out = np.empty(len(self.sizes), np.float32)
@@ -100,6 +101,18 @@ class PlaceIndex(NamedTuple):
     groups: PlaceGroups
     read: ReadGroups
 
+    @classmethod
+    def of(cls, slides: Sequence[Floats]) -> "PlaceIndex":
+        """In memory, from each slide's rows of vectors."""
+        groups = [[rows[group] for group in like_groups(rows)] for rows in slides]
+        members = [group for own in groups for group in own]
+        centres = pack_rows(np.stack([group.mean(axis=0) for group in members]))
+        sizes = np.array(list(map(len, members)), np.uint16)
+        return cls(
+            PlaceGroups(centres, sizes, np.cumsum([0, *map(len, groups)])),
+            lambda chosen: np.concatenate([members[group] for group in chosen], dtype=np.float32),
+        )
+
     def search(
         self,
         space: Whitening,
@@ -120,11 +133,14 @@ class PlaceIndex(NamedTuple):
         firsts = np.arange(0, len(wanted), _GROUPS_AT_ONCE)
         measured = np.empty((2, len(asked)), np.float32)
         parts = np.split(by_group, np.searchsorted(asked[by_group], firsts[1:]))
-        stacked = PlaceQuery(*(np.stack(rows) for rows in zip(*queries, strict=True)))
+        rows = np.array([(query.direction, query.vector) for query in queries])
+        damped, squares = space.damp(rows), np.square(rows[:, 1]).sum(axis=1)
         for first, pairs in zip(firsts, parts, strict=False):
             progress("Searching", int(first), len(wanted))
-            table = self._least(space, stacked, wanted[first : first + _GROUPS_AT_ONCE])
-            measured[:, pairs] = table[:, askers[pairs], asked[pairs] - first]
+            who, row = np.unique(askers[pairs], return_inverse=True)
+            table = self._least(space, damped[who], wanted[first : first + _GROUPS_AT_ONCE])
+            measured[:, pairs] = table[:, row, asked[pairs] - first]
+        measured[1] = np.sqrt(np.maximum(measured[1] + squares[askers], 0))
         return list(map(self._found, chosen, np.split(measured, np.cumsum(counts[:-1]), axis=1)))
 
     def nearest(
@@ -171,19 +187,18 @@ class PlaceIndex(NamedTuple):
         own = [a + cosines[a:b].argmax() for a, b in zip(starts, stops, strict=True)]
         return np.union1d(near, np.array(own, np.intp))
 
-    def _least(self, space: Whitening, queries: PlaceQuery, groups: Indices) -> Floats:
-        """The least distance and the least gap from each query to each group."""
+    def _least(self, space: Whitening, damped: Floats, groups: Indices) -> Floats:
+        """From each query's direction and vector to each group: the least distance, and the least
+        squared gap less the vector's own square."""
         centred = self.read(groups)
         centred -= space.centre
         lengths = space.lengths(centred)
-        damped = space.apply(np.concatenate([queries.direction, queries.vector]) + space.centre)
-        along, towards = np.split(damped @ centred.T, 2)
+        products = damped.reshape(2 * len(damped), -1) @ centred.T
         sizes = self.groups.sizes[groups].astype(np.intp)
         firsts = sizes.cumsum() - sizes
-        distances = 1 - np.maximum.reduceat(along / lengths, firsts, axis=1)
-        squares = np.minimum.reduceat(np.square(lengths) - 2 * towards, firsts, axis=1)
-        squares += np.square(queries.vector).sum(axis=1, keepdims=True)
-        return np.stack([np.maximum(distances, 0), np.sqrt(np.maximum(squares, 0))])
+        distances = 1 - np.maximum.reduceat(products[::2] / lengths, firsts, axis=1)
+        squares = np.minimum.reduceat(np.square(lengths) - 2 * products[1::2], firsts, axis=1)
+        return np.stack([np.maximum(distances, 0), squares])
 
     def _found(self, groups: Indices, measured: Floats) -> Found:
         slides, firsts = np.unique(self.groups.slides[groups], return_index=True)

@@ -10,14 +10,16 @@ from napari_splice.search.ranking import Ranked
 from napari_splice.search.signature import Signature
 from napari_splice.search.whitening import Floats
 
+_RIDGE = 1.0
 _UNLIKE = 0.5
 
 
 def refined_direction(liked: Floats, unliked: Floats) -> Floats:
-    """Towards the region and its liked examples, and away from the others."""
-    if not len(unliked):
-        return unit(unit(liked).mean(axis=0))
-    return unit(unit(liked).mean(axis=0) - _UNLIKE * unit(unliked).mean(axis=0))
+    """By ridge regression: cosines are to be 1 for the region and liked examples, else 0."""
+    rows = unit(np.concatenate([liked, unliked]))
+    wanted = np.arange(len(rows)) < len(liked)
+    weights = np.linalg.solve(rows @ rows.T + _RIDGE * np.eye(len(rows)), wanted)
+    return unit(weights @ rows).astype(np.float32)
 
 
 def pooled(signatures: Sequence[Signature]) -> Signature:

@@ -28,7 +28,9 @@ class Whitening(NamedTuple):
     """The fraction that is taken away along each axis."""
 
     def apply(self, vectors: NDArray[np.floating]) -> Floats:
-        centred = vectors.astype(np.float32) - self.centre
+        return self.damp(vectors.astype(np.float32) - self.centre)
+
+    def damp(self, centred: Floats) -> Floats:
         return centred - (centred @ self.axes * self.losses) @ self.axes.T
 
     def lengths(self, centred: Floats) -> Floats:

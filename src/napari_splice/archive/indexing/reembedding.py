@@ -1,7 +1,8 @@
 """Moving an archive to another recipe.
 
 New collages are stored beside the old ones, which searches go on using until one transaction
-switches over. A run that was stopped is taken up where it ended.
+switches over. A run that was stopped is taken up where it ended. An archive of format 1 is not
+written to until every slide is embedded, so that its release can still open it after a failure.
 """
 
 from contextlib import closing
@@ -11,13 +12,13 @@ from napari_splice.archive.indexing.jobs import (
     Embedded,
     IndexReport,
     Job,
-    embed_jobs,
     job_as_indexed,
     link_rescans,
     remarks,
 )
+from napari_splice.archive.indexing.waiting import WaitingSlides
 from napari_splice.archive.rescans import Rescans
-from napari_splice.archive.store import inputs, looks, recipes
+from napari_splice.archive.store import inputs, looks, recipes, soundness
 from napari_splice.archive.store.cases import find_case, read_files
 from napari_splice.archive.store.collages import cases_lacking_collage, write_collage
 from napari_splice.archive.store.database import Connection, Database, add_recipe, state
@@ -28,6 +29,11 @@ from napari_splice.errors import ArchiveError
 from napari_splice.location import as_location
 from napari_splice.progress import Progress
 
+_KEPT = (
+    "The archive keeps its present encoder. Relink or remove the slides that failed, "
+    "then re-embed again: the others will not be done twice."
+)
+
 
 def reembed(
     database: Database, recipe: Recipe, workers: Workers, progress: Progress
@@ -35,6 +41,9 @@ def reembed(
     """The archive has switched to `recipe` if, and only if, no slide failed."""
     weights = portable_weights(recipe)
     report, rescans = IndexReport(), Rescans(database)
+    waiting = WaitingSlides(database.path, recipe, weights)
+    if failed := _embed_format_1(database, waiting, workers, progress):
+        return IndexReport(failed=failed, problems=[_KEPT])
     with database.writing() as connection:
         recipe_id = add_recipe(connection, recipe.to_json(), weights)
         everything = [as_location(file.location) for file in read_files(connection).values()]
@@ -47,7 +56,7 @@ def reembed(
         total = finished() + len(lacking)
         jobs = (job_as_indexed(database, path, identity) for path, identity in lacking)
         bar = slide_by_slide(progress, "Re-embedding", finished, total)
-        with closing(embed_jobs(workers, jobs, recipe, weights, bar)) as outcomes:
+        with closing(waiting.embed(workers, jobs, bar)) as outcomes:
             for job, outcome in outcomes:
                 if isinstance(outcome, str):
                     report.failed.append(Failure(job.path, outcome))
@@ -59,13 +68,29 @@ def reembed(
     touched = {*report.added, *(failure.path for failure in report.failed)}
     report.unchanged = [path for path in everything if path not in touched]
     if report.failed:
-        report.problems.append(
-            "The archive keeps its present encoder. Relink or remove the slides that failed, "
-            "then re-embed again: the others will not be done twice."
-        )
+        report.problems.append(_KEPT)
     else:
+        waiting.clear()
         _drop_earlier_recipes(database, recipe_id)
     return report
+
+
+def _embed_format_1(
+    database: Database, waiting: WaitingSlides, workers: Workers, progress: Progress
+) -> list[Failure]:
+    with database.reading() as connection:
+        files = {} if soundness.has_checksums(connection) else read_files(connection)
+    jobs = (job_as_indexed(database, as_location(f.location), i) for i, f in files.items())
+    failed, done = [], 0
+    bar = slide_by_slide(progress, "Re-embedding", lambda: done, len(files))
+    with closing(waiting.embed(workers, jobs, bar)) as outcomes:
+        for job, outcome in outcomes:
+            done += 1
+            if isinstance(outcome, str):
+                failed.append(Failure(job.path, outcome))
+            else:
+                waiting.keep(job, outcome)
+    return failed
 
 
 def _switch_if_ready(database: Database, recipe_id: int) -> list[tuple[Path, str]]:

@@ -1,6 +1,6 @@
 """Answering a query: who may match, the ranking, the patch pairs and the words."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -96,8 +96,21 @@ def answer(
     if query.one_a_patient:
         shown = shown[np.sort(np.unique(labels.groups[shown], return_index=True)[1])]
     slides = shown[: query.top].tolist()
+    statistics = view.statistics(compared.kind)
+    trials = statistics.trials[compared.kind]
+
+    def mark(distance: float, gap: float) -> int | None:
+        if gap > decision.limit:
+            return 0
+        if query.examples:  # They change what a distance means, but not a gap.
+            return wording.mark(gap, trials.gaps.min(axis=1))
+        by_barcode = query.ranking == "barcode"
+        return wording.mark(
+            distance, statistics.best_by_barcode if by_barcode else trials.distances[:, 0]
+        )
+
     matches = {
-        slide: _match(view, compared, slide, pictures, decision.limit, votes=slide in voters)
+        slide: _match(view, compared, slide, pictures, mark, votes=slide in voters)
         for slide in dict.fromkeys(slides + voters)
     }
     if patient and any(match.case.patient is None for match in matches.values()):
@@ -116,7 +129,7 @@ def _match(
     compared: CollageComparison | RegionComparison,
     slide: int,
     pictures: dict[int, Pictures],
-    limit: float,
+    marking: Callable[[float, float], int | None],
     *,
     votes: bool,
 ) -> Match:
@@ -131,7 +144,7 @@ def _match(
         _pair(hit, pictures[collage_id], overview)
         for hit in compared.hits(slide, pictures[collage_id].boxes)
     ]
-    mark = 0 if gap > limit else wording.mark(distance, compared.usual)
+    mark = marking(distance, gap)
     example = Example(None if compared.kind == "slide" else pairs[0].match_box, case.id)
     words = wording.CLOSENESS[mark]
     return Match(case, distance, words, votes, pairs, mark == 0, mark, example, overview)

@@ -81,10 +81,6 @@ class CollageComparison:
         self.ranked = rank(SHORTLIST)
         self.listed = rank(shown) if shown > SHORTLIST else self.ranked
         self.sought = Sought(space, asked.vectors.astype(np.float32), FIELD_LEVEL)
-        self.usual = statistics.trials["slide"].distances[:, 0]
-        """The distances of the best matches that the archive's own cases find."""
-        if query.ranking == "barcode":
-            self.usual = statistics.best_by_barcode
 
     def hits(self, slide: int, patch_boxes: list[Box]) -> list[Hit]:
         pairs = pair_patches(self._own, self._ranker.projected([slide])[0], self._scale)
@@ -123,7 +119,6 @@ class RegionComparison:
             (self._found,) = self._index.search(self._space, asked, labels, slides=shown)
         self.listed = self._found.ranked
         self.sought = Sought(self._space, self._direction[None], level)
-        self.usual = statistics.trials[level].distances[:, 0]
         self._tiles = unit(self._space.apply(self._patch.tile_vectors))
         if query.examples:  # What is looked for is then no longer just these tiles.
             self._tiles = self._direction[None]

@@ -20,6 +20,7 @@ from napari_splice.archive.store.checksums import (
 from napari_splice.archive.store.database import Connection, state
 from napari_splice.embedding import Patch, pack_tiles, unpack_tiles
 from napari_splice.embedding.tiles import FIELD_LEVEL
+from napari_splice.embedding.vectors import pack_rows
 from napari_splice.errors import ArchiveError
 from napari_splice.location import Location, as_location
 from napari_splice.search import BarcodeIndex, Signature
@@ -183,8 +184,7 @@ class CollagePlaces:
 
     @property
     def centres(self) -> NDArray[np.uint8]:
-        packed = pack_tiles(self._patches, np.zeros(self._patches.shape[1]))
-        return np.frombuffer(packed, np.uint8).reshape(len(self._patches), -1)
+        return pack_rows(self._patches)
 
     @property
     def sizes(self) -> NDArray[np.intp]:

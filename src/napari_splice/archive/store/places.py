@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from napari_splice.archive.store.checksums import checked, checksum, damage, is_sound
 from napari_splice.archive.store.collages import CollagePlaces, case_of_collage, count_features
 from napari_splice.archive.store.database import Connection, count_change, state
-from napari_splice.embedding import Recipe, pack_tiles, unpack_tiles
+from napari_splice.embedding import Recipe, unpack_tiles
 from napari_splice.embedding.encoders.base import Floats
 from napari_splice.embedding.places import LEVELS, Cells, PlaceGrid, Places, Views, places_of
+from napari_splice.embedding.vectors import pack_rows
 from napari_splice.search import PlaceGroups, like_groups
 from napari_splice.slide import Box
 
@@ -37,12 +38,17 @@ class PackedLevel(NamedTuple):
     def of(cls, places: Places) -> "PackedLevel":
         groups, origin = like_groups(places.vectors), np.zeros(places.vectors.shape[1])
         sizes, order = np.array([len(group) for group in groups]), np.concatenate(groups)
-        centres = pack_tiles(np.stack([places.vectors[g].mean(axis=0) for g in groups]), origin)
+        centres = pack_rows(np.stack([places.vectors[group].mean(axis=0) for group in groups]))
         rest = places.vectors[order] - unpack_tiles(centres, origin).repeat(sizes, axis=0)
-        codes = np.frombuffer(pack_tiles(rest, origin), np.uint8).reshape(len(order), -1)
-        rows = np.hstack([places.cells[order].astype("<u2", order="C").view(np.uint8), codes])
+        return cls.of_codes(places.cells[order], pack_rows(rest), sizes, centres)
+
+    @classmethod
+    def of_codes(
+        cls, cells: Cells, codes: NDArray[np.uint8], sizes: Indices, centres: NDArray[np.uint8]
+    ) -> "PackedLevel":
+        rows = np.hstack([cells.astype("<u2", order="C").view(np.uint8), codes])
         checks = np.array([zlib.crc32(part) for part in np.split(rows, sizes.cumsum()[:-1])], "<u4")
-        return cls(sizes.astype("<u2").tobytes(), checks.tobytes(), centres, rows.tobytes())
+        return cls(*(part.tobytes() for part in (sizes.astype("<u2"), checks, centres, rows)))
 
 
 class PackedPlaces(NamedTuple):
