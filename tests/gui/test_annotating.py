@@ -175,6 +175,8 @@ def test_naparis_own_tools_edit_the_annotations(window, listing, case):
     layer.remove_selected()
     window.wait(50)
     assert (stored(case[0])[0].name, stored(case[0])[0].geometry.area) == ("Ring", 800_000)
+    QTest.keyClick(window.surface, Key.Key_Z, CTRL)
+    assert stored(case[0])[0] == ring
 
     window.viewer.layers.remove(layer)
     window.wait(50)

@@ -130,11 +130,12 @@ def _is_xml(path: Path) -> bool:
     return path.suffix.lower() == ".xml"
 
 
-def _malformed(path: Path) -> AnnotationError:
+def _malformed(path: Path, cause: object = "") -> AnnotationError:
+    damaged = f"is damaged ({str(cause).rstrip('.')})" if cause else "is damaged"
     if _is_xml(path):
-        return AnnotationError(f"{path} is not XML from ImageScope or ASAP, or is damaged.")
+        return AnnotationError(f"{path} is not XML from ImageScope or ASAP, or {damaged}.")
     return AnnotationError(
-        f"{path} is not GeoJSON, or is damaged. In QuPath, use File > Export objects as GeoJSON."
+        f"{path} is not GeoJSON, or {damaged}. In QuPath, use File > Export objects as GeoJSON."
     )
 
 
@@ -147,6 +148,8 @@ def _reading(path: Path) -> Iterator[None]:
         raise AnnotationError(
             f"{path} defines XML entities, which ImageScope and ASAP never write. It was not read."
         ) from error
+    except (json.JSONDecodeError, ElementTree.ParseError) as error:
+        raise _malformed(path, error) from error
     except _MALFORMED as error:
         raise _malformed(path) from error
     except OSError as error:
@@ -192,13 +195,13 @@ def _tells_of_another(document: Any, slide: Slide) -> str:
 
 def _from_features(features: list[qupath.Feature], path: Path, slide: Slide) -> list[Annotation]:
     found = []
-    for feature in features:
+    for number, feature in enumerate(features, 1):
         try:
             found.append(_from_stored(qupath.from_feature(feature, _origin(slide)), slide))
         except EmptyShapeError:
             continue
-        except AnnotationError as error:
-            raise _malformed(path) from error
+        except (AnnotationError, *_MALFORMED) as error:
+            raise _malformed(path, f"object {number} has no valid shape or properties") from error
     return found
 
 

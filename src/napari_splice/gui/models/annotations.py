@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from weakref import WeakKeyDictionary, WeakValueDictionary
+from weakref import WeakValueDictionary
 
 from qtpy.QtCore import QObject, QTimer, Signal
 
@@ -118,9 +118,8 @@ class AnnotationModel(QObject):
         self.visible = True
         self.importing = Task(self)
         self._current = current
-        self._shown: list[Slide] = []
         self._loading: dict[Slide, Task] = {}
-        self._of: WeakKeyDictionary[Slide, SlideAnnotations] = WeakKeyDictionary()
+        self._of: dict[Slide, SlideAnnotations] = {}
         self._by_identity: WeakValueDictionary[str, SlideAnnotations] = WeakValueDictionary()
         self._edited: set[SlideAnnotations] = set()  # Kept for Undo after Next and Previous.
         self._poll = QTimer(self, interval=_LOOK_FOR_OTHER_WINDOWS)
@@ -140,8 +139,9 @@ class AnnotationModel(QObject):
         return all(each.saved.is_saved for each in self._edited)
 
     def show(self, slides: Sequence[Slide], in_use: Slide | None) -> None:
-        self._shown, self.slide = list(slides), in_use
+        self.slide = in_use
         for slide in set(self._loading) - set(slides):
+            self._of.pop(slide, None)
             task = self._loading.pop(slide)
             task.abandon()
             task.deleteLater()
@@ -172,7 +172,7 @@ class AnnotationModel(QObject):
         """Take in other windows' changes, and save what could not be saved before."""
         if not self.importing.running:
             unsaved = (each for each in self._edited if not each.saved.is_saved)
-            for each in {*unsaved, *filter(None, map(self.of, self._shown))}:
+            for each in {*unsaved, *self._of.values()}:
                 each.refresh()
 
     def import_files(self, paths: Sequence[Path], slide: Slide, any_slide: bool = False) -> None:
@@ -209,9 +209,8 @@ class AnnotationModel(QObject):
             return identity, known.saved if known else SavedAnnotations(slide)
 
         task = self._loading[slide] = Task(self)
-        if slide not in self._of:
-            task.changed.connect(lambda: task.error and self.failed.emit(task.error))
-            task.start("Reading annotations", work, lambda found: self._keep(slide, *found))
+        task.changed.connect(lambda: task.error and self.failed.emit(task.error))
+        task.start("Reading annotations", work, lambda found: self._keep(slide, *found))
 
     def _keep(self, slide: Slide, identity: str, saved: SavedAnnotations) -> None:
         if (known := self._by_identity.get(identity)) is None:
@@ -219,6 +218,7 @@ class AnnotationModel(QObject):
             known.changed.connect(self._note_change)
             known.selection_changed.connect(self.selection_changed)
             known.failed.connect(self.failed)
+        known.refresh()
         self._of[slide] = known
         self.changed.emit()
         self.selection_changed.emit()

@@ -78,7 +78,14 @@ class AnnotationLayer(QObject):
             self.shapes.events.data.connect(self._on_edit)
             self.shapes.as_layer_data_tuple = self._as_layer_data
             self.shapes.events.mode.connect(self._on_mode)
+            # In napari's own modes the layer hears the keys.
+            for key, back in (("Control-Z", True), ("Control-Shift-Z", False), ("Control-Y", False)):
+                self.shapes.bind_key(key, lambda _, back=back: self._step(back))
         return self.shapes
+
+    def _step(self, back: bool) -> None:
+        if self.annotations is not None and not self._editing:
+            (self.annotations.undo if back else self.annotations.redo)()
 
     def _add(self, kind: type[Layer], name: str, **arguments: Any) -> Any:
         layer = kind(
@@ -212,7 +219,9 @@ class AnnotationLayer(QObject):
             if str(event.action).endswith("ed"):  # Else a drag is still going on.
                 self._edited.start()
 
-    def _on_mode(self) -> None:
+    def _on_mode(self, event: Any) -> None:
+        if event.mode == "transform":  # It would move them all off their tissue.
+            event.source.mode = "select"
         if self._editing:
             self._edited.start()
         self._drawn = None

@@ -152,7 +152,7 @@ class AnnotationList(QWidget):
         annotations, slide = self._model.in_use, self._model.slide
         listed = list(annotations.lookup.by_id.values()) if annotations else []
         self._filling, scrolled = True, self.table.verticalScrollBar().value()
-        self._rows.fill(listed, slide.mpp if slide else None)
+        self._rows.fill(listed, self._canvas.active.frame.mpp)
         self.table.verticalScrollBar().setValue(scrolled)
         self._filling = False
         rows = min(max(len(listed), _ROWS_SHOWN[0]), _ROWS_SHOWN[1])
