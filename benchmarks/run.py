@@ -10,6 +10,7 @@ from pathlib import Path
 SECTIONS = {
     "Features": ["features.py"],
     "Browsing": ["viewer.py"],
+    "Annotating": ["annotations.py"],
     "Reading": ["reading.py"],
     "Collage": ["collage.py"],
     "Embedding and indexing": ["encoder.py", "archive.py indexing"],

@@ -1,12 +1,14 @@
 """Files of annotations: QuPath's GeoJSON in and out, ImageScope's and ASAP's XML in."""
 
 import gzip
+import hashlib
 import json
 import math
 import os
 import uuid
 import zipfile
 import zlib
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -49,13 +51,11 @@ def write_annotations(
     """Write GeoJSON that QuPath imports into the same slide."""
     path = Path(path)
     refuse_output(path, overwrite, slide)
+    stored, origin = _mapped(list(annotations), slide.to_stored), _origin(slide)
     collection = {
         "type": "FeatureCollection",
         _SLIDE_KEY: slide.identity,
-        "features": [
-            qupath.to_feature(_mapped(each, slide.to_stored), _origin(slide))
-            for each in annotations
-        ],
+        "features": [qupath.to_feature(each, origin) for each in stored],
     }
     with writing(path, overwrite=overwrite) as partial:
         partial.write_text(json.dumps(collection), "ascii")
@@ -114,16 +114,17 @@ def _origin(slide: Slide) -> qupath.Origin:
     return x, y
 
 
-def _from_stored(annotation: Annotation, slide: Slide) -> Annotation:
+def _from_stored(annotations: list[Annotation], slide: Slide) -> list[Annotation]:
     """Other programs count a file's pixels as they are stored, neither turned nor stretched."""
-    return _mapped(annotation, np.linalg.inv([*slide.to_stored, (0, 0, 1)])[:2])
+    return _mapped(annotations, np.linalg.inv([*slide.to_stored, (0, 0, 1)])[:2])
 
 
-def _mapped(annotation: Annotation, matrix: NDArray[np.floating]) -> Annotation:
+def _mapped(annotations: list[Annotation], matrix: NDArray[np.floating]) -> list[Annotation]:
     if np.array_equal(matrix, np.eye(2, 3)):
-        return annotation
-    moved = shapely.transform(annotation.geometry, lambda xy: xy @ matrix[:, :2].T + matrix[:, 2])
-    return replace(annotation, geometry=moved)
+        return annotations
+    shapes = [each.geometry for each in annotations]
+    moved = shapely.transform(shapes, lambda xy: xy @ matrix[:, :2].T + matrix[:, 2])
+    return [replace(each, geometry=new) for each, new in zip(annotations, moved, strict=True)]
 
 
 def _is_xml(path: Path) -> bool:
@@ -178,7 +179,8 @@ def _document(path: Path) -> Any:
             )
     if _is_xml(path):
         return ElementTree.fromstring(data)
-    return json.loads(data, parse_constant=str)  # QuPath itself now writes "NaN" as text.
+    # QuPath itself now writes "NaN" as text.
+    return json.loads(data, parse_constant=str, object_hook=qupath.packed)
 
 
 def _tells_of_another(document: Any, slide: Slide) -> str:
@@ -194,15 +196,15 @@ def _tells_of_another(document: Any, slide: Slide) -> str:
 
 
 def _from_features(features: list[qupath.Feature], path: Path, slide: Slide) -> list[Annotation]:
-    found = []
+    found, origin = [], _origin(slide)
     for number, feature in enumerate(features, 1):
         try:
-            found.append(_from_stored(qupath.from_feature(feature, _origin(slide)), slide))
+            found.append(qupath.from_feature(feature, origin))
         except EmptyShapeError:
             continue
         except (AnnotationError, *_MALFORMED) as error:
             raise _malformed(path, f"object {number} has no valid shape or properties") from error
-    return found
+    return _from_stored(found, slide)
 
 
 def _from_xml(root: Any, path: Path, slide: Slide) -> list[Annotation]:
@@ -216,7 +218,7 @@ def _from_xml(root: Any, path: Path, slide: Slide) -> list[Annotation]:
             "this format, and its file does not say how."
         )
     try:
-        return [_from_stored(each, slide) for each in readers[root.tag](root)]
+        return _from_stored(list(readers[root.tag](root)), slide)
     except AnnotationError as error:
         raise _malformed(path) from error
 
@@ -236,14 +238,15 @@ def _require_inside(found: list[Annotation], path: Path, slide: Slide) -> None:
 
 
 def _identified(found: list[Annotation]) -> list[Annotation]:
-    """An object without an `id` of its own gets one from its content and that of its twins."""
+    """An object without an `id` of its own gets one from its content, and its place among twins."""
     by_id: dict[str, Annotation] = {}
-    latest: dict[str, str] = {}
+    twins: Counter[bytes] = Counter()
     for each in found:
         if not each.id or each.id in by_id:
-            content = ascii((each.geometry.wkb_hex, each.name, each.classification))
-            first = str(uuid.uuid5(uuid.NAMESPACE_OID, content))
-            latest[first] = str(uuid.uuid5(uuid.NAMESPACE_OID, latest.get(first, first)))
-            each = replace(each, id=latest[first])
+            content = each.geometry.wkb + ascii((each.name, each.classification)).encode()
+            digest = hashlib.sha256(content).digest()
+            twins[digest] += 1
+            number = int.from_bytes(digest[:16]) ^ twins[digest]
+            object.__setattr__(each, "id", str(uuid.UUID(int=number, version=5)))  # It is new.
         by_id[each.id] = each
     return list(by_id.values())

@@ -3,6 +3,7 @@
 QuPath shows only a slide's bounds and counts pixels from their corner, which is `origin` here.
 """
 
+import json
 import uuid
 from collections.abc import Iterator
 from contextlib import suppress
@@ -53,6 +54,17 @@ def to_feature(annotation: Annotation, origin: Origin) -> Feature:
     return {**feature, "properties": properties}
 
 
+def packed(node: dict[str, Any]) -> dict[str, Any]:
+    """For the JSON parser: a polygon's rings as arrays, as soon as its feature has been read.
+
+    Millions of small lists would take ten times the memory, and stall every other thread.
+    """
+    geometry = node.get("geometry") if node.get("type") == "Feature" else None
+    if geometry and geometry["type"] == "Polygon":
+        geometry["coordinates"] = [np.array(ring, float) for ring in geometry["coordinates"]]
+    return node
+
+
 def features(node: Any) -> Iterator[Feature]:
     """Every object that has a shape, however the file nests them."""
     if isinstance(node, list):  # An export without "as FeatureCollection".
@@ -98,6 +110,8 @@ def from_feature(feature: Feature, origin: Origin) -> Annotation:
         extra["metadata"] = metadata
     classification, class_colour = _classification(extra.pop("classification", None))
     name = extra.pop("name", None)
+    if extra:
+        json.dumps(extra)  # It must be fit to be saved.
     return Annotation(
         _moved(shape(geometry), origin),
         name="" if name is None else str(name),

@@ -79,7 +79,11 @@ class AnnotationLayer(QObject):
             self.shapes.as_layer_data_tuple = self._as_layer_data
             self.shapes.events.mode.connect(self._on_mode)
             # In napari's own modes the layer hears the keys.
-            for key, back in (("Control-Z", True), ("Control-Shift-Z", False), ("Control-Y", False)):
+            for key, back in (
+                ("Control-Z", True),
+                ("Control-Shift-Z", False),
+                ("Control-Y", False),
+            ):
                 self.shapes.bind_key(key, lambda _, back=back: self._step(back))
         return self.shapes
 
