@@ -22,7 +22,6 @@ from qtpy.QtWidgets import (
 )
 
 from napari_splice.gui.canvas.canvas import Canvas
-from napari_splice.gui.canvas.moving import magnification_text
 from napari_splice.gui.canvas.pane import Pane
 from napari_splice.gui.canvas.rendering import render_layers
 from napari_splice.gui.canvas.view import View
@@ -147,7 +146,7 @@ class FigureButton(QToolButton):
         words = (
             self.captions[number].text().strip(),
             pane.caption if named else pane.anonymous_title,
-            f"Viewed at {magnification_text(pane)}" if pane.magnification else "",
+            f"Viewed at {pane.magnification_text}" if pane.magnification else "",
             "Mirrored" if view.mirrored else "",
         )
         caption = f"{letter}  {' · '.join(filter(None, words))}".strip()
