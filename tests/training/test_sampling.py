@@ -65,15 +65,17 @@ def test_a_rare_stain_is_drawn_more_often_than_its_share():
     assert shares[-1] > 3 * shares[0]
 
 
-def test_texture_in_the_wrong_place_earns_nothing_from_the_features():
+def test_texture_in_the_wrong_place_raises_the_loss():
     torch = pytest.importorskip("torch")
     from napari_splice.neural.torch_layers import to_tensor
     from napari_splice.training.features import FeatureError
 
     original = tissue(144, 144)
     blurred = cv2.GaussianBlur(original, None, 2)
-    invented = blurred + (original - blurred.astype(float))[::-1, ::-1]
+    texture = (original - blurred.astype(float))[::-1, ::-1]
+    copies = to_tensor(np.stack([blurred + amount * texture for amount in (0, 0.2, 0.5, 1)]))
+    originals = to_tensor(original[None]).expand_as(copies)
     torch.manual_seed(0)
-    copies = to_tensor(np.stack([original, blurred, invented]))
-    errors = FeatureError()(copies, to_tensor(np.stack([original] * 3))).tolist()
-    assert errors[0] < errors[1] < errors[2]
+    squares = (copies - originals).square().mean((1, 2, 3))
+    losses = FeatureError().mixed_with(squares, copies, originals).tolist()
+    assert losses == sorted(losses)

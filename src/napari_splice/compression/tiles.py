@@ -169,4 +169,5 @@ def _busiest_spot(pixels: Pixels, mask: NDArray[np.bool_], whole: Box) -> Box:
     width, height = (min(side, _SPOT) for side in whole[2:])
     sums = cv2.blur(by_latent, (width, height), anchor=(0, 0))
     inside = sums[: whole.height - height + 1, : whole.width - width + 1]
-    return Box(*cv2.minMaxLoc(inside)[3], width, height)
+    x, y = cv2.minMaxLoc(inside)[3]
+    return Box(x, y, width, height)

@@ -16,9 +16,6 @@ from napari_splice.vae.compact import STRIDE
 from napari_splice.vae.networks import TrainableCompactVAE
 from napari_splice.vae.networks.compact import error_per_bit
 
-FEATURE_SHARE = 0.4
-"""One per cent less error in features is worth this share of one per cent less of both."""
-
 
 class CompactTask(TrainingTask):
     """Rate plus distortion, with every batch spread over all qualities."""
@@ -50,7 +47,8 @@ class CompactTask(TrainingTask):
         self._batch_size = settings.batch_size or 8
         self._rate = settings.learning_rate or (3e-4 if settings.start else 2e-3)
         self._seed = settings.seed
-        self._features = FeatureError()
+        # A network first has to learn to draw, which pixels alone teach sooner.
+        self._features = FeatureError() if settings.start else None
         self._crops = Crops(samples.training, self._SIDE)
         self._large_crops = Crops(training, self._FINISHING_SIDE)
         middles = [_middle(field, 8 * STRIDE) for field in validation]
@@ -73,9 +71,11 @@ class CompactTask(TrainingTask):
         rate = bits / images[0, 0].numel()
         error = (reconstructions - images).movedim(1, 3).flatten(1).square().mean(1)
         cost = rate + error / error_per_bit(quality)
-        # Logarithms need no common unit, and leave the trade between bits and error as it was.
-        mixed = torch.lerp(error.log(), self._features(reconstructions, images), FEATURE_SHARE)
-        steered = rate + mixed * (error / error_per_bit(quality)).detach()
+        steered = cost
+        if self._features is not None:
+            # This leaves the trade between bits and error as it was.
+            mixed = self._features.mixed_with(error, reconstructions, images)
+            steered = rate + mixed * (error / error_per_bit(quality)).detach()
         # A saving of one per cent counts alike at every ratio. Noise itself costs 0.07 a pixel.
         least = 0.1 if self._finishing(step) else 0.03
         return (steered / (rate.detach() + least)).mean(), cost.mean()

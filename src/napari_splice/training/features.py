@@ -13,10 +13,12 @@ from napari_splice.progress import silent
 # The last stage has learnt to ignore what a codec does.
 _STAGES = 3
 _LARGEST_SHIFT = 16
+# Alone, features would prefer any texture to a blur. The larger share of pixels forbids that.
+_SHARE = 0.4
 
 
 class FeatureError:
-    """Features are compared place by place, so texture earns nothing where it is not real."""
+    """Features are compared place by place, never by their statistics."""
 
     def __init__(self) -> None:
         file = resolve(KIND, silent).file
@@ -25,15 +27,15 @@ class FeatureError:
         self._layers.load_arrays(read_weights(file.read_bytes(), str(file)).tensors)
         self._layers.requires_grad_(False)
 
-    def __call__(self, reconstructions: Tensor, originals: Tensor) -> Tensor:
-        """For each image, the mean over the stages of the logarithm of the squared error."""
+    def mixed_with(self, error: Tensor, reconstructions: Tensor, originals: Tensor) -> Tensor:
+        """A mean of the logarithms of each image's `error` in pixels and of those in features."""
         self._layers.to(originals.device)
         # The encoder's grid must not stay in step with the codec's.
         top, left = torch.randint(_LARGEST_SHIFT, [2]).tolist()
         rows, columns = (slice(start, start - _LARGEST_SHIFT) for start in (top, left))
         ours, true = (self._maps(both[..., rows, columns]) for both in (reconstructions, originals))
         errors = [(a - b).float().square().mean((1, 2, 3)) for a, b in zip(ours, true, strict=True)]
-        return (torch.stack(errors) + 1e-8).log().mean(0)
+        return torch.lerp(error.log(), (torch.stack(errors) + 1e-8).log().mean(0), _SHARE)
 
     def _maps(self, images: Tensor) -> list[Tensor]:
         scores = (images / 255 - TISSUE_CNN.mean[0]) / TISSUE_CNN.std[0]

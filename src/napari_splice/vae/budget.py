@@ -23,7 +23,7 @@ _LEAST_GAIN = 0.3
 def least_quality(fidelity: float, images: Iterable[Pixels]) -> int:
     """Pale tissue scores well even when its nuclei are gone, so it is quantised more finely."""
     greens = [image[::4, ::4, 1].ravel() for image in images]
-    stained = np.concatenate([green[green < _GLASS] for green in greens] or [[]])
+    stained = np.concatenate([green[green < _GLASS] for green in greens] or [np.empty(0, np.uint8)])
     contrast = max(1.0, float(stained.std())) if len(stained) else 1
     finer = np.clip(_QUALITIES_A_HALVING * math.log2(_USUAL_CONTRAST / contrast), 0, _MOST_FINER)
     return round(_LEAST_AT_30_DB + (fidelity - 30) * _QUALITIES_A_DB + float(finer))

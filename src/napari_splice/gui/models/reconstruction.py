@@ -19,6 +19,7 @@ from napari_splice.compression import (
 )
 from napari_splice.gui.models.current import CurrentSlide
 from napari_splice.gui.models.task import Task
+from napari_splice.location import Location
 from napari_splice.progress import Progress
 from napari_splice.slide import Box, Slide, open_slide
 from napari_splice.vae import load_codec
@@ -186,7 +187,7 @@ class CompressionModel(QObject):
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self.result: Compressed | None = None
-        self.source: Path | None = None
+        self.source: Location | None = None
         self.job = ""
         self.task = Task(self)
 

@@ -25,6 +25,6 @@ def decode_wavelets(coded: bytes, width: int, height: int) -> Pixels:
         pixels = imagecodecs.jpeg2k_decode(coded, numthreads=1)
     except (struct.error, RuntimeError, ValueError) as error:
         raise DamagedTile from error
-    if (pixels.shape, pixels.dtype) != ((height, width, 3), np.uint8):
+    if pixels.shape != (height, width, 3) or pixels.dtype != np.uint8:
         raise DamagedTile
     return pixels

@@ -92,7 +92,7 @@ class CompactCodec:
         def measure(quality: int) -> float:
             coded, latents = self._pack(features, quality, progress)
             correction = self._fit_correction(padded, latents, quality)
-            streams[quality] = self._stream(*rgb.shape[:2], quality, correction, coded)
+            streams[quality] = self._stream(len(rgb), rgb.shape[1], quality, correction, coded)
             decoded = self._synthesise(latents, quality, correction, progress)
             return psnr(rgb, decoded[: len(rgb), : rgb.shape[1]])
 

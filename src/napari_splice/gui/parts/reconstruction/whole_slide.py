@@ -22,6 +22,7 @@ from napari_splice.gui.models.task import Task
 from napari_splice.gui.widgets.controls import WARNING_STYLE, Text, button, column, row
 from napari_splice.gui.widgets.dialogs import choose_output, choose_slide
 from napari_splice.gui.widgets.task_bar import TaskBar
+from napari_splice.location import Location
 from napari_splice.progress import Progress
 from napari_splice.slide import Box, Slide
 
@@ -54,7 +55,7 @@ class CopyPane(QObject):
         assert canvas.shown is not None
         slide, archive = canvas.shown.slide, self._archives.archive
         last = self._model
-        known = [last.result.path if last.result else None, last.source]
+        known: list[Location | None] = [last.result.path if last.result else None, last.source]
         known += [shown.slide.path for shown in canvas.slides]
 
         def find(_: Progress) -> Slide | None:
