@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from napari_splice.errors import SettingError
-from napari_splice.patching import mosaic, splice
+from napari_splice.patching import mosaic, pass_colour, splice
 from napari_splice.patching.selection import shares, splice_typical
 
 # Few distinct values, so that ties and duplicates are common.
@@ -129,3 +129,10 @@ def test_mosaic_picks_the_middle_of_each_place():
 def test_mosaic_is_seeded():
     rows, positions = np.random.default_rng(0).random((2, 400, 2))
     assert (mosaic(rows, positions).references == mosaic(rows, positions).references).all()
+
+
+def test_no_two_passes_share_a_colour():
+    colours = [pass_colour(position) for position in range(5000)]
+    assert len(set(colours)) == len(colours)
+    first = np.array([tuple(bytes.fromhex(colour[1:])) for colour in colours[:60]])
+    assert np.sort(np.linalg.norm(first[:, None] - first, axis=2))[:, 1].min() > 25
