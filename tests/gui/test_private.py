@@ -18,6 +18,7 @@ USED = {
     "vispy camera": ["_set_scene_transform"],
     "layer": [
         "_data_level",
+        "_overlays",
         "_refresh_sync",
         "_slicing_state",
         "_source",

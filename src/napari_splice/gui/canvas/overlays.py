@@ -10,6 +10,7 @@ from napari.utils.colormaps import CyclicLabelColormap
 from numpy.typing import NDArray
 from qtpy.QtCore import QObject, Signal
 
+from napari_splice.gui.canvas import private
 from napari_splice.gui.canvas.canvas import Canvas
 from napari_splice.gui.canvas.coordinates import Frame
 from napari_splice.gui.canvas.pane import Pane
@@ -17,34 +18,50 @@ from napari_splice.gui.canvas.view import corners_of
 from napari_splice.gui.models.task import timer
 from napari_splice.slide import Box
 
-TINT_OPACITY = 0.35
 _LINE_ON_SCREEN = 2.5
 _ROOM_FOR_A_NUMBER = 28
 
 
 class Overlay(QObject):
-    """Holds at most one layer, which goes when the slide changes. The user may delete it."""
+    """Holds at most one layer, which goes when the slide changes. The user may delete it.
+
+    If it is `kept`, it is only emptied then, for `reuse`: that spares the window a long block.
+    """
 
     changed = Signal()
     """The layer came, went, or was shown or hidden."""
     deleted = Signal()
     """The user has deleted it."""
 
-    def __init__(self, canvas: Canvas, pane: Pane | None = None) -> None:
+    def __init__(self, canvas: Canvas, pane: Pane | None = None, *, kept: bool = False) -> None:
         super().__init__(canvas)
+        self._spare: Any = None
         self.layer: Any = None
         self.pane = pane or canvas.main
         self._canvas = canvas
         self.pane.viewer.layers.events.removed.connect(self._forget)
-        self.pane.slide_changed.connect(self.clear)
+        self.pane.slide_changed.connect(self._keep if kept else self.clear)
 
     @property
     def visible(self) -> bool:
         return self.layer is not None and self.layer.visible
 
     def set_visible(self, visible: bool) -> None:
-        if self.layer is not None:
-            self.layer.visible = visible
+        if (layer := self.layer or self._spare) is not None:
+            layer.visible = visible
+
+    def reuse(self, data: Any, placement: dict[str, Any]) -> bool:
+        """Give the emptied layer new contents, if there is one."""
+        if (layer := self._spare) is None:
+            return False
+        self.layer, self._spare = layer, None
+        for name in ("scale", "translate"):
+            if tuple(getattr(layer, name)) != placement[name]:
+                setattr(layer, name, placement[name])
+        if data is not None:
+            _set_labels(layer, data)
+        self.changed.emit()
+        return True
 
     def show(self, layer: Layer) -> None:
         """Add `layer` in place of the one before."""
@@ -55,12 +72,28 @@ class Overlay(QObject):
         self.changed.emit()
 
     def clear(self) -> None:
+        if self._spare is not None:
+            spare, self._spare = self._spare, None
+            self.pane.discard(spare)
         if self.layer is not None:
             layer, self.layer = self.layer, None
             self.pane.discard(layer)
             self.changed.emit()
 
+    def _keep(self) -> None:
+        if self.pane.shown is None:
+            self.clear()
+        elif self.layer is not None:
+            self._spare, self.layer = self.layer, None
+            if isinstance(self._spare, Labels):
+                _set_labels(self._spare, np.zeros((1, 1), self._spare.data.dtype))
+            else:
+                set_boxes(self._spare, self.pane.frame, [], "", 1)
+            self.changed.emit()
+
     def _forget(self, event: Any) -> None:
+        if event.value is self._spare:
+            self._spare = None
         if event.value is self.layer:
             self.layer = None
             self.deleted.emit()
@@ -68,6 +101,13 @@ class Overlay(QObject):
 
     def _announce(self) -> None:
         self.changed.emit()
+
+
+def _set_labels(layer: Labels, data: NDArray[Any]) -> None:
+    """Undo must not bring back strokes from another slide: locking a layer forgets them."""
+    editable, layer.editable = layer.editable, False
+    layer.data = data
+    layer.editable = editable
 
 
 class Tint(Overlay):
@@ -82,7 +122,9 @@ class Tint(Overlay):
 
 def tinted_labels(data: NDArray[Any], colours: Sequence[str], **arguments: Any) -> Labels:
     """A layer that is clear at 0, and has `colours` in turn from 1."""
-    return Labels(data, opacity=TINT_OPACITY, colormap=label_colours(colours), **arguments)
+    layer = Labels(data, opacity=0.35, colormap=label_colours(colours), **arguments)
+    private.defer_painting_aids(layer)
+    return layer
 
 
 def label_colours(colours: Sequence[str]) -> CyclicLabelColormap:
@@ -96,8 +138,12 @@ def line_width(viewer: ViewerModel) -> float:
 
 
 def outline_layer(frame: Frame, name: str) -> Shapes:
-    """Its coordinates are level-0 y, x, which is also what napari saves."""
-    return Shapes(ndim=2, name=name, opacity=1, **frame.placement(1, -0.5, -0.5))
+    return Shapes(ndim=2, name=name, opacity=1, **_outline_placement(frame))
+
+
+def _outline_placement(frame: Frame) -> dict[str, Any]:
+    """The layer's coordinates are level-0 y, x, which is also what napari saves."""
+    return frame.placement(1, -0.5, -0.5)
 
 
 def set_boxes(layer: Shapes, frame: Frame, boxes: list[Box], colour: str, width: float) -> None:
@@ -120,8 +166,16 @@ def set_boxes(layer: Shapes, frame: Frame, boxes: list[Box], colour: str, width:
 class Outline(Overlay):
     """Rectangles on the current slide, whose lines keep their width on screen at every zoom."""
 
-    def __init__(self, canvas: Canvas, name: str, colour: str, pane: Pane | None = None) -> None:
-        super().__init__(canvas, pane)
+    def __init__(
+        self,
+        canvas: Canvas,
+        name: str,
+        colour: str,
+        pane: Pane | None = None,
+        *,
+        kept: bool = False,
+    ) -> None:
+        super().__init__(canvas, pane, kept=kept)
         self._name, self._colour = name, colour
         self._zoomed = timer(self, 120, self._fit_lines)
         self.pane.viewer.scene.camera.events.zoom.connect(self._on_zoom)
@@ -129,7 +183,7 @@ class Outline(Overlay):
     def draw(self, boxes: list[Box], numbered: bool = False) -> None:
         if self.pane.shown is None:
             return
-        if self.layer is None:
+        if self.layer is None and not self.reuse(None, _outline_placement(self.pane.frame)):
             layer = outline_layer(self.pane.frame, self._name)
             layer.text = {"string": [], "anchor": "upper_left", "color": self._colour, "size": 9}
             self.show(layer)

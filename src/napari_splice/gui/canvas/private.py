@@ -8,7 +8,7 @@ from typing import Any
 
 import napari
 import numpy as np
-from napari.layers import Image, Layer
+from napari.layers import Image, Labels, Layer
 from napari.qt import QtViewer
 from napari.utils.task_status import Status
 from numpy.typing import NDArray
@@ -125,6 +125,18 @@ class Turning:
 
 def set_source(layer: Image, path: str) -> None:
     layer._source = type(layer.source)(path=path, reader_plugin="napari-splice")
+
+
+def defer_painting_aids(layer: Labels) -> None:
+    """Their visuals take as long to build as the layer's own, so they wait for a tool."""
+    aids = [layer._overlays[name] for name in ("polygon", "brush_stroke")]
+
+    def show(_: object = None) -> None:
+        for aid in aids:
+            aid.visible = layer.mode != "pan_zoom"
+
+    show()
+    layer.events.mode.connect(show)
 
 
 class _ControlsOnDemand(dict[Layer, QWidget]):

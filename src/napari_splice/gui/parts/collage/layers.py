@@ -28,8 +28,8 @@ def _colours(passes: int) -> list[str]:
 class CollageLayers(QObject):
     def __init__(self, canvas: Canvas, panes: SideBySide, model: CollageModel) -> None:
         super().__init__(canvas)
-        self.passes = Tint(canvas)
-        self.patches = Outline(canvas, "Collage", COLLAGE_COLOUR)
+        self.passes = Tint(canvas, kept=True)
+        self.patches = Outline(canvas, "Collage", COLLAGE_COLOUR, kept=True)
         self.hover = Text()
         self._hover_box = Floating(canvas.widget, self.hover, top=True, widest=400)
         self._opacity = 0.0  # Of the passes, before they were taken off the stain.
@@ -51,6 +51,7 @@ class CollageLayers(QObject):
         empty, placement = shown.fit_grid(
             np.zeros(found.lattice.shape, np.uint16), found.lattice.size
         )
+        self.passes.reuse(empty, placement)
         layer = self.passes.layer
         if layer is None or tuple(layer.scale) != placement["scale"]:
             layer = tinted_labels(
@@ -113,7 +114,7 @@ class CollageLayers(QObject):
         if fields[0] == reference:
             return f"Pass {number}: this field is its reference, patch {number} of the collage."
         if number > self._model.passes_shown:
-            return f"Still in the pool after pass {self._model.passes_shown}."
+            return f"No patch stands for this field yet, after pass {self._model.passes_shown}."
         return f"Excluded in pass {number}: like its reference, patch {number}."
 
     def _hide_hover(self) -> None:

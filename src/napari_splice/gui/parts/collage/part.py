@@ -79,7 +79,7 @@ class CollagePart(Part):
         self.legend = Text()
         self.percentile, self.replay = QLabeledSlider(), QLabeledSlider()
         self.percentile.setRange(5, 95)
-        self.percentile.setToolTip("How much of the pool each pass excludes. Higher: fewer patches")
+        self.percentile.setToolTip("A higher percentile gives fewer patches")
         self.percentile.valueChanged.connect(self._set_percentile)
         self.replay.setToolTip("Step through the passes")
         self.replay.valueChanged.connect(self.model.replay)
@@ -240,9 +240,9 @@ class CollagePart(Part):
 
     def _explain_tissue(self) -> str:
         if self.editor.mask.visible:
-            return "Green is tissue. Orange was dropped: pen, edges or dust."
+            return "Green is tissue. Orange was left out as pen, edges or dust."
         if self.model.survey is not None and self.model.survey.tissue.dropped.any():
-            return "Pen, edges or dust were dropped: tick Tissue to see."
+            return "Pen, edges or dust were left out. Tick Tissue to see where."
         return ""
 
     def _summarise(self) -> str:

@@ -34,7 +34,7 @@ class TissueEditor(QObject):
 
     def __init__(self, canvas: Canvas, model: CollageModel) -> None:
         super().__init__(canvas)
-        self.mask = Tint(canvas)
+        self.mask = Tint(canvas, kept=True)
         self.region = Overlay(canvas)
         self._canvas, self._model = canvas, model
         self._stored_mask: Any = None
@@ -105,16 +105,12 @@ class TissueEditor(QObject):
             labels = tissue.dropped.astype(np.uint8) * DROPPED
             labels[tissue.mask] = TISSUE
             self._stored_mask = tissue.mask
-            layer = tinted_labels(
-                labels,
-                _COLOURS,
-                name="Tissue",
-                visible=False,
-                metadata={EXPORTED_AS: "tissue"},
-                **shown.frame.placement(tissue.downsample),
-            )
-            self._watch(layer, layer.events.paint, layer.events.set_data)
-            self.mask.show(layer)
+            placement = shown.frame.placement(tissue.downsample)
+            if not self.mask.reuse(labels, placement):
+                marks = {"name": "Tissue", "metadata": {EXPORTED_AS: "tissue"}}
+                layer = tinted_labels(labels, _COLOURS, visible=False, **marks, **placement)
+                self._watch(layer, layer.events.paint, layer.events.set_data)
+                self.mask.show(layer)
         self.show_region()
 
     def show_region(self, polygons: Sequence[ArrayLike] = ()) -> None:
