@@ -125,7 +125,7 @@ class Run:
         def shown() -> bool:
             if (slide := self.canvas.main.slide) is None or slide.name != path.name:
                 return False
-            self.canvas.shown.layer.events.set_data.connect(self.note_change, unique=True)
+            self.canvas.shown.layer.events.set_data.connect(self.note_change)
             return self.is_sharp()
 
         return self.timed(lambda: self.dock.parts.opener.open([path]), shown)

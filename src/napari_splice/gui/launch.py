@@ -13,6 +13,7 @@ from napari_splice.errors import SpliceError
 from napari_splice.files import writing
 from napari_splice.gui.canvas import private
 from napari_splice.gui.canvas.canvas import Canvas
+from napari_splice.gui.canvas.panes import SideBySide
 from napari_splice.gui.dock import Dock
 from napari_splice.gui.models.task import running_stages
 from napari_splice.slide import Slide
@@ -33,6 +34,7 @@ def open_window(slide: Slide | None, archive: Path | None, *, remember: bool = T
     parts.tray.wanted = remember and bool(canvas.session.stored().get("tray", {}).get("wanted", 1))
     _make_room(canvas.window)
     QApplication.processEvents()  # The slide is fitted to the canvas's final size.
+    _pay_first_costs(canvas, parts.panes)
     if archive is not None:
         parts.archives.open(archive, remember=remember)
     if slide is not None:
@@ -41,6 +43,16 @@ def open_window(slide: Slide | None, archive: Path | None, *, remember: bool = T
         parts.resume.resume()
     canvas.widget.setFocus()
     return dock
+
+
+def _pay_first_costs(canvas: Canvas, sides: SideBySide) -> None:
+    """What cannot be done on a worker is less felt at start-up than at the first slide."""
+    sides.make(1)
+    scale_bar, text = (canvas.viewer.canvas.overlays[name] for name in ("scale_bar", "text"))
+    scale_bar.visible = text.visible = True
+    text.text = "0123456789.µm"  # Each letter of the scale bar is slow to draw the first time.
+    canvas.widget.grabFramebuffer()
+    scale_bar.visible, text.visible, text.text = False, False, ""
 
 
 def _make_room(window: QMainWindow) -> None:

@@ -134,6 +134,7 @@ class Canvas(QObject):
 
     def arrange(self, beside: Sequence[Pane]) -> None:
         """Show these panes beside the main one: up to three in a row, and four in a square."""
+        self.window.centralWidget().setUpdatesEnabled(False)  # Else each resize draws a frame.
         for pane in self.panes[1:]:
             self._grid.removeWidget(pane.widget)
             pane.widget.setVisible(pane in beside)
@@ -151,6 +152,7 @@ class Canvas(QObject):
         # Lay out now, so that callers can fit a box to the panes' new size.
         for _ in range(2):
             QApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
+        self.window.centralWidget().setUpdatesEnabled(True)
         self.panes_changed.emit()
 
     def activate(self, pane: Pane) -> None:

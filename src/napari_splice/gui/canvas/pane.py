@@ -238,7 +238,7 @@ class Pane(QObject):
         rows.insertWidget(1, self._line)
 
     def _on_view(self) -> None:
-        self.power.setText(f"{self.magnification_text} ")
+        self.power.setText(f"{self.magnification_text}{', mirrored' * self.view.mirrored} ")
         for clock in (self._dwelling, self._waiting):
             if not clock.isActive():
                 clock.start()

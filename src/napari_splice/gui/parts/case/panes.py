@@ -150,6 +150,7 @@ class CasePanes(QObject):
             "Opening the slide", lambda _: with_levels(self._tray.open(location)), show
         )
         self._adding.when_free(self._add_next)
+        self._sides.make(len(self.panes) + 1)  # While the slide opens.
 
     def _show(self, pane: SidePane, slide: Slide, linked: bool = True) -> None:
         self._stop_two_points()
@@ -173,6 +174,7 @@ class CasePanes(QObject):
     def _swap(self, pane: SidePane) -> None:
         assert pane.slide is not None and self._canvas.main.slide is not None
         first, other = self._canvas.main.slide.path, pane.slide.path
+        pane.remembers = True
         pane.remember()
         self._canvas.open_with(partial(self._tray.open, other), then=partial(self.put, first, pane))
 
@@ -242,6 +244,7 @@ class CasePanes(QObject):
     def _link(self, pane: SidePane, link: Link, *, leading: bool = False) -> None:
         """If `leading`, the main pane comes to this one's place, unless another is linked to it."""
         leading &= not any(other.linked for other in self.panes)
+        pane.remembers = False  # By itself, the slide is to open as the user turned it.
         pane.link_by(link.matrix, leading=leading)
         self._note(pane, link.fit)
         for shown in (self._canvas.main, pane):
