@@ -202,7 +202,7 @@ def test_a_patient_number_that_lost_its_zeros_is_left_out_too(archive, new_slide
     for case, patient in zip(archive.cases(), ("417", "00417", "4170"), strict=False):
         archive.set_value(case.id, "patient", patient)
     result = archive.search(new_slide, patient="0417", top=30)
-    assert result.notes == ["Left out: 2 slides of patient 0417."]
+    assert result.notes == ["The search leaves out 2 slides of patient 0417."]
 
 
 def test_a_query_is_one_value_which_keywords_amend(archive, new_slide):

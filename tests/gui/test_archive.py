@@ -60,12 +60,12 @@ def test_building_and_keeping_an_archive(window, lab, tmp_path, monkeypatch):
     window.click(adding.start, settle=False)
     part.bar.cancel.click()
     window.settle()
-    assert "Cancelled" in text_of(part)
+    assert "was cancelled" in text_of(part)
     window.click(part.add)
     adding.columns["patient"].value = "Key"
     window.settle()
     window.click(adding.start)
-    assert "mine.splice: 8 slides" in text_of(part) and "3 failed" in text_of(part)
+    assert "mine.splice: 8 slides" in text_of(part) and "3 slides could not" in text_of(part)
     assert "broken2.svs" in part.report.details.toPlainText()
 
     rows = part.table.rows
@@ -79,7 +79,7 @@ def test_building_and_keeping_an_archive(window, lab, tmp_path, monkeypatch):
     moved = slides.rename(tmp_path / "elsewhere")
     monkeypatch.setattr(archive_part, "choose_folder", lambda *_: moved)
     window.click(part.relink)
-    assert "7 found again" in text_of(part)
+    assert "Found 7 slides again" in text_of(part)
     part.table.doubleClicked.emit(rows.index(0, 0))
     window.settle()
     assert window.canvas.shown.slide.path.parent == moved and window.pixels().std() > 10

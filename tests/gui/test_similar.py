@@ -2,11 +2,17 @@ import shutil
 
 import numpy as np
 import pytest
+import shapely
+from hypothesis import given
+from hypothesis import strategies as st
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QApplication
 
 from napari_splice import Archive, Box, SpliceError, open_slide
+from napari_splice.annotation import Annotation
 from napari_splice.demo import write_slide
+from napari_splice.gui.canvas.coordinates import centre
+from napari_splice.gui.canvas.picker import is_loop
 from napari_splice.gui.parts.similar import part as similar_part
 from napari_splice.gui.widgets.controls import pixmap
 from napari_splice.patching import save_region
@@ -46,15 +52,14 @@ def test_the_main_job(window, lab):
     part = open_search(window, lab.archive)
     window.click(part.find_button)
 
-    expected = Archive.open(lab.archive).search(lab.query)
+    expected = Archive.open(lab.archive).search(lab.query, one_a_patient=True)
     assert names(part) == [match.case.name for match in expected.matches]
     assert len(part.model.result.patches) == len(expected.patches)  # Not the slider's collage.
     assert part.model.result.differential[0].value == f"<b>{lab.pattern}</b>"
     card = part.gallery.cards[0]
-    assert card.diagnosis.text() == f"1. <b>{lab.pattern}</b>"
-    assert card.diagnosis.textFormat() == Qt.TextFormat.PlainText
+    assert card.title == f"<b>{lab.pattern}</b>" and "&lt;b&gt;" in card.toolTip()
     assert expected.verdict in text_of(part) and "own slides may appear" in text_of(part)
-    assert pixels_of(card.pairs[0]).std() > 10
+    assert pixels_of(card)[30:100, 20:100].std() > 10
 
     window.click(card)
     sides, pair = window.parts.panes, card.match.pairs[0]
@@ -62,6 +67,8 @@ def test_the_main_job(window, lab):
     assert not window.viewer.layers["Passes"].visible
     assert pane.shown.slide.name == card.match.case.name
     assert pane.widget.width() == pytest.approx(window.surface.width(), abs=8)
+    window.canvas.main.go_to(pair.query_box)
+    window.settle()
     for canvas, path, box in (
         (None, lab.query, pair.query_box),
         (pane.widget, card.match.case.path, pair.match_box),
@@ -76,20 +83,23 @@ def test_the_main_job(window, lab):
 
     match_slide = pane.shown.slide
     window.click(sides.close_button)
-    assert not pane.widget.isVisible() and window.canvas.qt_viewer.dockLayerList.isVisible()
+    assert not pane.widget.isVisible()
     assert window.viewer.layers["Passes"].visible
     with pytest.raises(SpliceError, match="closed"):
         match_slide.read(0, 0, 8, 8)
 
-    window.type(part.patient, f"{lab.pattern}-P1")
-    assert len(names(part)) == 6 and "own slides may appear" not in text_of(part)
+    window.type(part.patient.name, f"{lab.pattern}-P1")
+    assert len(names(part)) == 5 and "own slides may appear" not in text_of(part)
+    window.choose(part.patient.only, 1)
+    assert sorted(names(part)) == [f"{lab.pattern}-0.tiff", f"{lab.pattern}-1.tiff"]
+    window.choose(part.patient.only, 0)
 
     # An indexed slide leaves out itself and its patient's other slide, unasked.
     window.drop(lab.slides / f"{lab.pattern}-0.tiff")
-    assert not names(part) and not part.patient.text()
+    assert not names(part) and not part.patient.name.text()
     window.click(part.find_button)
     assert not {f"{lab.pattern}-0.tiff", f"{lab.pattern}-1.tiff"} & set(names(part))
-    assert len(names(part)) == 6 and "left out" in text_of(part).lower()
+    assert len(names(part)) == 5 and "left out" in text_of(part).lower()
 
     part.options.form["only site"].value = "organ 1"
     window.settle()
@@ -97,6 +107,9 @@ def test_the_main_job(window, lab):
 
     # The filter is folded away and outlives the slide, so it must stay in sight.
     window.drop(lab.query)
+    assert part.gallery.isVisible() and {c.match.case.site for c in part.gallery.cards} == {
+        "organ 1"
+    }
     assert not part.options.fold.isExpanded()
     assert "Only cases with organ “organ 1” are searched." in text_of(part)
     window.click(part.options.clear)
@@ -130,7 +143,7 @@ def test_only_an_earned_vote_is_coloured_and_any_column_is_voted_on(
     window.settle()
     assert "The vote is on grade." in text_of(part) and "No vote" in text_of(part)
     assert len(part.differential.candidates) > 1 and blueness() < 30
-    assert "grade G" in part.gallery.cards[0].details.text()
+    assert "Grade: G" in part.gallery.cards[0].toolTip() and "G" in part.gallery.cards[0].caption
 
 
 def test_a_case_tables_scale_serves_the_heat_map_and_both_panes(window, lab, tmp_path):
@@ -147,7 +160,11 @@ def test_a_case_tables_scale_serves_the_heat_map_and_both_panes(window, lab, tmp
     part.model.find(Box(1000, 1000, 2, 2))
     window.settle()
     window.click(part.heat)
-    assert part.model.heat_map.cell == part.model.result.patches[0].tile_boxes[0].width == 512
+    assert (
+        part.matches.own_heat.heat_map.cell
+        == part.model.result.patches[0].tile_boxes[0].width
+        == 512
+    )
 
     window.click(part.gallery.cards[0])
     (pane,) = window.parts.panes.panes
@@ -155,7 +172,7 @@ def test_a_case_tables_scale_serves_the_heat_map_and_both_panes(window, lab, tmp
     assert pane.viewer.scene.camera.zoom == pytest.approx(window.viewer.scene.camera.zoom)
 
 
-def test_a_stored_collage_region_is_outlined_without_the_collage_part(window, lab):
+def test_a_stored_collage_region_is_outlined_and_can_be_cleared(window, lab, monkeypatch):
     with open_slide(lab.query) as slide:
         save_region(slide, [[(1024, 1024), (3072, 1024), (3072, 2048), (1024, 2048)]])
     part = open_search(window, lab.archive, lab.query)
@@ -164,28 +181,120 @@ def test_a_stored_collage_region_is_outlined_without_the_collage_part(window, la
     window.click(part.find_button)
     assert "Collage region" in window.viewer.layers and "region" in part.notes.text()
 
+    monkeypatch.setattr(similar_part, "confirm", lambda *_: True)
+    window.click(part.clear_region)
+    assert "Collage region" not in window.viewer.layers and names(part)
+    assert not part.model.result.collage_region and not part.clear_region.isVisible()
 
-def test_region_search_heat_map(window, lab):
+
+def on_marks(pane, x, y):
+    """The colour that the pane shows at a level-0 point, with what is painted over it."""
+    column, row = pane.view.to_screen((x, y)).round().astype(int)
+    return pixels_of(pane.surface)[row, column].astype(int)
+
+
+def test_every_way_to_ask(window, lab):
     part = open_search(window, lab.archive, lab.query)
-    centre = window.viewer.scene.camera.center
-    window.click(part.pick)
+    main, search = window.canvas.main, part.model
+    window.press(Qt.Key.Key_S)
+    assert part.pick.isChecked()
     window.drag((1500, 1200), (1800, 1400), (2100, 1700))
     window.settle()
-    assert part.model.query.region == pytest.approx(Box(1500, 1200, 600, 500), abs=12)
-    assert window.viewer.scene.camera.center == centre and window.viewer.scene.camera.mouse_pan
-    assert names(part) and "collage patches" in text_of(part)
+    assert search.query.region == pytest.approx(Box(1500, 1200, 600, 500), abs=12)
+    assert window.canvas.tools.current is window.canvas.tools.move
+    assert part.gallery.isVisible() and names(part)
 
-    plain = window.pixels()
-    window.click(part.heat)
-    heat = window.viewer.layers["Like tissue"]
-    inside = heat.get_value(window.canvas.shown.frame.to_world((1800, 1450)), world=True)
-    assert inside > np.median(heat.data) and np.abs(window.pixels() - plain.astype(int)).mean() > 2
+    loop = [(1500, 1200), (2300, 1200), (2300, 1900), (1900, 1900), (1550, 1250)]
+    window.click(part.pick)
+    window.drag(*loop)
+    window.settle()
+    (drawn,) = search.query.region
+    assert np.array(drawn[:5]) == pytest.approx(np.array(loop), abs=12)
+    assert on_marks(main, 2300, 1500) == pytest.approx((0, 184, 217), abs=70)
 
     window.click(part.pick)
     window.drag((2000, 1500))
     window.settle()
-    assert "Like tissue" not in window.viewer.layers
-    assert part.model.result.patches[0].box.width > 100
+    assert search.result.patches[0].box == pytest.approx((1872, 1372, 256, 256), abs=12)
+    window.click(part.back)
+    assert search.query.region == (drawn,)
+    window.press(Qt.Key.Key_Right, Qt.KeyboardModifier.AltModifier)
+    assert isinstance(search.query.region, Box) and not part.forward.isEnabled()
+
+    main.go_to(Box(1700, 1300, 500, 400))
+    main.orient(main.view.turned(30))
+    corners = main.view.corners
+    window.click(part.this_view)
+    assert np.array(search.query.region[0]) == pytest.approx(corners)
+
+    assert not part.annotation.isEnabled()
+    window.parts.annotations.in_use.add(Annotation(shapely.Polygon(loop)))
+    window.click(part.annotation)
+    assert set(search.query.region[0]) == set(loop)
+
+    window.click(part.clear)
+    assert not part.gallery.isVisible() and not window.parts.finding.marks.isVisible()
+
+
+def test_stepping_through_matches_mapping_and_refining(window, lab):
+    part = open_search(window, lab.archive, lab.query)
+    gallery, sides = part.gallery, window.parts.panes
+    part.model.find(Box(1700, 1300, 256, 256))
+    window.settle()
+    first, second, third = (card.match for card in gallery.cards[:3])
+    for card, path, box in (
+        (gallery.own, lab.query, first.pairs[0].query_box),
+        (gallery.cards[0], first.case.path, first.pairs[0].match_box),
+    ):
+        frame = card.frame
+        seen = pixels_of(card)[frame.top() : frame.bottom() + 1, frame.left() : frame.right() + 1]
+        with open_slide(path) as slide:
+            assert likeness(seen, slide.read(*box, downsample=box.width / len(seen))) > 0.8
+
+    for match in (first, second):
+        window.press(Qt.Key.Key_Period)
+        (pane,) = sides.panes
+        assert pane.slide.name == match.case.name
+        assert pane.view.centre == pytest.approx(centre(match.pairs[0].match_box), abs=1)
+        window.press(Qt.Key.Key_5, pane=pane)
+    assert pane.magnification == pytest.approx(20) and "Match 2 of 6" in text_of(part)
+
+    window.canvas.main.magnify(2)
+    window.settle()
+    plain = [pixels_of(each.surface).astype(int) for each in window.canvas.panes]
+    window.click(part.heat)
+    for each, before in zip(window.canvas.panes, plain, strict=True):
+        assert np.abs(pixels_of(each.surface) - before).max() > 25
+    column, row = window.on_screen(1828, 1428).astype(int)
+    change = np.abs(pixels_of(window.surface) - plain[0]).sum(axis=2)
+    assert change[row, column] > np.median(change[change > 0])
+    window.press(Qt.Key.Key_H)
+    assert np.array_equal(pixels_of(window.surface), plain[0]) and not part.heat.isChecked()
+
+    window.press(Qt.Key.Key_N)
+    assert part.model.query.unlike == (second.example,) and second.case.name not in names(part)
+    assert pane.slide.name == names(part)[1]
+    card = next(card for card in gallery.cards if card.match.case == third.case)
+    window.click(card, card.frame.center())
+    window.click(card.buttons[True])
+    (liked,) = (card for card in gallery.cards if card.buttons[True].isChecked())
+    assert liked.match.case == third.case and part.model.result.vote is None
+
+    window.click(part.like)
+    window.drag((2000, 1500))
+    window.settle()
+    assert [example.case_id for example in part.model.query.like] == [third.case.id, None]
+    assert not any(control.icon().isNull() for control in part.examples.buttons)
+    window.click(part.examples.buttons[-1])
+    assert not part.model.query.unlike and len(part.examples.buttons) == 2
+
+
+@given(st.floats(40, 400), st.floats(40, 400), st.floats(0, 6.3), st.floats(0.75, 1.2))
+def test_going_around_is_a_loop_and_any_way_across_is_a_box(width, height, start, turns):
+    angles = start + np.linspace(0, 2 * np.pi * turns, 40)
+    assert is_loop(np.column_stack([width * np.cos(angles), height * np.sin(angles)]))
+    along = np.linspace(0, 1, 40)
+    assert not is_loop(np.column_stack([width * along, height * along ** (0.1 + start)]))
 
 
 def test_a_pasted_image_is_a_query_and_a_moved_match_says_so(window, lab, tmp_path):
@@ -201,13 +310,16 @@ def test_a_pasted_image_is_a_query_and_a_moved_match_says_so(window, lab, tmp_pa
         QApplication.clipboard().setPixmap(pixmap(slide.read(1600, 1200, 700, 500)))
     window.click(part.paste)
     QApplication.clipboard().clear()
-    part.patient.setText("somebody")
+    part.patient.name.setText("somebody")
     window.type(part.calibration.field, "0.5")
-    assert part.patient.text() == part.model.query.patient == "somebody"
+    assert part.patient.name.text() == part.model.query.patient == "somebody"
     window.click(part.find_button)
     (card,) = part.gallery.cards
-    assert pixels_of(card.pairs[0]).std() > 10
+    assert pixels_of(card)[30:100, 20:100].std() > 10
+    assert "Offline" in card.corner and card.inset.marks[0].region == card.match.pairs[0].match_box
     window.click(card)
+    (pane,) = window.parts.panes.panes
+    assert "Offline" in pane.caption and window.pixels(pane.widget).std() > 10
     assert "moved or is offline" in text_of(part)
 
 
@@ -216,7 +328,7 @@ def test_a_part_on_its_own_agrees_with_the_dock_and_the_archive(window, lab, tmp
     shutil.copy(lab.archive, path)
     part = open_search(window, path, lab.slides / f"{lab.pattern}-0.tiff")
     alone = window.widget("Find similar")
-    window.type(part.patient, "somebody")
+    window.type(part.patient.name, "somebody")
     window.choose(part.options.form["only site"].native, 2)
     window.click(alone.find_button)
     assert (alone.model.query.patient, alone.model.query.where) == (
@@ -227,7 +339,7 @@ def test_a_part_on_its_own_agrees_with_the_dock_and_the_archive(window, lab, tmp
     window.click(alone.gallery.cards[0])
     sides = window.parts.panes
     assert sides.panes
-    part.archives.set_value(part.match_pane.case, "diagnosis", "revised")
+    part.archives.set_value(part.matches.match.case, "diagnosis", "revised")
     window.settle()
     assert not sides.panes
 
@@ -244,7 +356,7 @@ def test_a_search_never_lands_on_the_next_slide(window, lab):
     part.model.changed.connect(lambda: part.model.result and part.model.task.cancel())
     window.click(part.find_button)
     assert names(part) and part.model.result.vote is None
-    window.type(part.patient, "somebody")
+    window.type(part.patient.name, "somebody")
     assert not names(part)
 
     window.click(part.find_button, settle=False)

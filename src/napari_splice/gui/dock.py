@@ -17,7 +17,6 @@ from napari_splice.gui.models.archive import ArchiveModel
 from napari_splice.gui.models.collage import CollageModel
 from napari_splice.gui.models.latent_map import MapModel
 from napari_splice.gui.models.reconstruction import CompressionModel, ReconstructionModel
-from napari_splice.gui.models.search import SearchModel
 from napari_splice.gui.models.task import Task
 from napari_splice.gui.models.tray import TrayModel
 from napari_splice.gui.parts.annotations.annotating import Annotating
@@ -33,7 +32,7 @@ from napari_splice.gui.parts.latent_map.part import LatentMapPart
 from napari_splice.gui.parts.reconstruction.panes import ReconstructionPanes
 from napari_splice.gui.parts.reconstruction.part import ReconstructionPart
 from napari_splice.gui.parts.reconstruction.whole_slide import CopyPane, WholeSlideControls
-from napari_splice.gui.parts.similar.layers import MatchPane, SearchLayers
+from napari_splice.gui.parts.similar.feature import FindSimilar
 from napari_splice.gui.parts.similar.part import SimilarPart
 from napari_splice.gui.parts.slide import SlidePart
 from napari_splice.progress import Progress
@@ -55,14 +54,12 @@ class Parts(QObject):
         self.annotations = self.annotating.model
         self.archives = archives = ArchiveModel(current)
         self.collage_model = CollageModel(current)
-        self._search = SearchModel(current, archives)
         self._region, self._compression = ReconstructionModel(current), CompressionModel(self)
         self._map = MapModel(current, archives)
         self._picker = Picker(canvas)
         self._tissue = TissueEditor(canvas, self.collage_model)
         self._collage_layers = CollageLayers(canvas, self.panes, self.collage_model)
-        self._search_layers = SearchLayers(canvas, self._search)
-        self._match_pane = MatchPane(canvas, self.panes, archives)
+        self.finding = FindSimilar(canvas, self.panes, archives, self.annotations)
         self._region_panes = ReconstructionPanes(canvas, self.panes, self._region)
         self._copy_pane = CopyPane(canvas, self.panes, archives, self._compression)
         self._map_layers = MapLayers(canvas, self._map)
@@ -73,9 +70,12 @@ class Parts(QObject):
         self.opener.dropped_beside.connect(self.case.take_dropped)
         canvas.session.keep("collage", self.collage_model.save, self.collage_model.restore)
         private.defer_layer_controls(canvas.qt_viewer)
-        self._search.changed.connect(self._outline_searched_region)
+        self.finding.search.changed.connect(self._outline_searched_region)
+        archives.region_cleared.connect(self._tissue.region.clear)
+        archives.region_cleared.connect(self._tissue.mask.clear)
         self.opener.archive_given.connect(archives.open)
         canvas.ask_before_closing(archives.working, "Work on the archive is not finished.")
+        canvas.ask_before_closing(archives.tiling, "Tiles are still being indexed.")
         unsaved = "The slide being compressed will not be saved."
         canvas.ask_before_closing(self._compression.task, unsaved)
         # The first layer loads pint's units, which fails if two threads do so at once.
@@ -85,8 +85,8 @@ class Parts(QObject):
 
     def _outline_searched_region(self) -> None:
         """Its layer may have been deleted, or a colleague's region may come from the archive."""
-        if self._search.result is not None:
-            self._tissue.show_region(self._search.result.collage_region)
+        if (result := self.finding.search.result) is not None:
+            self._tissue.show_region(result.collage_region)
 
     def slide(self) -> SlidePart:
         listing = self.annotating.listing()
@@ -97,8 +97,7 @@ class Parts(QObject):
         return CollagePart(self.opener, self.canvas.notice, self.collage_model, *shown)
 
     def similar(self) -> SimilarPart:
-        shown = self._picker, self._search_layers, self._match_pane
-        return SimilarPart(self.opener, self.canvas.notice, self.archives, self._search, *shown)
+        return SimilarPart(self.opener, self.canvas.notice, self.finding)
 
     def reconstruction(self) -> ReconstructionPart:
         whole = WholeSlideControls(

@@ -16,7 +16,7 @@ CLOSENESS = {
     0: "far",
     None: "too few cases to say how close",
 }
-STEERED = "No vote: your examples steer these matches, and the archive's record cannot judge that."
+STEERED = "No vote: your examples steer these matches, so the archive's record does not apply."
 
 
 def verdict(decision: Decision, column: str) -> str:
@@ -26,7 +26,7 @@ def verdict(decision: Decision, column: str) -> str:
     if decision.look_alike:
         value, mistaken, patients = decision.look_alike
         return (
-            f"No vote: in this archive, evidence this strong misled for {mistaken} of the "
+            f"No vote: in this archive, evidence this strong was wrong for {mistaken} of the "
             f"{patients} patients with the {column} “{value}”."
         )
     match decision.withheld:
@@ -48,19 +48,21 @@ def verdict(decision: Decision, column: str) -> str:
             return f"No vote: all the cases searched have the same {column}."
         case "untested":
             return (
-                "No vote: too few cases like this to know how often such evidence is right. That "
-                f"takes over {FEWEST_SEARCHES} patients, and several with the leading {column}."
+                "No vote: too few cases like this are in the archive to tell how often such "
+                f"evidence is right. It needs over {FEWEST_SEARCHES} patients, several of them "
+                f"with the leading {column}."
             )
         case "weak":
             return "No vote: the evidence is too weak or too divided."
         case "remote":
             return (
-                f"No vote: the cases with the leading {column} are less like this than they "
-                "usually are like each other. This may be something that the archive lacks."
+                f"No vote: the cases with the leading {column} resemble this less than they "
+                "usually resemble each other. This may be something that the archive lacks."
             )
         case "unsure":
             return (
-                f"No vote: such evidence was right in {record}, too few to be sure of nine in ten."
+                f"No vote: such evidence was right in {record}. "
+                "That is too few to be sure that it is right nine times in ten."
             )
         case _:
             return f"No vote: such evidence was right in only {record}."
@@ -71,7 +73,7 @@ def paper_verdict(count: Vote, winner: str | None, backers: int) -> str:
     nearest = f"the {len(count.voters)} nearest labelled slides"
     tally = ", ".join(f"{value} {votes}" for value, votes in count.tally.items())
     if count.winner is None:
-        return f"No vote: nothing has {PAPER_VOTERS // 2 + 1} of {nearest} ({tally})."
+        return f"No vote: no {PAPER_VOTERS // 2 + 1} of {nearest} agree ({tally})."
     if winner is None:
         return f"No vote: too few of {nearest} are close."
     return (
@@ -105,7 +107,7 @@ def patient_note(patient: str | None, slides: int, *, indexed: bool) -> str:
         return f"{itself}. {none}" if indexed else none
     if indexed:
         return f"{itself}, with {counted(slides, 'other slide')} of patient {patient}."
-    return f"Left out: {counted(slides, 'slide')} of patient {patient}."
+    return f"The search leaves out {counted(slides, 'slide')} of patient {patient}."
 
 
 def filter_note(where: Mapping[str, str], slides: int) -> str:

@@ -19,6 +19,7 @@ from napari_splice.errors import SpliceError
 from napari_splice.files import cache_folder, writing
 from napari_splice.gui.models.current import CurrentSlide
 from napari_splice.gui.models.task import Task
+from napari_splice.location import canonical
 from napari_splice.progress import Progress
 from napari_splice.slide import Slide, open_slide
 from napari_splice.slide.finding import Paths
@@ -63,8 +64,12 @@ def _report(summary: str, done: LabelReport, offered: bool = True) -> Report:
 
 
 def _indexed(done: IndexReport) -> Report:
-    counts = f"{len(done.added):,} added, {len(done.unchanged):,} already there"
-    return _report(f"Slides: {counts}, {len(done.failed):,} failed.", done)
+    sentences = {
+        f"Added {counted(len(done.added), 'slide')}.": True,
+        f"The archive had {len(done.unchanged):,} already.": done.unchanged,
+        f"{counted(len(done.failed), 'slide')} could not be added.": done.failed,
+    }
+    return _report(" ".join(sentence for sentence, due in sentences.items() if due), done)
 
 
 class Contents(NamedTuple):
@@ -77,6 +82,8 @@ class Contents(NamedTuple):
     by_id: dict[int, Case]
     by_location: dict[str, list[Case]]
     """For each case, all the cases of its patient."""
+    indexes_tiles: bool
+    lacking_tiles: int
 
     @classmethod
     def of(cls, archive: Archive) -> "Contents":
@@ -87,7 +94,10 @@ class Contents(NamedTuple):
             theirs = patients[patient_key(case.patient) if case.patient else case.id]
             theirs.append(case)
             by_location[case.location] = theirs
-        return cls(cases, values, archive.recipe, {case.id: case for case in cases}, by_location)
+        by_id, tiles = {case.id: case for case in cases}, archive.indexes_tiles
+        return cls(
+            cases, values, archive.recipe, by_id, by_location, tiles, archive.lacking_tiles()
+        )
 
 
 class ArchiveModel(QObject):
@@ -107,15 +117,19 @@ class ArchiveModel(QObject):
         self.cases: list[Case] = []
         self.values: dict[str, list[str]] = {}
         self.recipe: Recipe | None = None
+        self.indexes_tiles, self.lacking_tiles = False, 0
         self._by_id: dict[int, Case] = {}
         self._by_location: dict[str, list[Case]] = {}
         self.report = Report()
         self.opening, self.working, self.loading = Task(self), Task(self), Task(self)
+        self.tiling = Task(self)
+        """Indexes every tile, while the slides are searched and their labels are changed."""
         self._warming, self._calibrating = Task(self), Task(self)
         self._current = current
         current.changed.connect(self._calibrate)
         self.changed.connect(self._calibrate)
         self.working.cancelled.connect(self._report_cancelled)
+        self.tiling.cancelled.connect(self._reload)
         self.working.changed.connect(self._reload_after_failure)
         with suppress(OSError, ValueError, KeyError):
             memory = json.loads(_memory().read_bytes())
@@ -150,7 +164,7 @@ class ArchiveModel(QObject):
 
     def patients_cases(self, slide: Slide) -> list[Case]:
         """The slide's own case and its patient's others; none if it is not in the archive."""
-        return self._by_location.get(str(slide.path), [])
+        return self._by_location.get(str(canonical(slide.path)), [])
 
     def start_atlas(self) -> None:
         """Open the starter archive, and add what it lacks of the Pathology Atlas's cases."""
@@ -173,9 +187,11 @@ class ArchiveModel(QObject):
         return partial(self.archive.open_case, case)
 
     def add(self, folder: Paths, table: Table | None, mpp: float | None) -> None:
-        self._change(
-            "Adding slides", lambda a, p: _indexed(a.add(folder, labels=table, mpp=mpp, progress=p))
-        )
+        def work(archive: Archive, progress: Progress) -> Report:
+            done = archive.add(folder, labels=table, mpp=mpp, defer_tiles=True, progress=progress)
+            return _indexed(done)
+
+        self._change("Adding slides", work, self.add_tiles)
 
     def add_slide(self, slide: Slide, values: Mapping[str, str]) -> None:
         given = slide.mpp if slide.calibration.origin == "given" else None
@@ -183,9 +199,36 @@ class ArchiveModel(QObject):
         def work(archive: Archive, progress: Progress) -> Report:
             # Its own handle, since the user may move on to the next slide meanwhile.
             with open_slide(slide.path, given) as own:
-                return _indexed(archive.add_slide(own, values, progress))
+                return _indexed(archive.add_slide(own, values, progress, defer_tiles=True))
 
-        self._change(f"Adding {slide.name}", work)
+        self._change(f"Adding {slide.name}", work, self.add_tiles)
+
+    def choose_tiles(self, wanted: bool) -> None:
+        """Index every tile from now on, beginning with the slides that lack them, or collages."""
+
+        def work(archive: Archive, _: Progress) -> Report:
+            archive.set_indexes_tiles(wanted)
+            return Report()
+
+        self.tiling.reset()
+        self._change("Saving", work, self.add_tiles)
+
+    def add_tiles(self) -> None:
+        if (archive := self.archive) is None:
+            return
+
+        def finish(done: IndexReport) -> None:
+            if done.failed:  # The report of the last change is still to be read and answered.
+                slides, report = counted(len(done.failed), "slide"), self.report
+                summary = f"{report.summary} The tiles of {slides} could not be indexed."
+                details = f"{in_groups(done.failed)}\n\n{report.details}"
+                self._tell(report._replace(summary=summary.strip(), details=details.strip()))
+            if done.tiled:
+                self._reload()
+
+        self.tiling.when_free(
+            lambda: self.tiling.start("Indexing every tile", archive.add_tiles, finish)
+        )
 
     def clear_region(self, slide: Slide) -> None:
         """Lift the slide's collage region, also if a colleague drew it."""
@@ -251,9 +294,9 @@ class ArchiveModel(QObject):
     def relink(self, folder: Path) -> None:
         def work(archive: Archive, progress: Progress) -> Report:
             done = archive.relink([folder], progress)
-            counts = (
-                f"Slides: {len(done.relinked):,} found again, {len(done.missing):,} still missing."
-            )
+            counts = f"Found {counted(len(done.relinked), 'slide')} again."
+            if done.missing:
+                counts += f" {counted(len(done.missing), 'slide')} could not be found."
             return Report(counts, "\n".join(case.location for case in done.missing))
 
         self._change("Looking for moved slides", work)
@@ -274,6 +317,7 @@ class ArchiveModel(QObject):
                 return Report(f"The archive keeps its encoder: {slides} failed.", in_groups(failed))
             return Report("Every slide was indexed again. The diagnoses are kept.")
 
+        self.tiling.reset()
         self._change("Indexing again", work)
 
     def _change(
@@ -322,6 +366,7 @@ class ArchiveModel(QObject):
 
         def adopt(found: tuple[Archive, Contents]) -> None:
             self.working.reset()
+            self.tiling.reset()
             self.loading.reset()
             self.archive = found[0]
             self._tell(Report())
@@ -333,7 +378,8 @@ class ArchiveModel(QObject):
         self.opening.start(stage, work, adopt)
 
     def _take(self, contents: Contents) -> None:
-        self.cases, self.values, self.recipe, self._by_id, self._by_location = contents
+        self.cases, self.values, self.recipe, self._by_id, self._by_location = contents[:5]
+        self.indexes_tiles, self.lacking_tiles = contents[5:]
         self.changed.emit()
 
     def _tell(self, report: Report) -> None:
@@ -349,7 +395,7 @@ class ArchiveModel(QObject):
             self._reload()
 
     def _report_cancelled(self) -> None:
-        self._finish(Report("Cancelled. Slides that were finished are kept."))
+        self._finish(Report("The work was cancelled. Slides that were finished are kept."))
 
 
 def _memory() -> Path:

@@ -16,6 +16,7 @@ from napari_splice.gui.parts.archive.adding import TABLE_SUFFIXES, AddingWindow,
 from napari_splice.gui.parts.archive.evaluation import EvaluationWindow
 from napari_splice.gui.parts.archive.history import HistoryWindow, SpellingsWindow
 from napari_splice.gui.parts.archive.table import CaseTable
+from napari_splice.gui.parts.archive.tiles import TileIndexing
 from napari_splice.gui.parts.part import Part
 from napari_splice.gui.widgets.controls import (
     WARNING_STYLE,
@@ -90,6 +91,7 @@ class ArchivePart(Part):
         self.add_this = toggle("Add this slide", self.this_slide.setVisible)
         self.bar, self.opening = TaskBar(model.working), TaskBar(model.opening)
         self.report, self.table = ReportView(model), CaseTable(model)
+        self.tiles = TileIndexing(model)
         self.table.doubleClicked.connect(self._open_case)
         self.filter = QLineEdit(placeholderText="Filter the cases", clearButtonEnabled=True)
         typed = timer(self, 150, lambda: self.table.rows.filter(self.filter.text()))
@@ -117,6 +119,7 @@ class ArchivePart(Part):
             Text("Double-click to open a slide or to correct a cell."),
             self.bar,  # Under the table, so that no row moves while the user corrects cells.
             self.report,
+            self.tiles,
             self._upkeep,
             grow=self.table,
         )

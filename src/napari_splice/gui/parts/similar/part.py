@@ -1,17 +1,23 @@
 """The Find similar part's controls."""
 
-from qtpy.QtWidgets import QCheckBox, QLineEdit
+from functools import partial
 
+from qtpy.QtWidgets import QCheckBox, QWidget
+
+from napari_splice.annotation.measuring import length_in_words
+from napari_splice.archive import SearchResult
 from napari_splice.evaluation import write_search_report
 from napari_splice.export import write_matches
 from napari_splice.gui.canvas.opening import SlideOpener
-from napari_splice.gui.canvas.picker import Picker
-from napari_splice.gui.models.archive import ArchiveModel, heading
-from napari_splice.gui.models.search import SearchModel
+from napari_splice.gui.canvas.tools import Tool
+from napari_splice.gui.models.archive import heading
 from napari_splice.gui.parts.part import Part
-from napari_splice.gui.parts.similar.gallery import Differential, Gallery
-from napari_splice.gui.parts.similar.layers import MatchPane, SearchLayers
-from napari_splice.gui.parts.similar.options import SearchOptions
+from napari_splice.gui.parts.similar.asking import HOW_TO_PICK
+from napari_splice.gui.parts.similar.differential import Differential
+from napari_splice.gui.parts.similar.examples import Examples
+from napari_splice.gui.parts.similar.feature import FindSimilar
+from napari_splice.gui.parts.similar.heat import HeatLegend
+from napari_splice.gui.parts.similar.options import PatientField, SearchOptions
 from napari_splice.gui.widgets.controls import (
     ACCENT,
     SMALL_STYLE,
@@ -23,116 +29,148 @@ from napari_splice.gui.widgets.controls import (
     row,
     toggle,
 )
-from napari_splice.gui.widgets.dialogs import choose_archive, choose_output
+from napari_splice.gui.widgets.dialogs import choose_archive, choose_output, confirm
 from napari_splice.gui.widgets.floating import Notice
 from napari_splice.gui.widgets.forms import CalibrationEntry
 from napari_splice.gui.widgets.task_bar import TaskBar
 from napari_splice.progress import Progress
 
 _SAVED_AS = {"One-page report": ".html", "Table, with patients and file names": ".csv"}
-_SPOT = 2  # Level-0 px. A search grows a click to the smallest region that it can judge.
+_ARMED_STYLE = f"QPushButton:checked {{ background: {ACCENT}; color: black; }}"
 
 
 class SimilarPart(Part):
-    def __init__(
-        self,
-        opener: SlideOpener,
-        notice: Notice,
-        archives: ArchiveModel,
-        model: SearchModel,
-        picker: Picker,
-        layers: SearchLayers,
-        match_pane: MatchPane,
-    ) -> None:
+    def __init__(self, opener: SlideOpener, notice: Notice, similar: FindSimilar) -> None:
         super().__init__(opener)
-        self.archives, self.model, self.match_pane = archives, model, match_pane
-        self._notice, self._picker, self._layers = notice, picker, layers
+        self.archives, self.model, self.matches = similar.archives, similar.search, similar.matches
+        self.gallery, self.match_pane = similar.gallery, similar.match_pane
+        self._notice, self._asking = notice, similar.asking
+        self._tool_buttons: dict[Tool, QWidget] = {}
+        self.examples = Examples(self._current, self.archives, self.model, similar.pictures)
+        self.lay_out_for_slide(
+            "to find cases like it",
+            *self._asking_controls(opener),
+            *self._refining_controls(),
+            *self._result_controls(),
+            spare := QWidget(),
+            grow=spare,
+        )
+        self.advice.layout().insertWidget(2, button("Paste a photomicrograph", opener.paste))
+        self.model.changed.connect(self._show_result)
+        self._asking.about_to_ask.connect(self._take_typing)
+        for signal in (
+            self.archives.changed,
+            self.archives.working.changed,
+            self.model.task.changed,
+            self.matches.listed,
+            self.matches.chosen,
+            self.matches.mapping_changed,
+            self._asking.tools.changed,
+            self._asking.annotations.selection_changed,
+        ):
+            signal.connect(self._refresh)
+        self._show_result()
+
+    def _asking_controls(self, opener: SlideOpener) -> list[QWidget]:
+        asking = self._asking
         self.no_archive = column(
             Text("Open your archive of diagnosed cases, or start one under Archive."),
             button("Open archive…", self._open_archive),
         )
         self.calibration = CalibrationEntry(self._current)
-        self.find_button = button("Find similar", self._find, "Search with the whole slide")
-        self.find_button.setStyleSheet(
-            f"QPushButton:enabled {{ background: {ACCENT}; color: black; font-weight: bold; }}"
-        )
-        self.pick = toggle("Search a region", self._pick, "Click a spot, or drag a box")
-        self.paste = button("Paste image", opener.paste, "A photomicrograph from the clipboard")
-        self.hint = Text()
         self.outdated = Text(
             "This archive was indexed in an older way. Index it again under Archive.",
             SMALL_STYLE + WARNING_STYLE,
         )
-        self.patient = QLineEdit(placeholderText="to leave out their own slides")
-        self.patient.editingFinished.connect(self._name_patient)
-        self.options = SearchOptions(archives, model)
-        self.bar, self.match_bar = TaskBar(self.model.task), TaskBar(self.match_pane.task)
-        self.heading, self.differential = Bold(), Differential()
-        self.verdict, self.notes = Text(), Text(style=SMALL_STYLE)
-        self.heat = QCheckBox("Map like tissue in this slide")
-        self.heat.setToolTip("Yellow is most alike, then green, then blue")
-        self.heat.clicked.connect(model.map_like_tissue)
-        self.linked = QCheckBox("Move both slides together")
-        self.linked.clicked.connect(self.match_pane.link)
-        self.save = button("Save this result…", self._save)
-        self.identify = QCheckBox("Name other patients and their files in the report")
-        self._saving = column(self.save, self.identify)
-        self.gallery = Gallery()
-        self.gallery.chosen.connect(self.match_pane.open)
-        self.lay_out_for_slide(
-            "to find cases like it",
+        self.pick = self._tool_button("Spot or outline", asking.tool, f"{HOW_TO_PICK} (key S)")
+        self.this_view = button("This view", asking.with_view, "Search with the tissue on screen")
+        self.annotation = button("Annotation", asking.with_annotation, "Select an annotation first")
+        self.find_button = button("Whole slide", asking.ask, "Search with the slide's collage")
+        self.paste = button("Paste image", opener.paste, "Open the photomicrograph that you copied")
+        self.patient = PatientField(self._current, self.model)
+        self.options = SearchOptions(self.archives, self.model)
+        self.hint = Text()
+        return [
             self.no_archive,
             TaskBar(self.archives.opening),
             self.calibration,
             self.outdated,
-            row(self.find_button, self.pick, self.paste),
-            row("Patient", self.patient),
+            Bold("Search with"),
+            row(self.pick, self.this_view, self.annotation),
+            row(self.find_button, self.paste),
+            self.patient,
             self.options,
             self.hint,
+        ]
+
+    def _refining_controls(self) -> list[QWidget]:
+        model, matches, tools = self.model, self.matches, self._asking.example_tools
+        self.back = button("◀ Back", partial(model.go, -1), "The search before (Alt+Left)")
+        self.forward = button("Forward ▶", partial(model.go, 1), "The search after (Alt+Right)")
+        self.clear = button("Close", model.clear, "Put this search away. Back brings it again.")
+        title = Bold("This search")
+        self._history = row(title, self.back, self.forward, self.clear, grow=title)
+        self._history.layout().setContentsMargins(0, 8, 0, 0)
+        self.like = self._tool_button("More like…", tools[True], "Show an example on your slide")
+        self.unlike = self._tool_button("Not like…", tools[False], "Show one on your slide")
+        self.heat, self.legend = QCheckBox("Map like tissue"), HeatLegend()
+        self.heat.setToolTip("Colour your slide and the open match by likeness (key H)")
+        self.heat.clicked.connect(matches.map_like_tissue)
+        self._heat = row(self.heat, self.legend, grow=self.legend)
+        self._refining = column(row(self.like, self.unlike), self.examples, self._heat)
+        self.previous = button("◀", partial(matches.step, -1), "The previous match (comma key)")
+        self.next = button("▶", partial(matches.step, 1), "The next match (full stop key)")
+        self.place = button(
+            "", matches.next_place, "Go to the next place that matched in this slide"
+        )
+        self.position = Text()
+        self._stepping = row(
+            self.position, self.place, self.previous, self.next, grow=self.position
+        )
+        return [self._history, self._refining, self._stepping]
+
+    def _result_controls(self) -> list[QWidget]:
+        self.bar, self.match_bar = TaskBar(self.model.task), TaskBar(self.match_pane.task)
+        self.heading, self.differential = Bold(), Differential()
+        self.verdict, self.notes = Text(), Text(style=SMALL_STYLE)
+        self.save = button("Save this result…", self._save)
+        self.identify = QCheckBox("Name other patients and their files in the report")
+        self.clear_region = button("Clear that region…", self._clear_region)
+        self._saving = column(self.save, self.identify)
+        self.heading.setContentsMargins(0, 8, 0, 0)
+        return [
             self.bar,
             self.heading,
             self.differential,
             self.verdict,
             self.notes,
-            self.heat,
-            TaskBar(self.model.mapping),
-            self.linked,
-            self.match_bar,
-            self.gallery,
+            self.clear_region,
+            TaskBar(self.archives.working),
             self._saving,
-            grow=self.gallery,
-        )
-        self.advice.layout().insertWidget(2, button("Paste a photomicrograph", opener.paste))
-        self.model.changed.connect(self._show_result)
-        self._current.leaving.connect(self._name_patient)
-        self._current.changed.connect(self._show_patient)
-        self._show_patient()
-        self.match_pane.changed.connect(self._mark_open_match)
-        for signal in (
-            self.archives.changed,
-            self.model.task.changed,
-            self._picker.changed,
-            self._layers.heat.changed,
-            self.model.mapping.changed,
-        ):
-            signal.connect(self._refresh)
-        self._show_result()
+            self.match_bar,
+            TaskBar(self.matches.own_heat.task),
+            TaskBar(self.matches.match_heat.task),
+        ]
 
-    def _find(self) -> None:
-        self._picker.stop()
-        self._take_typing()
-        self.model.find()
-
-    def _pick(self, wanted: bool) -> None:
-        self._take_typing()
-        if wanted:
-            self._picker.pick(self.model.find, _SPOT)
-        else:
-            self._picker.stop()
+    def _tool_button(self, text: str, tool: Tool, tip: str) -> QWidget:
+        control = toggle(text, lambda on: self._asking.tools.use(tool if on else None), tip)
+        control.setStyleSheet(_ARMED_STYLE)
+        self._tool_buttons[tool] = control
+        return control
 
     def _open_archive(self) -> None:
         if path := choose_archive(self):
             self.archives.open(path)
+
+    def _clear_region(self) -> None:
+        slide = self._current.slide
+        assert slide is not None
+        question = (
+            f"Make the collage of {slide.name} from all its tissue? If the slide is in the "
+            "archive, it is indexed again, for your colleagues too."
+        )
+        if confirm(self, question):
+            self.archives.clear_region(slide)
 
     def _save(self) -> None:
         slide, result, archive = self._current.slide, self.model.result, self.archives.archive
@@ -153,50 +191,63 @@ class SimilarPart(Part):
 
     def _take_typing(self) -> None:
         """On macOS a click on a button does not end the editing of a field."""
-        self._name_patient()
+        self.patient.apply()
         self.options.apply()
 
-    def _name_patient(self) -> None:
-        self.model.refine(patient=self.patient.text().strip())
-
-    def _show_patient(self) -> None:
-        self._named = self.model.query.patient
-        self.patient.setText(self._named or "")
-
     def _show_result(self) -> None:
-        result, query = self.model.result, self.model.query
+        result, voted = self.model.result, self.model.options.column
         self.verdict.setText(result.verdict if result else "")
-        self.notes.setText(" ".join([*result.notes, "For research only."]) if result else "")
         self.verdict.restyle("font-weight: bold;" if result and result.vote else "")
-        title = "Differential" if query.column == "diagnosis" else heading(query.column)
+        self.notes.setText(_notes(result) if result else "")
+        title = "Differential" if voted == "diagnosis" else heading(voted)
         self.heading.setText(title if result and result.differential else "")
         self.differential.fill(result)
-        self.gallery.fill(result)
-        if query.patient != self._named:
-            self._show_patient()
-        known = result.patient if result else None
-        self.patient.setPlaceholderText(known or "to leave out their own slides")
-        self._mark_open_match()
         self._refresh()
 
-    def _mark_open_match(self) -> None:
-        self.gallery.mark(self.match_pane.case)
-        self.linked.setVisible(self.match_pane.case is not None)
-        self.linked.setChecked(self.match_pane.linked)
-
     def _refresh(self) -> None:
-        ready, result = self.archives.archive is not None, self.model.result
-        picking = self._picker.receiver == self.model.find
-        self.no_archive.setVisible(not ready)
-        self.outdated.setVisible(bool(self.archives.recipe and self.archives.recipe.outdated))
-        for control in (self.find_button, self.pick):
-            control.setEnabled(ready and not self._current.needs_calibration)
-        self.pick.setChecked(picking)
-        if picking:
-            self.hint.setText("Click a spot on the slide, or drag a box around the region.")
+        model, archives, current = self.model, self.archives, self._asking.tools.current
+        ready, asked = not self._asking.obstacle, model.question is not None
+        self.no_archive.setVisible(archives.archive is None)
+        self.outdated.setVisible(bool(archives.recipe and archives.recipe.outdated))
+        for control in (self.pick, self.this_view, self.find_button):
+            control.setEnabled(ready)
+        self.annotation.setEnabled(ready and bool(self._asking.annotations.selected_region()))
+        for tool, control in self._tool_buttons.items():
+            control.setChecked(tool is current)
+        if current in self._tool_buttons:
+            self.hint.setText(current.hint)
         else:
-            waiting = ready and result is None and not self.model.task.running
-            self.hint.setText(f"Searches {self.archives.summary}." if waiting else "")
-        self._saving.setVisible(result is not None and result.complete)
-        self.heat.setVisible(result is not None and self.model.query.region is not None)
-        self.heat.setChecked(self.model.mapping.running or self._layers.heat.visible)
+            waiting = archives.archive is not None and not asked
+            self.hint.setText(f"This searches {archives.summary}." if waiting else "")
+        self._history.setVisible(len(model.history.steps) > 1)
+        self.back.setEnabled(model.history.can_go(-1))
+        self.forward.setEnabled(model.history.can_go(1))
+        self.clear.setEnabled(asked)
+        self._refining.setVisible(asked)
+        self._heat.setVisible(self.matches.can_map)
+        self.heat.setChecked(self.matches.mapping)
+        self.legend.setVisible(self.matches.mapping)
+        self.clear_region.setVisible(bool(model.result and len(model.result.collage_region)))
+        self.clear_region.setEnabled(archives.idle)
+        self._saving.setVisible(model.result is not None and model.result.complete)
+        self._show_position()
+
+    def _show_position(self) -> None:
+        matches, count = self.matches, len(self.matches.matches)
+        position, places = matches.position, len(matches.match.pairs) if matches.match else 0
+        self._stepping.setVisible(self.model.question is not None)
+        if position is None:
+            self.position.setText("Click a match to open it." if count else " ")
+        else:
+            self.position.setText(f"Match {position + 1} of {count}")
+        self.previous.setEnabled(bool(position))
+        self.next.setEnabled(count > (0 if position is None else position + 1))
+        self.place.setVisible(places > 1)
+        self.place.setText(f"Place {matches.place + 1} of {places}")
+
+
+def _notes(result: SearchResult) -> str:
+    scale = (
+        result.scale_um and f"Fields {length_in_words(result.scale_um, 'µm')} across were compared."
+    )
+    return " ".join(filter(None, [scale, *result.notes, "This is for research only."]))
