@@ -3,7 +3,7 @@ import os
 import numpy as np
 import pytest
 
-from napari_splice.cache import DiskCache, MemoryCache
+from napari_splice.cache import DiskCache, MemoryCache, PieceCache
 
 pytestmark = pytest.mark.usefixtures("fresh_home")
 
@@ -36,3 +36,34 @@ def test_arrays_come_back_unless_damaged():
     assert cache.load(("slide", 1))["cells"].tolist() == [3, 4]
     cache.save_bytes(("slide", 1), cache.load_bytes(("slide", 1))[:-30])
     assert cache.load(("slide", 1)) is None
+
+
+@pytest.fixture
+def pieces(fresh_home):
+    cache = PieceCache("pieces", 50_000)
+    yield cache
+    cache.close()
+
+
+def test_only_the_latest_pieces_are_kept(pieces, fresh_home):
+    names = list(map(str, range(400)))
+    for name in names:
+        pieces.save("one", {name: name.encode().ljust(5000)})
+    assert pieces.among("one", names) == set(names[-10:])
+    assert pieces.load("one", ["0", "399"]) == {"399": b"399".ljust(5000)}
+    assert pieces.load("other", names) == {}
+    pieces.close()
+    assert sum(path.stat().st_size for path in fresh_home.rglob("*.sqlite")) < 150_000
+
+
+def test_damaged_pieces_are_never_given(pieces, fresh_home):
+    pieces.save("one", {"a": b"tissue", "b": b"glass"})
+    pieces.close()
+    (path,) = fresh_home.rglob("*.sqlite")
+    path.write_bytes(path.read_bytes().replace(b"tissue", b"tissuf"))
+    assert pieces.load("one", ["a", "b"]) == {"b": b"glass"}
+    pieces.close()
+    path.write_bytes(b"no database" * 100)
+    assert pieces.load("one", ["b"]) == {}
+    pieces.save("one", {"b": b"glass"})
+    assert pieces.load("one", ["b"]) == {"b": b"glass"}

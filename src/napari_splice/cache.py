@@ -158,19 +158,10 @@ class PieceCache:
     all bytes stored up to it, by which the oldest are found at once.
     """
 
-    _SCHEMA = """
-        PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF;
-        CREATE TABLE IF NOT EXISTS pieces (
-            position INTEGER PRIMARY KEY, owner TEXT, name TEXT, checksum INTEGER, data BLOB,
-            UNIQUE (owner, name)
-        )
-    """
-    _CHOSEN = "FROM pieces WHERE owner = ? AND name IN (SELECT value FROM json_each(?))"
-
     def __init__(self, name: str, capacity: int) -> None:
-        self.name, self.capacity = name, capacity
-        self._lock = threading.Lock()
-        self._open: tuple[Path, sqlite3.Connection] | None = None
+        self.capacity = capacity
+        # A view must not wait while the last one is being stored.
+        self._reader, self._writer = _Pieces(name), _Pieces(name)
         atexit.register(self.close)
 
     def among(self, owner: str, names: Iterable[str]) -> set[str]:
@@ -189,45 +180,62 @@ class PieceCache:
             for name, data in pieces.items()
         ]
 
-        def write(database: sqlite3.Connection) -> list[Any]:
-            with database:
-                database.executemany(f"REPLACE INTO pieces VALUES ({last} + ?, ?, ?, ?, ?)", rows)
-                database.execute(f"DELETE FROM pieces WHERE position < {last} - ?", [self.capacity])
-            return []
+        def write(database: sqlite3.Connection) -> Iterable[Any]:
+            database.executemany(f"REPLACE INTO pieces VALUES ({last} + ?, ?, ?, ?, ?)", rows)
+            return database.execute(f"DELETE FROM pieces WHERE position < {last} - {self.capacity}")
 
-        self._use(write)
+        self._writer.use(write)
+
+    def close(self) -> None:
+        for pieces in (self._reader, self._writer):
+            with pieces.lock:
+                pieces.close()
+
+    def _select(self, columns: str, owner: str, names: Iterable[str]) -> list[Any]:
+        query = f"SELECT {columns} FROM pieces WHERE owner = ? AND name IN "
+        query += "(SELECT value FROM json_each(?))"
+        return self._reader.use(lambda it: it.execute(query, (owner, json.dumps(list(names)))))
+
+
+class _Pieces:
+    """A connection to the table of pieces, which is opened when it is needed."""
+
+    _SCHEMA = """
+        PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL;
+        CREATE TABLE IF NOT EXISTS pieces (
+            position INTEGER PRIMARY KEY, owner TEXT, name TEXT, checksum INTEGER, data BLOB,
+            UNIQUE (owner, name)
+        )
+    """
+
+    def __init__(self, name: str) -> None:
+        self.lock = threading.Lock()
+        self._name = name
+        self._open: tuple[Path, sqlite3.Connection] | None = None
+
+    def use(self, work: Callable[[sqlite3.Connection], Iterable[Any]]) -> list[Any]:
+        """The rows of one transaction; none if it fails."""
+        folder = cache_folder(self._name)
+        with self.lock:
+            try:
+                if self._open is None or self._open[0] != folder:
+                    self.close()
+                    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+                    path = folder / "pieces.sqlite"
+                    self._open = folder, sqlite3.connect(path, 1, check_same_thread=False)
+                    self._open[1].executescript(self._SCHEMA)
+                with self._open[1] as database:
+                    return list(work(database))
+            except (OSError, sqlite3.Error) as error:
+                self.close()
+                if type(error) is sqlite3.DatabaseError:  # Damaged, rather than busy or full.
+                    shutil.rmtree(folder, ignore_errors=True)
+                return []
 
     def close(self) -> None:
         if self._open is not None:
-            with self._lock:
-                self._close()
-
-    def _close(self) -> None:
-        if self._open is not None:
             self._open[1].close()
             self._open = None
-
-    def _select(self, columns: str, owner: str, names: Iterable[str]) -> list[Any]:
-        chosen = owner, json.dumps(list(names))
-        return self._use(
-            lambda it: it.execute(f"SELECT {columns} {self._CHOSEN}", chosen).fetchall()
-        )
-
-    def _use(self, work: Callable[[sqlite3.Connection], list[Any]]) -> list[Any]:
-        path = cache_folder(self.name) / "pieces.sqlite"
-        with self._lock:
-            try:
-                if self._open is None or self._open[0] != path:
-                    self._close()
-                    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-                    self._open = path, sqlite3.connect(path, timeout=1, check_same_thread=False)
-                    self._open[1].executescript(self._SCHEMA)
-                return work(self._open[1])
-            except (OSError, sqlite3.Error) as error:
-                self._close()
-                if type(error) is sqlite3.DatabaseError:  # Damaged, rather than busy or full.
-                    shutil.rmtree(path.parent, ignore_errors=True)
-                return []
 
 
 def _checksum(owner: str, name: str, data: bytes | None) -> int:

@@ -14,7 +14,7 @@ from napari_splice.embedding.encoders.base import Rgb
 from napari_splice.embedding.tiles import spread
 from napari_splice.patching import tissue_mask
 from napari_splice.progress import Progress, silent
-from napari_splice.slide import Slide
+from napari_splice.slide import Box, Slide
 
 # Archives hold vectors made with these numbers: changing one needs a new `Recipe.colour`.
 # The reference is the median of the H&E slides from an Aperio scanner in the Pathology Atlas.
@@ -96,9 +96,12 @@ def _fit_slide(slide: Slide, mpp: float, progress: Progress) -> ColourMap:
     # An overview mixes the two stains, so look where nuclei can be told from cytoplasm.
     size, places = round(_SAMPLE_SIDE * _SAMPLE_MPP / mpp), np.argwhere(tissue)
     samples: list[Rgb] = []
-    for y, x in (places[spread(len(places))[:_SAMPLES]] + 0.5) * downsample - size / 2:
+    corners = (places[spread(len(places))[:_SAMPLES]] + 0.5) * downsample - size / 2
+    boxes = [Box(round(x), round(y), size, size) for y, x in corners]
+    slide.prefetch(boxes, _SAMPLE_MPP / mpp)
+    for box in boxes:
         progress("Measuring the stain", len(samples), _SAMPLES)
-        samples.append(slide.read(round(x), round(y), size, size, mpp=_SAMPLE_MPP))
+        samples.append(slide.read(*box, mpp=_SAMPLE_MPP))
     return fit_colour(np.stack(samples), white)
 
 

@@ -64,6 +64,7 @@ class Downloads(Generic[_Name]):
         wanted = self.lacking(names)
         with _LOCK:
             self._enqueue(wanted, spared=0)
+        self._add_worker()
 
     def get(self, names: Sequence[_Name]) -> list[bytes]:
         with _LOCK:
@@ -79,6 +80,8 @@ class Downloads(Generic[_Name]):
             lacking = [name for name in names if found[name] is None]
             self._enqueue(lacking, spared=1)
             requests = dict.fromkeys(self._requests[name] for name in lacking)
+        if len(requests) > 1:
+            self._add_worker()
         for request in requests:
             self._run(request)  # Now, rather than in its turn.
             found |= request.pieces.result()
@@ -105,10 +108,15 @@ class Downloads(Generic[_Name]):
         requests = [_Request(group) for group in groups]
         self._requests |= {name: request for request in requests for name in request.names}
         self._queue.extendleft(reversed(requests[spared:]))
-        for _ in range(min(len(requests) - spared, _WORKERS - self._workers)):
+
+    def _add_worker(self) -> None:
+        """Each starts the next, since starting twenty would hold up the caller."""
+        with _LOCK:
+            if not self._queue or self._workers == _WORKERS:
+                return
             self._workers += 1
-            # A server that hangs must not keep the program from ending.
-            threading.Thread(target=self._work, name="downloads", daemon=True).start()
+        # A server that hangs must not keep the program from ending.
+        threading.Thread(target=self._work, name="downloads", daemon=True).start()
 
     def _work(self) -> None:
         while True:
@@ -117,6 +125,7 @@ class Downloads(Generic[_Name]):
                     self._workers -= 1
                     return
                 request = self._queue.popleft()
+            self._add_worker()
             self._run(request)
 
     def _run(self, request: _Request[_Name]) -> None:

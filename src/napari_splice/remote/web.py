@@ -18,6 +18,7 @@ from urllib.parse import unquote, urlsplit
 import certifi
 import requests
 import urllib3
+from cachetools import TTLCache, cached
 from requests import PreparedRequest, Response
 from requests.adapters import HTTPAdapter
 
@@ -113,6 +114,12 @@ class Session(requests.Session):
         for scheme in ("http://", "https://"):
             self.mount(scheme, _ADAPTER)
 
+    def merge_environment_settings(
+        self, url: Any, proxies: Any, stream: Any, verify: Any, cert: Any
+    ) -> Any:
+        """Looking for a proxy takes as long as the rest of a request, so the answer is kept."""
+        return _environment("{}://{}".format(*urlsplit(url))) | {"stream": stream}
+
     def rebuild_auth(self, prepared_request: PreparedRequest, response: Response) -> None:
         """Called for each redirection."""
         if response.url.startswith("https:") and str(prepared_request.url).startswith("http:"):
@@ -122,6 +129,11 @@ class Session(requests.Session):
 
 
 _SESSION = Session()
+
+
+@cached(TTLCache(64, ttl=30), lock=threading.Lock())
+def _environment(origin: str) -> Any:
+    return requests.Session.merge_environment_settings(_SESSION, origin, {}, None, None, None)
 
 
 def timeouts() -> tuple[float, float]:

@@ -3,7 +3,7 @@
 import asyncio
 import json
 import uuid
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -11,18 +11,13 @@ import dask.array as da
 import numpy as np
 import zarr
 from numpy.typing import DTypeLike, NDArray
-from zarr.abc.store import (
-    ByteRequest,
-    OffsetByteRequest,
-    RangeByteRequest,
-    Store,
-    SuffixByteRequest,
-)
+from zarr.abc.store import ByteRequest
 from zarr.core.buffer import Buffer, BufferPrototype
 
 from napari_splice.slide.box import Box
 from napari_splice.slide.limits import refuse_huge_read
 from napari_splice.slide.pyramid import BLOCK, Pyramid
+from napari_splice.slide.read_only_store import ReadOnlyStore, as_slice
 from napari_splice.slide.zarr_documents import array_document, group_document
 from napari_splice.threads import POOL
 
@@ -99,12 +94,8 @@ def _unique_name() -> str:
     return f"slide-{uuid.uuid4().hex}"
 
 
-class PyramidStore(Store):
+class PyramidStore(ReadOnlyStore):
     """A Zarr 3 group whose array `k` is level k. Chunks are decoded when they are asked for."""
-
-    supports_writes = False
-    supports_deletes = False
-    supports_listing = True
 
     def __init__(self, pyramid: Pyramid, sizes: list[tuple[int, int]]) -> None:
         super().__init__(read_only=True)
@@ -119,8 +110,8 @@ class PyramidStore(Store):
                 [height, width, 3], [*self._chunks[index][::-1], 3], "uint8", pyramid.background
             )
 
-    def __eq__(self, other: object) -> bool:
-        return other is self
+    def listed(self) -> Iterable[str]:
+        return self._documents
 
     def _chunk(self, key: str) -> tuple[int, Box] | None:
         match key.split("/"):
@@ -134,50 +125,15 @@ class PyramidStore(Store):
     ) -> Buffer | None:
         if key in self._documents:
             document = json.dumps(self._documents[key]).encode()
-            return prototype.buffer.from_bytes(document[_span(byte_range)])
+            return prototype.buffer.from_bytes(document[as_slice(byte_range)])
         chunk = self._chunk(key)
         if chunk is None:
             return None
         pixels = await asyncio.wrap_future(POOL.submit(self._pyramid.region, *chunk))
-        return prototype.buffer.from_array_like(pixels.reshape(-1)[_span(byte_range)])
-
-    async def get_partial_values(
-        self, prototype: BufferPrototype, key_ranges: Iterable[tuple[str, ByteRequest | None]]
-    ) -> list[Buffer | None]:
-        return [await self.get(key, prototype, byte_range) for key, byte_range in key_ranges]
+        return prototype.buffer.from_array_like(pixels.reshape(-1)[as_slice(byte_range)])
 
     async def exists(self, key: str) -> bool:
         return key in self._documents or self._chunk(key) is not None
-
-    async def set(self, key: str, value: Buffer) -> None:
-        self._check_writable()
-
-    async def delete(self, key: str) -> None:
-        self._check_writable()
-
-    async def list_prefix(self, prefix: str) -> AsyncIterator[str]:
-        for key in self._documents:
-            if key.startswith(prefix):
-                yield key
-
-    async def list_dir(self, prefix: str) -> AsyncIterator[str]:
-        keys = [key.removeprefix(prefix).lstrip("/") async for key in self.list_prefix(prefix)]
-        for name in dict.fromkeys(key.split("/")[0] for key in keys):
-            yield name
-
-    def list(self) -> AsyncIterator[str]:
-        return self.list_prefix("")
-
-
-def _span(request: ByteRequest | None) -> slice:
-    match request:
-        case RangeByteRequest(start, end):
-            return slice(start, end)
-        case OffsetByteRequest(offset):
-            return slice(offset, None)
-        case SuffixByteRequest(suffix):
-            return slice(-suffix, None if suffix else 0)
-    return slice(None)
 
 
 def _whole_tiles(tile: int) -> int:

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from napari_splice.errors import SlideError
 from napari_splice.location import Location, Url
 from napari_splice.remote import Unavailable
 from napari_splice.remote.dicom_web import is_dicom_web
@@ -30,6 +31,10 @@ def _main_path(path: Path) -> Path:
         for name in ZARR_DOCUMENTS:
             if (path / name).exists():
                 return path / name
+        if path.suffix.lower() == ".zarr":
+            raise SlideError(
+                f"{path} lacks zarr.json or .zattrs. Copy it again, with hidden files."
+            )
         if len(deep_zooms := list(path.glob("*.dzi"))) == 1:
             return deep_zooms[0]
     return dicom.main_file(path)

@@ -26,6 +26,8 @@ class RemoteFile(SlideFile):
         version = (str(url), self.size, first.version, start) if first.version else None
         self._blocks: Downloads[int] = Downloads(version, self._fetch, _runs)
         self._blocks.keep(dict(enumerate(_in_blocks(first.data))))
+        # The directory of a zip file is at its end, and so are those of a TIFF's small levels.
+        self.prefetch([(self.size - 4 * _AHEAD, 4 * _AHEAD)])
 
     def _read(self, offset: int, count: int) -> bytes:
         data = b"".join(self._blocks.get(self._covering(offset, count)))

@@ -16,7 +16,7 @@ from napari_splice.slide.source import Source
 from napari_splice.slide.suffixes import why_unreadable
 
 # In the order in which they are asked. A MIRAX file is also a JPEG, and many vendors' are TIFFs.
-_READERS = ("vaez", "deep_zoom", "dicom", "olympus", "vendor", "tiff", "image")
+_READERS = ("vaez", "deep_zoom", "ome_zarr", "dicom", "olympus", "vendor", "tiff", "image")
 
 
 def open_source(path: Location) -> Source:
