@@ -154,3 +154,27 @@ def test_no_calibration_and_no_tissue_each_get_a_sentence(window, tmp_path):
     window.type(part.calibration.field, "0.5")
     assert "No tissue was found on & glass.png" in text_of(part)
     assert "does not state its scale" not in text_of(part) and len(window.viewer.layers) == 1
+
+
+def test_the_next_slide_takes_over_the_layers_but_no_strokes(window, lab):
+    part = window.part("collage")
+    window.drop(lab.query)
+    layers, box = list(window.viewer.layers), part.model.collage.boxes[0]
+    window.click(part.tools["erase"])
+    assert not window.canvas.tools.buttons[window.canvas.tools.move].isChecked()
+    window.drag(middle(box), np.add(middle(box), 8))
+    window.parts.opener.open([min(lab.slides.iterdir())])
+    window.wait(700)
+    slide, mask = window.canvas.shown.slide, part.editor.mask.layer
+    assert list(window.viewer.layers) == layers and part.editor.tool is None
+    mask.undo()
+    assert np.array_equal(mask.data == 1, survey(slide).tissue.mask)
+    assert not corrections_digest(slide)
+
+    mask.visible, part.layers.passes.layer.visible = False, True
+    part.layers.passes.layer.opacity = 1
+    box = part.model.collage.boxes[0]
+    assert window.colour_at(*middle(box)) == pytest.approx(
+        QColor(pass_colour(0)).getRgb()[:3], abs=2
+    )
+    assert window.colour_at(box.x, box.y + box.height / 2).max() < 110

@@ -131,6 +131,7 @@ class Canvas(QObject):
     def house(self, pane: Pane) -> None:
         """Make a pane part of the window, unseen until it is arranged."""
         pane.widget.setParent(self.window.centralWidget())
+        pane.widget.hide()
 
     def arrange(self, beside: Sequence[Pane]) -> None:
         """Show these panes beside the main one: up to three in a row, and four in a square."""

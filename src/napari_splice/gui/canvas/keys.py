@@ -1,6 +1,7 @@
 """Keys that work alike in every pane, and wherever else no control has a use for them."""
 
 from collections.abc import Callable
+from weakref import WeakSet
 
 from qtpy.QtCore import QEvent, QKeyCombination, QObject, Qt
 from qtpy.QtGui import QKeyEvent, QKeySequence
@@ -9,6 +10,7 @@ from qtpy.QtWidgets import QWidget
 from napari_splice.gui.canvas.pane import Pane
 
 Action = Callable[[Pane], object]
+_EDITING = (Qt.Key.Key_Delete, Qt.Key.Key_Backspace, Qt.Key.Key_Return, Qt.Key.Key_Enter)
 
 
 class Keys(QObject):
@@ -19,6 +21,7 @@ class Keys(QObject):
         self.ask_first: Callable[[QKeyEvent], bool] = lambda _: False
         self.space_held = False
         self._active = active
+        self._not_editing: WeakSet[QObject] = WeakSet()
         self._actions: dict[QKeySequence, Action] = {}
 
     def bind(self, key: str, action: Action, meaning: str) -> None:
@@ -27,8 +30,13 @@ class Keys(QObject):
         if key not in self.meanings.setdefault(meaning, []):
             self.meanings[meaning].append(key)
 
-    def watch(self, widget: QWidget) -> None:
-        """Take the keys that reach `widget`, also from children that did not use them."""
+    def watch(self, widget: QWidget, *, editing: bool = True) -> None:
+        """Take the keys that reach `widget`, also from children that did not use them.
+
+        Without `editing`, Delete, Enter and those with Ctrl are meant for something else there.
+        """
+        if not editing:
+            self._not_editing.add(widget)
         widget.installEventFilter(self)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
@@ -36,6 +44,9 @@ class Keys(QObject):
         if kind == QEvent.Type.FocusOut:
             self.space_held = False
         if kind not in (QEvent.Type.KeyPress, QEvent.Type.KeyRelease):
+            return False
+        control = event.modifiers() & Qt.KeyboardModifier.ControlModifier
+        if watched in self._not_editing and (control or event.key() in _EDITING):
             return False
         if event.key() == Qt.Key.Key_Space and not event.isAutoRepeat():
             self.space_held = kind == QEvent.Type.KeyPress

@@ -200,10 +200,8 @@ def _may_be_folder(path: Location) -> bool:
 
 
 def _is_ours(name: str) -> bool:
-    if is_url(name):
+    if is_url(name) or (path := Path(name)).is_dir():
         return True
-    if (path := Path(name)).is_dir():
-        return path.suffix.lower() != ".zarr"
     return path.is_file() and path.suffix.lower() in (*SLIDE_SUFFIXES, _ARCHIVE)
 
 

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Sequence
+from contextlib import suppress
 from enum import StrEnum
 from functools import partial
 
@@ -64,14 +65,12 @@ class TrayModel(QObject):
     def open(self, location: Location) -> Slide:
         """For a worker. The slide gets the µm/px that the archive has for it."""
         archive, case = self._archives.archive, self.cases.get(location)
-        if archive is not None and case is not None:
-            return archive.open_case(case)
+        if archive is not None and case is not None and self.group is Group.PATIENT:
+            return archive.open_case(case)  # It makes sure that the file is still that slide.
         slide = open_slide(location)
-        try:
-            slide.calibration = archive.calibration_of(slide) if archive else slide.calibration
-        except BaseException:
-            slide.close()
-            raise
+        if archive is not None:
+            with suppress(SpliceError):  # A busy archive must not keep a slide from opening.
+                slide.calibration = archive.calibration_of(slide)
         return slide
 
     def thumbnail(self, location: Location) -> Pixels | str | None:

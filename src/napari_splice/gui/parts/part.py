@@ -20,7 +20,7 @@ class Part(QScrollArea):
     connection when the user closes the part.
     """
 
-    def __init__(self, opener: SlideOpener) -> None:
+    def __init__(self, opener: SlideOpener, *, editing: bool = False) -> None:
         super().__init__(widgetResizable=True, acceptDrops=True)
         self._opener, self._current = opener, opener.current
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
@@ -28,7 +28,7 @@ class Part(QScrollArea):
         self.setMinimumWidth(WIDTH - 30)
         self._foreign = Text(style=WARNING_STYLE)
         self.reopen = button("Open it as a slide", opener.reopen_foreign)
-        opener.keys.watch(self)
+        opener.keys.watch(self, editing=editing)
         opener.foreign_changed.connect(self._offer_reopening)
 
     def sizeHint(self) -> QSize:

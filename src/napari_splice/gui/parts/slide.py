@@ -44,7 +44,7 @@ class SlidePart(Part):
         step: Callable[[int], object],
         *more: QWidget,
     ) -> None:
-        super().__init__(opener)
+        super().__init__(opener, editing=True)
         self._canvas, self._resume = canvas, resume
         self.chooser = narrow_list()
         self.chooser.setToolTip("The open slides")

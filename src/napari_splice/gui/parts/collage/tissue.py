@@ -7,10 +7,12 @@ from typing import Any, Literal
 import numpy as np
 from napari.layers import Shapes
 from numpy.typing import ArrayLike
-from qtpy.QtCore import QObject, Signal
+from qtpy.QtCore import QObject, Qt, Signal
+from qtpy.QtGui import QKeyEvent
 
 from napari_splice.errors import SpliceError
 from napari_splice.export import read_annotation
+from napari_splice.gui.canvas import tools
 from napari_splice.gui.canvas.canvas import Canvas
 from napari_splice.gui.canvas.overlays import Overlay, Tint, line_width, tinted_labels
 from napari_splice.gui.models.collage import CollageModel
@@ -27,6 +29,21 @@ _BRUSH_ON_SCREEN = 28
 _PAUSE_BEFORE_SAVING = 500  # Milliseconds.
 
 
+class _Correcting(tools.Tool):
+    """Stands for napari's brush or lasso, so that no other tool is in hand meanwhile."""
+
+    takes_mouse = False
+
+    def __init__(self, canvas: Canvas) -> None:
+        super().__init__("Correct the tissue", hint="Drag with the right button to move.")
+        self._tools = canvas.tools
+
+    def key_pressed(self, event: QKeyEvent) -> bool:
+        if escape := event.key() == Qt.Key.Key_Escape:
+            self._tools.use(None)
+        return escape
+
+
 class TissueEditor(QObject):
     """Edits are stored as soon as the user pauses, and the collage follows."""
 
@@ -37,12 +54,14 @@ class TissueEditor(QObject):
         self.mask = Tint(canvas, kept=True)
         self.region = Overlay(canvas)
         self._canvas, self._model = canvas, model
+        self._correcting = _Correcting(canvas)
         self._stored_mask: Any = None
         self._stored_region: list[Any] = []
         self._paused = timer(self, _PAUSE_BEFORE_SAVING, self._save_and_redraw)
         model.surveyed.connect(self._show)
         model.region_read.connect(self.show_region)
         canvas.current.leaving.connect(self._save)
+        canvas.current.changed.connect(self._put_down)
         canvas.viewer.layers.events.removing.connect(self._save_if_ours)
         canvas.viewer.layers.selection.events.active.connect(self._announce_tool)
 
@@ -58,7 +77,7 @@ class TissueEditor(QObject):
     def use(self, tool: Tool | None) -> None:
         viewer = self._canvas.viewer
         if tool is None or self.mask.layer is None:
-            self._canvas.select_slide_layer()
+            self._canvas.tools.use(None)
         elif tool == "region":
             layer = self.region.layer or self._add_region_layer([])
             layer.current_edge_width = line_width(viewer)
@@ -87,11 +106,17 @@ class TissueEditor(QObject):
         except SpliceError as error:
             self._model.surveying.fail(str(error))
             return
+        self._put_down()
         self.mask.clear()
         self.region.clear()
         self._canvas.current.corrected.emit()
 
+    def _put_down(self) -> None:
+        if self._canvas.tools.current is self._correcting:
+            self._canvas.tools.use(None)
+
     def _activate(self, layer: Any, mode: str) -> None:
+        self._canvas.tools.use(self._correcting)
         layer.visible = True
         self._canvas.viewer.layers.selection.active = layer
         layer.mode = mode
