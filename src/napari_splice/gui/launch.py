@@ -30,8 +30,7 @@ def open_window(slide: Slide | None, archive: Path | None, *, remember: bool = T
     _, dock = viewer.window.add_plugin_dock_widget("napari-splice", "SPLICE")
     parts = dock.parts
     parts.opener.take_from_napari()
-    parts.resume.enabled = remember
-    parts.tray.wanted = remember and bool(canvas.session.stored().get("tray", {}).get("wanted", 1))
+    parts.resume.enabled = parts.tray.automatic = remember
     _make_room(canvas.window)
     QApplication.processEvents()  # The slide is fitted to the canvas's final size.
     _pay_first_costs(canvas, parts.panes)

@@ -23,8 +23,8 @@ def bind_moving_keys(keys: Keys) -> None:
         keys.bind(key, partial(_shift, right * _STEP, down * _STEP), "Move")
         keys.bind(f"Shift+{key}", partial(_shift, right * _FIELD, down * _FIELD), "Move by a field")
     keys.bind("0", Pane.go_to, "Fit the whole slide")
-    for key, power in enumerate(MAGNIFICATIONS, 1):
-        keys.bind(str(key), partial(Pane.magnify, magnification=power), "Go to 1× up to 40×")
+    for digit, power in enumerate(MAGNIFICATIONS, 1):
+        keys.bind(str(digit), partial(Pane.magnify, magnification=power), "Go to 1× up to 40×")
     for key, factor in (("+", 2), ("=", 2), ("-", 0.5)):
         keys.bind(key, partial(Pane.zoom, factor=factor), "Zoom in and out")
     keys.bind("[", partial(_turn, -_TURN), "Turn")
@@ -87,7 +87,7 @@ class MovingControls(QObject):
         self.slider.valueChanged.connect(self._set_angle)
         self.degrees.valueChanged.connect(self._set_angle)
         quarters = (
-            button(text, lambda degrees=degrees: _turn(degrees, self._pane))
+            button(text, partial(self._turn_by, degrees))
             for text, degrees in (("90° left", -90), ("90° right", 90))
         )
         panel = column(
@@ -102,6 +102,9 @@ class MovingControls(QObject):
 
     def _magnify(self, power: float) -> None:
         self._pane.magnify(power)
+
+    def _turn_by(self, degrees: int) -> None:
+        _turn(degrees, self._pane)
 
     def _set_angle(self, degrees: int) -> None:
         self._pane.orient(replace(self._pane.view, angle=degrees % 360))

@@ -74,7 +74,7 @@ class SlideOpener(QObject):
         paths = self._slides_among(self._canvas.main, places)
 
         def work(progress: Progress) -> tuple[Slide | None, list[str], list[Location]]:
-            errors = []
+            errors: list[str] = []
             files = slide_files(paths, []) if len(paths) > 1 else []
             for path in paths:
                 progress("Opening the slide", 0, 0)

@@ -90,7 +90,7 @@ class OverviewMap(QWidget):
             max(1, round(width * view.scale * ratio)), Qt.TransformationMode.SmoothTransformation
         )
         rows, columns = shown.place.seen.shape
-        tint = np.where(shown.place.seen[..., None], np.uint8(SEEN_RGBA), np.uint8(0))
+        tint = shown.place.seen[..., None] * np.array(SEEN_RGBA, np.uint8)
         seen = QImage(tint.data, columns, rows, QImage.Format.Format_RGBA8888)
         painter = QPainter(drawn)
         painter.setRenderHints(

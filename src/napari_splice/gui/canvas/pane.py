@@ -147,6 +147,12 @@ class Pane(QObject):
         unmoved = np.abs(np.subtract(now.centre, then.centre)).max() * now.scale < 1
         return box if unmoved and abs(now.scale / then.scale - 1) < 1e-3 else None
 
+    @property
+    def shows_all(self) -> bool:
+        """Whether the whole slide is in view, or nearly so if it is turned."""
+        slide = self.slide
+        return slide is not None and self.view.box.intersection(slide.bounds) == slide.bounds
+
     def set_shown(self, shown: ShownSlide | None, frame: Frame | None = None) -> None:
         """For the pane's owner, which emits `slide_changed` once it has placed the view."""
         if shown is not None and shown is not self.shown:

@@ -76,14 +76,15 @@ class _Backdrop(scene.visuals.Image):
     """The coarsest level, drawn only while the view has not arrived."""
 
     def __init__(self, stream: "Stream", parent: Any) -> None:
-        self._stream = stream
+        self._stream, self._compiled = stream, False
         super().__init__(interpolation="linear", parent=parent)
         self.order, self.visible = -1, False
         self.set_gl_state("translucent", depth_test=False)
 
     def draw(self) -> None:
-        if not self._stream.sharp:
+        if not (self._stream.sharp and self._compiled):  # Else the first zoom would compile it.
             super().draw()
+            self._compiled = True
 
 
 class Stream(QObject):

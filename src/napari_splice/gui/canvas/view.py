@@ -100,4 +100,4 @@ def corners_of(box: Box) -> NDArray[np.float64]:
 
 def inverse(matrix: NDArray[np.float64]) -> NDArray[np.float64]:
     """Of a 2 × 3 matrix."""
-    return Alignment(matrix).inverse().matrix
+    return np.asarray(Alignment(matrix).inverse().matrix, float)

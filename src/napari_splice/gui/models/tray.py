@@ -82,7 +82,7 @@ class TrayModel(QObject):
 
     def _follow(self) -> None:
         slide = self._current.slide
-        before, here = self._here, slide and canonical(slide.path)
+        before, here = self._here, canonical(slide.path) if slide else None
         self._here = here
         if here is None:
             self.listing.reset()

@@ -42,7 +42,7 @@ class Part(QScrollArea):
     def dropEvent(self, event: QDropEvent) -> None:
         self.dragEnterEvent(event)
         places = dropped_places(event)
-        self._opener.open(list(filter(is_url, places)))
+        self._opener.open([place for place in places if is_url(place)])
         if files := [Path(place) for place in places if "://" not in place]:
             self.receive(files)
 

@@ -86,7 +86,7 @@ class CasePanes(QObject):
 
     def location(self, pane: Pane) -> Location | None:
         """The slide that was last asked for in `pane`."""
-        return pane.slide and self._asked.get(pane, canonical(pane.slide.path))
+        return self._asked.get(pane, canonical(pane.slide.path)) if pane.slide else None
 
     def add(self, location: Location, *, linked: bool = True) -> None:
         """Show a slide in a new pane. If `linked`, it follows the first as it did last time."""
@@ -219,13 +219,12 @@ class CasePanes(QObject):
         main, first, other = self._canvas.main, self._canvas.main.slide, pane.slide
         if first is None or other is None:
             return
-        whole = leading or main.view.box.intersection(first.bounds) == first.bounds
-        near = None if whole else main.view.centre
+        near = None if leading or main.shows_all else main.view.centre
 
         def take(found: Alignment) -> None:
             if found.reliable or asked:
                 fit = Fit.SURE if found.reliable else Fit.UNSURE
-                self._link(pane, Link(found.matrix, fit), leading=leading)
+                self._link(pane, Link(found.matrix.astype(float), fit), leading=leading)
             self.slots[pane].notice.say("" if found.reliable else _UNSURE if asked else _NOT_LINKED)
 
         self._slot(pane).aligning.start(
@@ -237,7 +236,9 @@ class CasePanes(QObject):
 
         def work(_: Progress) -> Link:
             assert first is not None and other is not None
-            return Link(align_by_points(first, other, on_main, on_own).matrix, Fit.POINTS)
+            return Link(
+                align_by_points(first, other, on_main, on_own).matrix.astype(float), Fit.POINTS
+            )
 
         self._slot(pane).aligning.start("Aligning", work, partial(self._link, pane))
 

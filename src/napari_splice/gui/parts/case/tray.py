@@ -40,8 +40,9 @@ class Tray(QWidget):
     def __init__(self, canvas: Canvas, model: TrayModel, case: CasePanes) -> None:
         super().__init__()
         self.model, self._canvas, self._case = model, canvas, case
-        self.wanted = False
-        """Whether it comes up by itself when there are several slides."""
+        self.automatic = False
+        """Whether it comes up by itself for several slides, unless the user has put it away."""
+        self._wanted = bool(canvas.session.stored().get("tray", {}).get("wanted", True))
         self.groups = narrow_list()
         self.groups.activated.connect(self._choose_group)
         self.list = Thumbnails(model, canvas, case)
@@ -96,7 +97,7 @@ class Tray(QWidget):
         self._canvas.strip.buttons[self].click()
 
     def _note_wish(self, wanted: bool) -> None:
-        self.wanted = wanted
+        self._wanted = wanted
 
     def _follow(self) -> None:
         model, strip = self.model, self._canvas.strip
@@ -108,7 +109,7 @@ class Tray(QWidget):
         strip.buttons[self].setEnabled(bool(model.slides))
         if not model.slides:
             strip.put_away(self)
-        elif self.wanted and len(model.slides) > 1 and strip.current is None:
+        elif self.automatic and self._wanted and len(model.slides) > 1 and strip.current is None:
             self.present()
 
     def _choose_group(self) -> None:
@@ -124,7 +125,7 @@ class Tray(QWidget):
 
     def _save(self) -> State:
         return {
-            "wanted": self.wanted,
+            "wanted": self._wanted,
             "shown": self._canvas.strip.current is self,
             "group": self.model.group.value,
             "chosen": list(map(str, self.model.groups[Group.CHOSEN])),

@@ -80,8 +80,7 @@ class CollageLayers(QObject):
             return
         view = self._canvas.main.view
         close = found.lattice.size * view.scale > _FIELD_SHARE * min(view.size)
-        whole = self._canvas.main.slide and self._canvas.main.slide.bounds
-        close &= whole is None or view.box.intersection(whole) != whole
+        close &= not self._canvas.main.shows_all
         if close and layer.opacity:
             self._opacity, layer.opacity = layer.opacity, 0
         elif not close and self._opacity:
