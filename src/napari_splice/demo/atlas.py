@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 SITE = "https://images.patolojiatlasi.com"
 MIRROR_VARIABLE = "NAPARI_SPLICE_ATLAS"
 CREDIT = "Pathology Atlas (Serdar Balc\u0131, Memorial Pathology; patolojiatlasi.com; MIT licence)"
-MEGABYTES = 0
-"""What building it downloads, as `benchmarks/remote.py atlas` measures it."""
+MEGABYTES = 150
+"""What building it downloads, as `benchmarks/remote.py atlas` measures it, rounded up."""
 _CONNECTIONS = 6  # As a browser would. The atlas is a gift, and not a data centre.
 _QUERY = "PDAC-benign-vs-malignant", "HE"  # Another patient with the first case's diagnosis.
 

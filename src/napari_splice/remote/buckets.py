@@ -106,8 +106,9 @@ def _store(url: Url) -> S3Store | GCSStore:
     if url.scheme == "s3":
         return S3Store(url.host, **_s3_options(url), **common)
     with _credentials_of("gcloud"):
-        endpoint = {"base_url": base} if (base := os.environ.get("GOOGLE_BASE_URL")) else {}
-        return GCSStore(url.host, **_google_credentials(), **endpoint, **common)
+        if endpoint := os.environ.get("GOOGLE_BASE_URL"):
+            common["base_url"] = endpoint
+        return GCSStore(url.host, **_google_credentials(), **common)
 
 
 def _google_credentials() -> dict[str, Any]:
@@ -129,7 +130,7 @@ def _s3_options(url: Url) -> dict[str, Any]:
         if os.environ.get("AWS_EC2_METADATA_DISABLED", "").lower() != "false":
             session.get_component("credential_provider").remove("iam-role")
         anonymous = os.environ.get("AWS_SKIP_SIGNATURE", "").lower() == "true"
-        credentials = None if anonymous else session.get_credentials()
+        credentials: Any = None if anonymous else session.get_credentials()
         scoped, region = session.get_scoped_config(), session.get_config_variable("region")
         endpoint = ConfiguredEndpointProvider(session.full_config, scoped, "s3").provide()
     endpoint = endpoint or os.environ.get("AWS_ENDPOINT")

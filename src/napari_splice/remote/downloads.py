@@ -21,6 +21,10 @@ _WORKERS = CONNECTIONS - 4  # The rest are for reads that somebody is waiting fo
 _Name = TypeVar("_Name", bound=Hashable)
 
 
+def _one_by_one(names: list[_Name]) -> list[list[_Name]]:
+    return [[name] for name in names]
+
+
 @dataclass(eq=False)
 class _Request(Generic[_Name]):
     names: list[_Name]
@@ -39,9 +43,7 @@ class Downloads(Generic[_Name]):
         self,
         version: object,
         fetch: Callable[[list[_Name]], Sequence[bytes]],
-        group: Callable[[list[_Name]], Iterable[list[_Name]]] = lambda names: (
-            [name] for name in names
-        ),
+        group: Callable[[list[_Name]], Iterable[list[_Name]]] = _one_by_one,
     ) -> None:
         self._stored = version and hashlib.sha256(ascii(version).encode()).hexdigest()[:24]
         self._owner = self._stored or object()

@@ -149,6 +149,7 @@ def asking(url: Url) -> Iterator[None]:
     try:
         yield
     except requests.HTTPError as error:
+        assert error.response is not None
         raise _refusal(url, error.response) from None
     except requests.JSONDecodeError:
         raise
