@@ -38,6 +38,9 @@ def case(tmp_path_factory):
 @pytest.fixture
 def listing(window, case):
     window.viewer.window.add_dock_widget(listing := window.parts.annotating.listing())
+    for dock in (window.canvas.qt_viewer.dockLayerControls, window.canvas.qt_viewer.dockLayerList):
+        dock.hide()
+    window.canvas.window.resize(1000, 520)  # Fewer pixels draw sooner.
     window.drop(case[0])
     return listing
 
@@ -195,7 +198,7 @@ def test_dropped_files_reach_the_slide_that_they_are_meant_for(
     assert window.canvas.notice.text.text() == "Added 6 annotations to Smith-1.svs."
     (pane,) = window.parts.panes.open(window, "", [""])
     pane.show_slide(open_slide(case[1]))
-    window.drag_onto(pane.surface, tmp_path / "a.geojson")
+    window.drag_onto(pane.widget, tmp_path / "a.geojson")
     assert (len(stored(case[0])), len(stored(case[1]))) == (6, 6)
     assert "Smith-2" in listing.heading.text() and shows(window, (200, 50, 50), 300, 200, pane)
 
@@ -206,24 +209,27 @@ def test_dropped_files_reach_the_slide_that_they_are_meant_for(
     assert len(json.loads((tmp_path / "b.geojson").read_text())["features"]) == 6
     asked = []
     monkeypatch.setattr(files, "confirm", lambda _, question: asked.append(question))
-    window.drag_onto(window.surface, tmp_path / "b.geojson")
+    window.drag_onto(window.canvas.qt_viewer, tmp_path / "b.geojson")
     assert "another slide" in asked[0] and len(stored(case[0])) == 6
 
     window.parts.panes.close()
     (broken := tmp_path / "broken.svs").write_text("No slide")
-    window.parts.opener.open([broken])
-    window.parts.annotating.files.receive([tmp_path / "a.geojson"])
+    window.parts.opener.open([broken, tmp_path / "a.geojson"])
     window.settle()
-    assert len(stored(case[0])) == 6
+    assert len(stored(case[0])) == 6 and "a.geojson was not" in window.canvas.notice.text.text()
+    named = shutil.copy(tmp_path / "a.xml", tmp_path / "Smith-2.xml")
+    window.parts.opener.open([named, case[1]])
+    window.settle()
+    assert (len(stored(case[0])), len(stored(case[1]))) == (6, 12)
 
-    with open_slide(shutil.copy(case[0], tmp_path)) as elsewhere:
+    with open_slide(shutil.copy(case[1], tmp_path)) as elsewhere:
         cells = [Annotation.point((x, y)) for x in range(900, 2400, 50) for y in range(0, 1600, 50)]
         SavedAnnotations(elsewhere).add(*cells)
     window.parts.annotations.refresh()
     window.wait(150)
     green = np.abs(window.pixels().astype(int) - GREEN).max(axis=2) < 12
     x, y = window.on_screen(2350, 1550).astype(int)
-    assert listing.table.model().rowCount() == 6 + 960 and green[y - 8 : y + 8, x - 8 : x + 8].any()
+    assert listing.table.model().rowCount() == 12 + 960 and green[y - 8 : y + 8, x - 8 : x + 8].any()
 
 
 def copied():

@@ -58,7 +58,6 @@ class Annotating(QObject):
     def _add(self, pane: Pane) -> None:
         self.labels[pane] = Labels(AnnotationLayer(self._canvas, pane, self.model))
         Selecting(self._canvas, self.model, pane, self.labels[pane])
-        self.files.watch(pane)
         pane.slide_changed.connect(self._follow)
 
     def _follow(self) -> None:

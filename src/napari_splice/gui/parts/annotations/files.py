@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from qtpy.QtCore import QEvent, QObject, Qt
+from qtpy.QtCore import QObject, Qt
 
 from napari_splice.annotation import ANNOTATION_SUFFIXES
 from napari_splice.gui.canvas.canvas import Canvas
@@ -16,31 +16,23 @@ from napari_splice.slide import Slide, bare_name
 _KINDS = {"QuPath annotations": ".geojson", "Table of measurements": ".csv"}
 
 
-def is_annotation_file(name: object) -> bool:
-    return str(name).lower().endswith(ANNOTATION_SUFFIXES) and Path(str(name)).is_file()
-
-
 class AnnotationFiles(QObject):
     def __init__(self, canvas: Canvas, model: AnnotationModel) -> None:
         super().__init__(canvas)
         self._canvas, self._model = canvas, model
         self._waiting: list[Path] = []
-        self._outgoing: list[Slide | None] = []
+        self._dropped_on: Slide | None = None  # None if slides came with them.
         self._soon = timer(self, 0, self._import_waiting)
-        self._panes: dict[QObject, Pane] = {}
         canvas.notice.follow(model.importing)
         canvas.opening.changed.connect(lambda: self._waiting and self._soon.start())
+        canvas.drop_handlers.append(self._take_dropped)
         model.imported.connect(canvas.notice.tell)
         model.doubted.connect(self._ask, Qt.ConnectionType.QueuedConnection)
 
-    def watch(self, pane: Pane) -> None:
-        """A file that is dropped on a pane goes to that pane's slide."""
-        self._panes[pane.surface] = pane
-        pane.surface.setAcceptDrops(True)
-        pane.surface.installEventFilter(self)
-
     def receive(self, paths: Sequence[Path]) -> None:
-        """Import into the slide in use, or into one that was dropped with them, once it is open."""
+        """Import into the slide in use. If another is opening, only a file of its name is taken."""
+        if not self._waiting:
+            self._dropped_on = self._model.slide
         self._waiting += paths
         self._soon.start()
 
@@ -61,34 +53,34 @@ class AnnotationFiles(QObject):
                 path, lambda _: export_annotations(path, slide, listed, overwrite=True)
             )
 
-    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        if event.type() not in (QEvent.Type.DragEnter, QEvent.Type.Drop):
-            return False
-        names = [url.toLocalFile() for url in event.mimeData().urls()]
-        if not names or not all(map(is_annotation_file, names)):
-            return False  # It goes on to napari's canvas, which opens slides.
-        event.setDropAction(Qt.DropAction.CopyAction)  # After a move, its source deletes it.
-        event.accept()
-        if event.type() == QEvent.Type.Drop:
-            self._canvas.activate(self._panes[watched])
-            self.receive([Path(name) for name in names])
-        return True
+    def _take_dropped(self, pane: Pane, paths: list[Path]) -> list[Path]:
+        ours = [p for p in paths if p.name.lower().endswith(ANNOTATION_SUFFIXES) and p.is_file()]
+        if ours:
+            self._canvas.activate(pane)
+            self.receive(ours)
+            if ours != paths:
+                self._dropped_on = None
+        return [path for path in paths if path not in ours]
 
     def _import_waiting(self) -> None:
-        current = self._canvas.current.slide
-        if not self._waiting:
-            return
         if self._canvas.opening.running:
-            self._outgoing = [current]
+            self._dropped_on = None
             return
-        paths, outgoing, self._waiting, self._outgoing = self._waiting, self._outgoing, [], []
-        # If their slide did not open, they must not go to the one before.
-        if current in outgoing or (slide := current if outgoing else self._model.slide) is None:
-            failure = f"{self._canvas.notice.text.text()}\n" if outgoing else ""
-            self._canvas.notice.say(f"{failure}Open the slide, then drop {paths[0].name} on it.")
-        else:
-            self._model.import_files(paths, slide)
+        paths, slide, self._waiting = self._waiting, self._model.slide, []
+        taken = [p for p in paths if slide and (slide is self._dropped_on or _is_named(p, slide))]
+        if slide is not None and taken:
+            self._model.import_files(taken, slide)
+        elif paths:
+            failure = self._canvas.notice.text.text()
+            advice = f"{paths[0].name} was not added. Open its slide, then drop it there."
+            self._canvas.notice.say(f"{failure}\n{advice}".strip())
 
     def _ask(self, doubt: str, add_anyway: Callable[[], object]) -> None:
         if confirm(self._canvas.window, f"{doubt} Add its annotations all the same?"):
             add_anyway()
+
+
+def _is_named(path: Path, slide: Slide) -> bool:
+    """Such as a.xml or a.svs.geojson for a.svs."""
+    names = (bare_name(slide.name), slide.name)
+    return path.name.lower() in ((n + end).lower() for n in names for end in ANNOTATION_SUFFIXES)
