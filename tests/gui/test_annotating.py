@@ -153,7 +153,8 @@ def test_annotations_and_own_layers_stay_on_their_slide(window, listing, case, t
     toggle_shape_measures(own)
     own.add_lines(np.array([(0, 0), (5, 5)]))
     assert not np.any(own.text.values != "")
-    window.parts.annotating.user_layers.keep_drawn_by_hand()
+    viewer.layers.clear()  # As napari does before it closes the window.
+    window.canvas.window.hide()
     assert len(stored(case[0])) == 1 + 3
 
 
@@ -181,9 +182,14 @@ def test_naparis_own_tools_edit_the_annotations(window, listing, case):
     QTest.keyClick(window.surface, Key.Key_Z, CTRL)
     assert stored(case[0])[0] == ring
 
+    window.viewer.add_points([(100, 100)], features={"class": ["Mitosis"]})
+    window.wait(0)
+    window.click(listing.keep)
+    assert stored(case[0])[-1].classification == "Mitosis" and "Points" not in window.viewer.layers
+
     window.viewer.layers.remove(layer)
     window.wait(50)
-    assert len(stored(case[0])) == 3 and listing.hide_all.isChecked() and not labels(window)
+    assert len(stored(case[0])) == 4 and listing.hide_all.isChecked() and not labels(window)
     window.click(listing.hide_all)
     assert shows(window, GREEN, 400, 800)
 
@@ -229,7 +235,9 @@ def test_dropped_files_reach_the_slide_that_they_are_meant_for(
     window.wait(150)
     green = np.abs(window.pixels().astype(int) - GREEN).max(axis=2) < 12
     x, y = window.on_screen(2350, 1550).astype(int)
-    assert listing.table.model().rowCount() == 12 + 960 and green[y - 8 : y + 8, x - 8 : x + 8].any()
+    assert (
+        listing.table.model().rowCount() == 12 + 960 and green[y - 8 : y + 8, x - 8 : x + 8].any()
+    )
 
 
 def copied():

@@ -3,7 +3,7 @@
 import re
 import uuid
 import zlib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, Self
@@ -13,7 +13,6 @@ import shapely
 from numpy.typing import ArrayLike, NDArray
 
 from napari_splice.errors import AnnotationError
-from napari_splice.palette import COLOURS
 
 Kind = Literal["outline", "ruler", "arrow", "point"]
 Vertices = NDArray[np.float64]
@@ -28,6 +27,8 @@ CLASS_COLOURS = {
     "Other": "#ffc800",
     "Ignore*": "#b4b4b4",
 }
+OTHER_COLOURS = ("#0072b2", "#ff8c00", "#00c8e6", "#e6d200", "#00786e", "#1e32ff", "#96e600")
+"""For other classes. Pinks, purples and browns would be lost on tissue."""
 _FARTHEST = 1e9
 _ELLIPSE_VERTICES = 256
 _KINDS: tuple[Kind, ...] = ("point", "ruler", "outline")
@@ -57,10 +58,9 @@ class Annotation:
         # QuPath reads a colon as "subclass of", and refuses an empty part or a line break.
         parts = (" ".join(part.split()) for part in self.classification.split(":"))
         name = ": ".join(filter(None, parts))
-        usual = CLASS_COLOURS.get(name) or COLOURS[zlib.crc32(ascii(name).encode()) % len(COLOURS)]
         object.__setattr__(self, "geometry", _mended(self.geometry))
         object.__setattr__(self, "classification", name)
-        object.__setattr__(self, "class_colour", name and (self.class_colour or usual))
+        object.__setattr__(self, "class_colour", name and (self.class_colour or class_colour(name)))
         if not re.fullmatch("#[0-9a-fA-F]{6}", self.shown_colour):
             raise AnnotationError(f"“{self.shown_colour}” is not a colour such as #c80000.")
 
@@ -120,6 +120,13 @@ class Annotation:
         if self.kind != "point":
             vertices = vertices[[0, -1]][["<" in self.arrowhead, ">" in self.arrowhead]]
         return list(vertices[:, None])
+
+
+def class_colour(name: str, taken: Collection[str] = ()) -> str:
+    """Always the same for a name, unless that colour is `taken` and another is free."""
+    first = zlib.crc32(ascii(name).encode()) % len(OTHER_COLOURS)
+    in_turn = OTHER_COLOURS[first:] + OTHER_COLOURS[:first]
+    return CLASS_COLOURS.get(name) or next((c for c in in_turn if c not in taken), in_turn[0])
 
 
 def enclosed(vertices: ArrayLike) -> shapely.Geometry:

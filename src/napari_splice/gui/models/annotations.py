@@ -14,7 +14,7 @@ from napari_splice.annotation import (
     SavedAnnotations,
     read_annotations,
 )
-from napari_splice.annotation.annotation import Vertices
+from napari_splice.annotation.annotation import Vertices, class_colour
 from napari_splice.annotation.lookup import Lookup
 from napari_splice.errors import AnnotationError
 from napari_splice.gui.models.current import CurrentSlide
@@ -65,9 +65,12 @@ class SlideAnnotations(QObject):
     def classify(self, ids: Iterable[str], classification: str) -> None:
         """They take the colour that the class has on this slide."""
         colours = {each.classification: each.class_colour for each in self.saved}
-        style = {"class_colour": colours.get(classification.strip(), ""), "colour": ""}
-        others = (each for each in self._present(ids) if each.classification != classification)
-        self.change([replace(each, classification=classification, **style) for each in others])
+        name = classification.strip()
+        colour = colours.get(name) or class_colour(name, colours.values())
+        others = (each for each in self._present(ids) if each.classification != name)
+        self.change(
+            [replace(a, classification=name, class_colour=colour, colour="") for a in others]
+        )
 
     def undo(self) -> None:
         self._do(self.saved.undo)

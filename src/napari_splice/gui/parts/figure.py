@@ -10,7 +10,7 @@ from napari.layers import Image as ImageLayer
 from numpy.typing import NDArray
 from PIL import Image
 from qtpy.QtCore import QPoint, QRect, QRectF, Qt
-from qtpy.QtGui import QColor, QFont, QFontMetrics, QImage, QPainter, QRegion
+from qtpy.QtGui import QColor, QFont, QFontMetrics, QImage, QPainter, QPen, QRegion
 from qtpy.QtWidgets import (
     QApplication,
     QCheckBox,
@@ -232,6 +232,8 @@ def _finish(painter: QPainter, panel: Panel, place: QRectF) -> None:
     from napari_splice.export.figure import scale_bar
 
     metrics, inner = painter.fontMetrics(), place.adjusted(_MARGIN, _MARGIN, -_MARGIN, -_MARGIN)
+    painter.setPen(QPen(QColor("grey"), 0.5))
+    painter.drawRect(place.adjusted(0.25, 0.25, -0.25, -0.25))
     unit = "µm" if panel.mpp else "px"
     length, text = scale_bar((panel.mpp or 1) / panel.view.scale, unit, place.width() / 4)
     plate = QRectF(0, 0, max(length, metrics.horizontalAdvance(text)) + 12, metrics.height() + 14)

@@ -3,7 +3,7 @@
 from functools import partial
 
 from qtpy.QtCore import QObject
-from qtpy.QtWidgets import QApplication, QWidget
+from qtpy.QtWidgets import QWidget
 
 from napari_splice.gui.canvas import private
 from napari_splice.gui.canvas.canvas import Canvas
@@ -48,8 +48,6 @@ class Annotating(QObject):
         canvas.tools.changed.connect(self._follow_tool)
         canvas.panes_changed.connect(self._follow)
         canvas.active_changed.connect(self._follow)
-        canvas.qt_viewer.destroyed.connect(self._shut_down)
-        QApplication.instance().aboutToQuit.connect(self._shut_down)
         self._follow()
 
     def listing(self) -> QWidget:
@@ -77,6 +75,3 @@ class Annotating(QObject):
     def _report(self, error: str) -> None:
         self._canvas.notice.say(error)
         self._warn(not self.model.all_saved)
-
-    def _shut_down(self) -> None:
-        self.user_layers.keep_drawn_by_hand()

@@ -31,7 +31,7 @@ from napari_splice.gui.widgets.controls import (
 )
 
 _COLUMNS = ("Name", "Class", "Size")
-_ROW_HEIGHT, _ROWS_SHOWN = 22, (2, 8)
+_ROW_HEIGHT, _ROWS_SHOWN = 22, (2, 5)
 _ADVICE = (
     "Choose Ruler, Outline, Arrow or Point above the slide, or drop a file from QuPath, "
     "ImageScope or ASAP on it. All is saved as you go."
@@ -110,12 +110,12 @@ class AnnotationList(QWidget):
         self.keep = button("Make my own layers annotations", user_layers.keep, _KEEP_TIP)
         column(
             self.heading,
+            row(self.undo, self.redo, self.hide_all, self.import_, self.export),
+            self.keep,
             self.advice,
             self.table,
-            self.details,
             self._selection,
-            self.keep,
-            row(self.undo, self.redo, self.hide_all, self.import_, self.export),
+            self.details,
             on=self,
         )
         model.changed.connect(self._fill)

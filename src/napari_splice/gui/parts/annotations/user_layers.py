@@ -8,7 +8,8 @@ from weakref import WeakKeyDictionary, WeakSet
 
 import numpy as np
 from napari.layers import Layer, Points, Shapes
-from qtpy.QtCore import QObject, Signal
+from qtpy.QtCore import QEvent, QObject, Signal
+from qtpy.QtWidgets import QApplication
 
 from napari_splice.annotation import Annotation, Measurement, measure
 from napari_splice.annotation.annotation import UNCLASSIFIED, EmptyShapeError
@@ -52,10 +53,13 @@ class UserLayers(QObject):
         self._homes: WeakKeyDictionary[Layer, _Home] = WeakKeyDictionary()
         self._watched: WeakSet[Layer] = WeakSet()
         self._measured: WeakSet[Layer] = WeakSet()
+        self._just_removed: list[Layer] = []  # To close, napari first removes every layer.
         self._soon = timer(self, 0, self._tidy)
         # Any event would come after napari has warned that the layer lacks the slide's units.
         canvas.viewer.layers.insert = partial(self._insert, canvas.viewer.layers.insert)
-        canvas.viewer.layers.events.removed.connect(self._announce)
+        canvas.viewer.layers.events.removed.connect(self._note_removed)
+        canvas.window.installEventFilter(self)
+        QApplication.instance().aboutToQuit.connect(self._keep_drawn_by_hand)
         self._pane.slide_changed.connect(self._follow)
         model.changed.connect(self._note_annotations)
         for layer in canvas.viewer.layers:
@@ -71,14 +75,25 @@ class UserLayers(QObject):
             layers = self.unsaved()
             annotations.change([each for layer in layers for each in self.annotations_in(layer)])
             for layer in layers:
+                del self._homes[layer]
                 self._pane.discard(layer)
 
-    def keep_drawn_by_hand(self) -> None:
-        """For when the window closes. A layer from a file or a script can be made again."""
-        for layer, home in self._listed():
-            if home.drawn_by_hand and home.annotations is not None:
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.Hide and not event.spontaneous():  # Closed, not minimised.
+            self._keep_drawn_by_hand()
+        return False
+
+    def _keep_drawn_by_hand(self) -> None:
+        """A layer from a file or a script can be made again."""
+        for layer in (*self._pane.viewer.layers, *self._just_removed):
+            home = self._homes.get(layer)
+            if home is not None and home.drawn_by_hand and home.annotations is not None:
                 home.drawn_by_hand = False
                 home.annotations.saved.change(from_layer(layer, home.frame))
+
+    def _note_removed(self, event: Any) -> None:
+        self._just_removed.append(event.value)
+        self._soon.start()
 
     def can_convert(self, layer: Layer) -> bool:
         """Whether it is a drawing on the shown slide."""
@@ -183,6 +198,7 @@ class UserLayers(QObject):
             self._soon.start()
 
     def _tidy(self) -> None:
+        self._just_removed.clear()
         for layer, home in self._listed():
             if self._is_here(home):
                 raise_above_pictures(self._pane, layer)
