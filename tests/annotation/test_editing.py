@@ -28,9 +28,8 @@ def test_a_rectangle_and_an_ellipse_stay_so_and_a_locked_one_has_no_handles():
 
 def test_a_hole_goes_with_its_outline():
     ring, island = shapely.box(0, 0, 9, 9) - shapely.box(1, 1, 2, 2), shapely.box(20, 0, 22, 2)
-    assert (
-        with_strands(Annotation(shapely.MultiPolygon([ring, island])), {0: None}).geometry == island
-    )
+    both = Annotation(shapely.MultiPolygon([ring, island]))
+    assert with_strands(both, {0: None}).geometry.equals(island)
 
 
 @given(st.floats(0, 0.8))

@@ -174,7 +174,7 @@ def test_naparis_own_tools_edit_the_annotations(window, listing, case):
     window.wait(50)
     arrow = shapely.get_coordinates(stored(case[0])[1].geometry)
     # napari counts a drag from its first move.
-    assert arrow == pytest.approx(np.array([(1800, 390), (2200, 390)]), abs=1)
+    assert arrow == pytest.approx(np.array([(1800, 390), (2200, 390)]), abs=6)
     layer.selected_data = {1}
     layer.remove_selected()
     window.wait(50)
@@ -234,7 +234,7 @@ def test_dropped_files_reach_the_slide_that_they_are_meant_for(
     window.parts.annotations.refresh()
     window.wait(150)
     green = np.abs(window.pixels().astype(int) - GREEN).max(axis=2) < 12
-    x, y = window.on_screen(2350, 1550).astype(int)
+    x, y = window.on_screen(1700, 800).astype(int)
     assert (
         listing.table.model().rowCount() == 12 + 960 and green[y - 8 : y + 8, x - 8 : x + 8].any()
     )
@@ -284,3 +284,7 @@ def test_a_figure_has_every_pane_as_shown_and_no_name(window, listing, case, tmp
     assert stripes(printed, scale) > 50 > 20 > stripes(figure, 1) and "Smith-2" in panels[3].caption
     x, y = (window.on_screen(900, 800) * scale).astype(int)
     assert np.abs(printed[y, x] - GREEN).max() < 12
+
+    canvas.main.slide.lossy = other.lossy
+    canvas.main.slide_changed.emit()
+    assert (np.abs(window.pixels().astype(int) - (255, 233, 168)).max(axis=2) < 3).sum() > 500

@@ -6,6 +6,7 @@ from pathlib import Path
 from string import ascii_uppercase
 
 import numpy as np
+from napari.components.overlays import TextOverlay
 from napari.layers import Image as ImageLayer
 from numpy.typing import NDArray
 from PIL import Image
@@ -35,6 +36,7 @@ from napari_splice.slide.outputs import write_png
 
 PRINT_WIDTH, PRINT_DPI = 3600, 300
 _GAP, _MARGIN, _TEXT = 6, 8, 14  # In screen pixels.
+_WARNING, _MARK = "#ffe9a8", "lossy_copy"
 _WRAPPED = Qt.TextFlag.TextWordWrap | Qt.AlignmentFlag.AlignLeft
 _RGBA = QImage.Format.Format_RGBA8888_Premultiplied
 
@@ -79,6 +81,8 @@ class FigureButton(QToolButton):
         menu.aboutToShow.connect(self._follow_panes)
         self.clicked.connect(self.copy)
         canvas.notice.follow(self.task)
+        canvas.main.slide_changed.connect(self._mark_screenshots)
+        self._mark_screenshots()
         canvas.keys.bind("Ctrl+C", lambda _: self.copy(), "Copy a figure")
 
     def copy(self) -> None:
@@ -96,6 +100,16 @@ class FigureButton(QToolButton):
         if path is not None and (taken := self._take()):
             dpi = PRINT_DPI if self.for_print.isChecked() else None
             self._canvas.notice.save(path, lambda p: _write(path, compose(*taken, p), dpi))
+
+    def _mark_screenshots(self) -> None:
+        """napari's own screenshots leave out the badge of a lossy copy. This lies beneath it."""
+        slide, overlays = self._canvas.main.slide, self._canvas.viewer.canvas.overlays
+        lossy = str(slide.lossy or "") if slide else ""
+        if lossy and _MARK not in overlays:
+            style = {"color": "black", "box": True, "box_color": _WARNING, "font_size": 8}
+            overlays[_MARK] = TextOverlay(position="bottom_left", **style)
+        if _MARK in overlays:
+            overlays[_MARK].update({"text": lossy, "visible": bool(lossy)})
 
     def _follow_panes(self) -> None:
         """A caption never passes to another slide."""
@@ -245,7 +259,7 @@ def _finish(painter: QPainter, panel: Panel, place: QRectF) -> None:
     painter.drawText(plate.adjusted(0, 2, 0, 0), Qt.AlignmentFlag.AlignHCenter, text)
     if panel.warning:
         needed = painter.boundingRect(inner, _WRAPPED, panel.warning)
-        painter.fillRect(needed.adjusted(-4, -2, 4, 2), QColor("#ffe9a8"))
+        painter.fillRect(needed.adjusted(-4, -2, 4, 2), QColor(_WARNING))
         painter.drawText(inner, _WRAPPED, panel.warning)
 
 
