@@ -1,6 +1,7 @@
 import json
 import shutil
 
+import napari
 import numpy as np
 import pytest
 import shapely
@@ -284,6 +285,17 @@ def test_a_figure_has_every_pane_as_shown_and_no_name(window, listing, case, tmp
     assert stripes(printed, scale) > 50 > 20 > stripes(figure, 1) and "Smith-2" in panels[3].caption
     x, y = (window.on_screen(900, 800) * scale).astype(int)
     assert np.abs(printed[y, x] - GREEN).max() < 12
+
+    # A picture without a slide is another patient's, unless it is a reconstruction.
+    button.identify.setChecked(False)
+    button.for_print.setChecked(False)
+    for reconstructs in (False, True):
+        picture = napari.layers.Image(np.zeros((9, 9)), **pane.frame.placement(200))
+        pane.show_layers([picture], reconstructs=reconstructs)
+        window.click(button)
+        assert bool(labels(window, pane)) == bool(panels[-1].warning) == reconstructs
+        assert (pane.caption in panels[-1].caption) == reconstructs
+    assert copied()[height // 2 + 30, width + 6 + width // 2 + 25].max() < 9
 
     canvas.main.slide.lossy = other.lossy
     canvas.main.slide_changed.emit()

@@ -138,7 +138,7 @@ def enclosed(vertices: ArrayLike) -> shapely.Geometry:
     return _mended(shapely.Polygon(vertices))
 
 
-def ellipse(centre: ArrayLike, across: ArrayLike, down: ArrayLike) -> shapely.Geometry:
+def ellipse(centre: Vertices, across: Vertices, down: Vertices) -> shapely.Geometry:
     """The ellipse with these two half axes, each an (x, y) offset."""
     turn = np.linspace(0, 2 * np.pi, _ELLIPSE_VERTICES, endpoint=False)[:, None]
     return enclosed(centre + np.cos(turn) * across + np.sin(turn) * down)
@@ -146,7 +146,7 @@ def ellipse(centre: ArrayLike, across: ArrayLike, down: ArrayLike) -> shapely.Ge
 
 def ellipse_within(corner: ArrayLike, opposite: ArrayLike) -> shapely.Geometry:
     half = np.subtract(opposite, corner) / 2
-    return ellipse(corner + half, *np.diag(half))
+    return ellipse(np.add(corner, half), *np.diag(half))
 
 
 class EmptyShapeError(AnnotationError):

@@ -20,7 +20,7 @@ class Measurement(NamedTuple):
     """In µm and µm², or in pixels if `unit` says so. None where it does not apply.
 
     `area` leaves holes out, and `perimeter` includes their rims. `diameter` is the greatest
-    distance between two points of an outline. `count` is the number of points.
+    distance between two points of an outline. `points` counts a set of points.
     """
 
     unit: Literal["µm", "px"]
@@ -28,7 +28,7 @@ class Measurement(NamedTuple):
     area: float | None = None
     perimeter: float | None = None
     diameter: float | None = None
-    count: int | None = None
+    points: int | None = None
 
     def figures(self) -> dict[str, str]:
         """Each figure in words, the main one first: {"Length": "240 µm"}."""
@@ -39,8 +39,8 @@ class Measurement(NamedTuple):
         }
         figures = {} if self.area is None else {"Area": area_in_words(self.area, self.unit)}
         figures |= {k: length_in_words(v, self.unit) for k, v in lengths.items() if v is not None}
-        if self.count is not None and self.count > 1:
-            figures["Count"] = counted(self.count, "point")
+        if self.points is not None and self.points > 1:
+            figures["Count"] = counted(self.points, "point")
         return figures
 
     def in_full(self) -> str:
@@ -57,7 +57,7 @@ def measure(annotation: Annotation, mpp: float | None) -> Measurement:
     geometry, step = annotation.geometry, mpp or 1.0
     unit: Literal["µm", "px"] = "µm" if mpp else "px"
     if annotation.kind == "point":
-        return Measurement(unit, count=int(shapely.get_num_geometries(geometry)))
+        return Measurement(unit, points=int(shapely.get_num_geometries(geometry)))
     if annotation.kind != "outline":
         return Measurement(unit, length=geometry.length * step)
     if annotation.is_ellipse:

@@ -29,7 +29,8 @@ def read_view(slide: Slide, matrix: NDArray[np.float64], size: tuple[int, int]) 
     # OpenCV's whole numbers are the centres of pixels, and ours their corners.
     first = matrix @ (box.x + downsample / 2, box.y + downsample / 2, 1) - 0.5
     warp = np.column_stack([linear * downsample, first])
-    return cv2.warpAffine(pixels, warp, size, flags=cv2.INTER_CUBIC, borderValue=blank)
+    warped = cv2.warpAffine(pixels, warp, size, flags=cv2.INTER_CUBIC, borderValue=blank)
+    return np.asarray(warped, np.uint8)
 
 
 def scale_bar(pixel: float, unit: str, longest: float) -> tuple[float, str]:

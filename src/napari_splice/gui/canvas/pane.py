@@ -41,6 +41,8 @@ class Pane(QObject):
         self.surface = private.canvas_widget(widget)
         self.shown: ShownSlide | None = None
         self.frame = Frame(None)
+        self.reconstructs = False
+        """Whether it has no slide, but shows what compression makes of the main one."""
         self.anonymous_title = ""
         """For a figure: words that identify no patient. Set it after each change of slide."""
         self.slide_changed.connect(lambda: setattr(self, "anonymous_title", ""))

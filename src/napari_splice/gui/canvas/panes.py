@@ -61,12 +61,14 @@ class SidePane(Pane):
     def linked(self) -> bool:
         return self.matrix is not None
 
-    def show_layers(self, layers: Sequence[Layer]) -> None:
+    def show_layers(self, layers: Sequence[Layer], *, reconstructs: bool = False) -> None:
         """Show layers that are placed in the main slide's frame, instead of what was shown."""
+        self.reconstructs = reconstructs
         self._replace(layers, None, self._main.frame)
 
     def show_slide(self, slide: Slide, *overlays: Layer, frame: Frame | None = None) -> None:
         """Stream `slide`, in its own frame or another, and close it when it is replaced."""
+        self.reconstructs = False
         self._replace(overlays, slide, frame or Frame(slide.mpp))
 
     def empty(self) -> None:

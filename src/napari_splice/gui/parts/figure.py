@@ -65,7 +65,7 @@ class FigureButton(QToolButton):
         self.setToolTip(literal("Copy all panes as a figure (Ctrl+C). The arrow offers more."))
         self.setStyleSheet("QToolButton { padding-right: 14px; }")
         self._canvas, self._labels = canvas, labels
-        self._typed_for: list[Slide | None] = []
+        self._typed_for: list[Slide | str] = []
         self.task = Task(canvas)
         self.captions = [QLineEdit(placeholderText=f"Caption {letter}") for letter in "ABCD"]
         self.for_print = QCheckBox("Print resolution")
@@ -113,7 +113,7 @@ class FigureButton(QToolButton):
 
     def _follow_panes(self) -> None:
         """A caption never passes to another slide."""
-        slides = [self._labels[pane].layer.slide for pane in self._canvas.panes]
+        slides = [pane.slide or pane.caption for pane in self._canvas.panes]
         for number, field in enumerate(self.captions):
             field.setVisible(number < len(slides))
             if slides[number : number + 1] != self._typed_for[number : number + 1]:
@@ -155,8 +155,8 @@ class FigureButton(QToolButton):
         painted = _painted_over(pane, size, scale)
         labels.shows_selection = True
         letter = ascii_uppercase[number] if len(self._canvas.panes) > 1 else ""
-        # A pane of computed pixels has a title of our own words. Any other may name a patient.
-        named = self.identify.isChecked() or slide is None
+        # A reconstruction has a title of our own words. Any other may name a patient.
+        named = self.identify.isChecked() or pane.reconstructs
         words = (
             self.captions[number].text().strip(),
             pane.caption if named else pane.anonymous_title,
@@ -164,7 +164,8 @@ class FigureButton(QToolButton):
             "Mirrored" if view.mirrored else "",
         )
         caption = f"{letter}  {' · '.join(filter(None, words))}".strip()
-        warning = str(slide.lossy or "") if slide else "Lossy: computed from compressed data"
+        lossy = slide.lossy if slide else pane.reconstructs and "Computed from lossy compression"
+        warning = str(lossy or "")
         return Panel(view, slide, pane.frame.mpp, _tones(own), layers, painted, caption, warning)
 
 

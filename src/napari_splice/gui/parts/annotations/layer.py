@@ -63,9 +63,8 @@ class AnnotationLayer(QObject):
 
     @property
     def slide(self) -> Slide | None:
-        """A pane without a slide of its own shows something in the main slide's frame."""
-        shown = self.pane in self._canvas.panes
-        return (self.pane.slide or self._canvas.main.slide) if shown else None
+        """The one whose tissue the pane shows."""
+        return (self._canvas.main if self.pane.reconstructs else self.pane).slide
 
     @property
     def visible(self) -> bool:
@@ -123,7 +122,7 @@ class AnnotationLayer(QObject):
         self.changed.emit()
 
     def _follow_eye(self, event: Any) -> None:
-        if event.source in self._layers():
+        if event.source in self._layers() and self.pane is self._canvas.main:
             self.model.set_visible(event.source.visible)
 
     def _forget(self, event: Any) -> None:
@@ -167,7 +166,8 @@ class AnnotationLayer(QObject):
         pixel, first = 1 / self.pane.view.scale, wanted[:_MOST_SHAPES]
         exact = self.shapes is not None and self.shapes.mode != "pan_zoom"  # It may be edited.
         chosen: list[int] = []
-        rows, vertices = [], 0
+        rows: list[tuple[Annotation, int, Vertices]] = []
+        vertices = 0
         for position in first:
             annotation = lookup.annotations[position]
             more = shapely.get_num_coordinates(annotation.geometry)
@@ -318,9 +318,9 @@ def _segments(
             owners.append(np.full(len(line) - 1, other))
     # What is too small or too many to draw in full is a dot.
     dotted = np.setdiff1d(np.arange(len(positions)), np.r_[areas, others], assume_unique=True)
-    spots = np.where(is_area[dotted], None, geometries[dotted])
-    xy, of_spot = shapely.get_coordinates(spots, return_index=True)
-    middles = lookup.bounds[positions[dotted[is_area[dotted]]]].reshape(-1, 2, 2).mean(axis=1)
+    specks, spots = dotted[is_area[dotted]], dotted[~is_area[dotted]]
+    xy, of_spot = shapely.get_coordinates(geometries[spots], return_index=True)
+    middles = lookup.bounds[positions[specks]].reshape(-1, 2, 2).mean(axis=1)
     segments.append(np.vstack([xy, middles])[:, None] + np.multiply([(-1, 0), (1, 0)], pixel))
-    owners += [dotted[of_spot], dotted[is_area[dotted]]]
+    owners += [spots[of_spot], specks]
     return np.concatenate(segments), np.concatenate(owners)

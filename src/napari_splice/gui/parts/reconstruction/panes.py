@@ -160,7 +160,8 @@ class ReconstructionPanes(QObject):
         else:
             place = shown.frame.placement(1, result.box.x, result.box.y)
             smoothing = shown.layer.interpolation2d
-            pane.show_layers([Image(pixels, rgb=True, interpolation2d=smoothing, **place)])
+            picture = Image(pixels, rgb=True, interpolation2d=smoothing, **place)
+            pane.show_layers([picture], reconstructs=True)
 
     def _divide(self, box: Box) -> int:
         """The column of `box` where the swipe stands: always in sight, at any zoom."""

@@ -69,7 +69,6 @@ class MatchPane(QObject):
         assert own is not None
         title = f"{diagnosis_of(match.case)} · {match.case.name}"
         if isinstance(slide, str):
-            # A figure prints the title of a pane without a slide, so this names no file.
             title = f"Offline · {diagnosis_of(match.case)} · stored overview"
         (pane,) = self._sides.open(self, f"Your slide · {own.name}", [title])
         if pane not in self._painted:  # Which pane comes first changes as others are closed.
