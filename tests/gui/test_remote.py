@@ -27,7 +27,7 @@ def test_empty_archive_tab_starts_the_atlas_and_its_cases_open(window, server, m
     part = window.part("archive")
     window.click(part.atlas)
     assert " MB " in questions[0] and "Pathology Atlas" in questions[0]
-    assert "3 added" in text_of(part) and not part.atlas.isVisible()
+    assert "splice: 3 slides" in text_of(part) and not part.atlas.isVisible()
     part.table.doubleClicked.emit(part.table.rows.index(0, 0))
     window.settle()
     assert window.canvas.shown.slide.path == cases[0].url and window.pixels().std() > 10

@@ -3,7 +3,7 @@ import os
 import pytest
 
 from napari_splice.remote import downloads, requesting, web
-from napari_splice.slide import main_file
+from napari_splice.slide.readers import main_file
 from tests.archive.fixtures import encoder  # noqa: F401
 from tests.remote.checks import settle
 from tests.remote.servers import Nginx, Troubled, program

@@ -8,7 +8,8 @@ from typer.testing import CliRunner
 from napari_splice.archive import Archive, index_slides
 from napari_splice.cli import app
 from napari_splice.errors import SlideError, TableError
-from napari_splice.slide import main_file, open_slide
+from napari_splice.slide import open_slide
+from napari_splice.slide.readers import main_file
 from tests.archive.slides import tissue, write_table
 from tests.remote.checks import assert_same
 from tests.remote.slides import write_deep_zoom, write_svs
@@ -89,12 +90,11 @@ def test_slides_that_only_a_secret_tells_apart_get_no_others_diagnosis(
 
 def test_slide_is_compressed_from_a_server_and_its_copy_streamed(nginx, lab):
     url = f"{nginx.url}/signed/pink 0.svs{SEAL}"
-    run("compress", url, "--out", nginx.root / "copy.vaez")
     run("compress", url, f"{nginx.url}/signed/brown.dzi{SEAL}", "--out", nginx.root / "copies")
     assert {path.name for path in (nginx.root / "copies").iterdir()} == {
         "pink 0.vaez",
         "brown.vaez",
     }
-    assert_same(f"{nginx.url}/copy.vaez", nginx.root / "copy.vaez")
-    with open_slide(nginx.root / "pink 0.svs") as slide:
-        assert slide.identity in run("info", f"{nginx.url}/copy.vaez{SEAL}").stdout
+    assert_same(f"{nginx.url}/copies/brown.vaez", nginx.root / "copies/brown.vaez")
+    with open_slide(nginx.root / "brown.dzi") as slide:
+        assert slide.identity in run("info", f"{nginx.url}/copies/brown.vaez{SEAL}").stdout

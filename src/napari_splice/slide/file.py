@@ -256,12 +256,3 @@ class _Stream(RawIOBase):
         buffer[: len(data)] = data
         self._position += len(data)
         return len(data)
-
-
-def open_file(location: Location) -> SlideFile:
-    if isinstance(location, Url):
-        from napari_splice.slide.remote_file import RemoteFile
-
-        return RemoteFile(location)
-    with reaching(location):
-        return LocalFile(location)

@@ -1,17 +1,24 @@
-"""A slide's file on a server, read in ranges."""
+"""Opening a file that may be on a server, where it is read in ranges."""
 
 import hashlib
 from collections.abc import Iterable, Iterator
 
-from napari_splice.location import Url
+from napari_splice.location import Location, Url
 from napari_splice.remote import Downloads, fetch
-from napari_splice.slide.file import SlideFile, changed_meanwhile
+from napari_splice.slide.file import LocalFile, SlideFile, changed_meanwhile, reaching
 
 # Small blocks waste little around scattered tiles; neighbouring ones share a request.
 _BLOCK = 8192
 _BLOCKS_A_REQUEST = 48
 _BLOCKS_SKIPPED = 2  # A gap up to this long costs less than another request.
 _AHEAD = 65_536
+
+
+def open_file(location: Location) -> SlideFile:
+    if isinstance(location, Url):
+        return RemoteFile(location)
+    with reaching(location):
+        return LocalFile(location)
 
 
 class RemoteFile(SlideFile):

@@ -11,7 +11,7 @@ from napari_splice.location import Location
 from napari_splice.remote.dicom_web import is_dicom_web
 from napari_splice.slide.file import SlideFile
 from napari_splice.slide.layout import with_square_pixels
-from napari_splice.slide.main_file import open_main_file
+from napari_splice.slide.readers.main_file import open_main_file
 from napari_splice.slide.source import Source
 from napari_splice.slide.suffixes import why_unreadable
 

@@ -10,11 +10,12 @@ from tifffile import TiffFile, TiffPage
 
 from napari_splice.errors import SlideError
 from napari_splice.slide.channels import Colour, colour_named
-from napari_splice.slide.file import SlideFile, open_file
+from napari_splice.slide.file import SlideFile
 from napari_splice.slide.limits import refuse_many_regions
 from napari_splice.slide.readers.tiff_images import Image, Plane, keyframe, open_tiff, with_subifds
 from napari_splice.slide.readers.tiff_metadata import MICROMETRES, Metadata, number, tagged_spacing
 from napari_splice.slide.regions import photograph_named
+from napari_splice.slide.remote_file import open_file
 from napari_splice.slide.source import Lossy
 
 _LONGEST_COMPANION = 200_000_000

@@ -6,8 +6,9 @@ from napari_splice.errors import SlideError
 from napari_splice.location import Location, Url
 from napari_splice.remote import Unavailable
 from napari_splice.remote.dicom_web import is_dicom_web
-from napari_splice.slide.file import SlideFile, open_file, reaching
+from napari_splice.slide.file import SlideFile, reaching
 from napari_splice.slide.readers import dicom
+from napari_splice.slide.remote_file import open_file
 from napari_splice.slide.suffixes import SLIDE_SUFFIXES, ZARR_DOCUMENTS
 
 _SIGNED: dict[str, Url] = {}
