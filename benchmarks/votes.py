@@ -1,7 +1,7 @@
 """How often the vote is given and right, for known tissue, for other organs, and for a rare class.
 
 Usage: python benchmarks/votes.py [known other rare]
-    [--encoder NAME] [--colour HOW] [--atlas FOLDER] [--no-lung]
+    [--encoder NAME] [--colour HOW] [--atlas FOLDER] [--no-lung] [--no-breakhis]
 
 The shipped encoder has seen the other organs' images and the atlas's training slides.
 Lung is for evaluation only: design with --no-lung. `--atlas` is a folder of the atlas's slides, as
@@ -195,9 +195,10 @@ def unnamed(found):
 
 
 def sets():
-    yield "BreakHis, benign or malignant", items("breakhis", "behaviour")
-    yield "BreakHis, eight diagnoses", items("breakhis")
-    yield "BreakHis, eight diagnoses, patients unnamed", unnamed(items("breakhis"))
+    if OPTIONS.breakhis:
+        yield "BreakHis, benign or malignant", items("breakhis", "behaviour")
+        yield "BreakHis, eight diagnoses", items("breakhis")
+        yield "BreakHis, eight diagnoses, patients unnamed", unnamed(items("breakhis"))
     if OPTIONS.atlas:
         yield "Atlas tiles, by slide", items("atlas")
     if OPTIONS.lung:
@@ -234,15 +235,12 @@ def known_tissue():
 
 
 def other_organs():
-    fields = [item for item in items("organs-fields") if item.value != "breast"]
-    trials = [
-        ("BreakHis", "fields of other organs", [(items("breakhis", "behaviour"), fields)]),
-        (
-            "BreakHis, patients unnamed",
-            "the same",
-            [(unnamed(items("breakhis", "behaviour")), fields)],
-        ),
-    ]
+    trials = []
+    if OPTIONS.breakhis:
+        fields = [item for item in items("organs-fields") if item.value != "breast"]
+        breast = items("breakhis", "behaviour")
+        trials.append(("BreakHis", "fields of other organs", [(breast, fields)]))
+        trials.append(("BreakHis, patients unnamed", "the same", [(unnamed(breast), fields)]))
     if OPTIONS.atlas:
         names = sorted({item.value for item in items("atlas")})
         quarters = [
@@ -252,6 +250,7 @@ def other_organs():
         trials.append(("Atlas tiles of four slides", "tiles of the other slides", quarters))
     if OPTIONS.lung:
         trials.append(("Lung", "tiles of other organs", [(items("lung"), items("organs-tiles"))]))
+    if OPTIONS.lung and OPTIONS.breakhis:
         trials.append(("Lung", "BreakHis", [(items("lung"), items("breakhis"))]))
     for name, queries, pairs in trials:
         cells = []
@@ -293,6 +292,7 @@ if __name__ == "__main__":
     parser.add_argument("--encoder", default=DEFAULT_ENCODER)
     parser.add_argument("--atlas", type=Path)
     parser.add_argument("--no-lung", dest="lung", action="store_false")
+    parser.add_argument("--no-breakhis", dest="breakhis", action="store_false")
     parser.add_argument("--colour", choices=["normalised", "as scanned"], default="normalised")
     parser.add_argument("tables", nargs="*", default=["known", "other", "rare"])
     OPTIONS = parser.parse_args()
