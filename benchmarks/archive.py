@@ -55,10 +55,10 @@ def indexing() -> None:
     network = timm.create_model("densenet121.tv_in1k", pretrained=True, num_classes=0).eval()
     with tempfile.TemporaryDirectory() as folder:
         archive = Archive.create(Path(folder, "one.splice"), recipe)
-        ours = seconds(lambda: archive.add(path))
+        ours = seconds(lambda: archive.add(path, tiles=False))
         patches = len(archive.patches(archive.cases()[0]))
         theirs = seconds(lambda: papers_way(path, network, patches))
-        again = seconds(lambda: archive.add(path))
+        again = seconds(lambda: archive.add(path, tiles=False))
     print_table(
         ["Indexing 100,000 × 80,000 px, model loaded", "Patches", "Seconds", "Faster"],
         [

@@ -35,7 +35,7 @@ def generated_archive(slides: int, *, pictures: bool, patches: int = 16) -> Path
     if path.exists() and len(Archive.open(path)) == slides:
         return path
     path.unlink(missing_ok=True)
-    index_slides(large_slide(), _path("one"))
+    index_slides(large_slide(), _path("one"), tiles=False)
     one = Archive.open(_path("one"))
     real = list(islice(cycle(one.patches(one.cases()[0])), patches))
     template = PackedCollage.of(real)

@@ -20,7 +20,8 @@ from napari_splice.patching import survey
 def rows(archive, large, biopsy, paper):
     archive.warm_up()
     with archive.open_slide(biopsy) as slide:
-        x, y, side, _ = survey(slide).lattice.boxes[0]
+        lattice = survey(slide).lattice
+        x, y, side, _ = lattice.boxes[lattice.filled.argmax()]
         result = archive.search(slide, region=ns.Box(x, y, side // 2, side // 2))
         maps = []
         mapping = seconds(lambda: maps.extend(archive.like_tissue(slide, result)))

@@ -39,6 +39,8 @@ def answer(
     eligible &= ~np.isin(view.catalogue.case_ids, [e.case_id or 0 for e in query.unlike])
     notes += [*_remarks(found), *view.damage()]
     by_place = found.is_region and query.ranking == "refined"
+    if by_place and query.region is None:
+        notes.append("This small image was searched for as one region.")
     result = SearchResult(
         [],
         None,

@@ -177,54 +177,42 @@ class CollagePlaces:
 
     def __init__(self, connection: Connection, collage_id: int, level: int) -> None:
         boxes, _, vectors = _read(connection, "vectors", collage_id)
-        self._patch_boxes = np.frombuffer(boxes, "<i4").reshape(-1, 4)
-        self._patches = np.frombuffer(vectors, "<f2").reshape(len(self._patch_boxes), -1)
+        patch_boxes = np.frombuffer(boxes, "<i4").reshape(-1, 4).astype(np.intp)
+        self._patches = np.frombuffer(vectors, "<f2").reshape(len(patch_boxes), -1)
         stored = _read(connection, "tiles", collage_id) if level < FIELD_LEVEL else (b"", b"")
-        self._level, (self._tile_boxes, self._tiles) = level, map(_split, stored)
+        parts, self._tiles = map(_split, stored)
+        self._boxes, self._owners = patch_boxes, np.arange(len(patch_boxes))
+        if parts:
+            self._boxes = np.frombuffer(b"".join(parts), "<i4").reshape(-1, 4).astype(np.intp)
+            self._owners = self._owners.repeat([len(part) // 16 for part in parts])
+        inside = (self._boxes[:, :2] - patch_boxes[self._owners, :2]) / self._boxes[:, 2:]
+        columns, rows = np.ceil(inside - 0.05).astype(np.int64).T >> level
+        keys = self._owners.astype(np.int64) << 32 | rows << 16 | columns
+        keys = keys if level else np.arange(len(keys))
+        _, firsts, self._place_of_tile = np.unique(keys, return_index=True, return_inverse=True)
+        self.sizes = np.bincount(self._owners[firsts])
 
     @property
     def centres(self) -> NDArray[np.uint8]:
         return pack_rows(self._patches)
 
     @property
-    def sizes(self) -> NDArray[np.intp]:
-        return np.array([len(self._members(patch)) for patch in range(len(self._patches))])
-
-    @property
     def boxes(self) -> NDArray[np.intp]:
         """Of all places, group by group."""
-        found = []
-        for patch in range(len(self._patches)):
-            for tiles in (self._boxes_in(patch)[rows] for rows in self._members(patch)):
-                corner = tiles[:, :2].min(axis=0)
-                found.append([*corner, *(tiles[:, :2] + tiles[:, 2:]).max(axis=0) - corner])
-        return np.array(found, np.intp)
+        corners = np.full((self.sizes.sum(), 2), np.iinfo(np.intp).max)
+        ends = np.zeros_like(corners)
+        np.minimum.at(corners, self._place_of_tile, self._boxes[:, :2])
+        np.maximum.at(ends, self._place_of_tile, self._boxes[:, :2] + self._boxes[:, 2:])
+        return np.hstack([corners, ends - corners])
 
-    def vectors(self, patches: Iterable[int]) -> NDArray[np.float32]:
-        """Of the places in some patches."""
+    def vectors(self, patches: NDArray[np.intp]) -> NDArray[np.float32]:
+        """Of the places in some patches, which are given in rising order."""
         if not self._tiles:
-            return self._patches[list(patches)].astype(np.float32)
-        found = []
-        for patch in patches:
-            tiles = unpack_tiles(self._tiles[patch], self._patches[patch])
-            if self._level:
-                tiles = np.stack([tiles[rows].mean(axis=0) for rows in self._members(patch)])
-            found.append(tiles)
-        return np.concatenate(found)
-
-    def _boxes_in(self, patch: int) -> NDArray[np.int32]:
-        if not self._tiles:
-            return self._patch_boxes[patch : patch + 1]
-        return np.frombuffer(self._tile_boxes[patch], "<i4").reshape(-1, 4)
-
-    def _members(self, patch: int) -> list[list[int]]:
-        """The tiles of each place."""
-        left, top = self._patch_boxes[patch, :2].tolist()
-        places: dict[object, list[int]] = {}
-        for tile, (x, y, width, height) in enumerate(self._boxes_in(patch).tolist()):
-            square = round((x - left) / width) // 2, round((y - top) / height) // 2
-            places.setdefault(square if self._level else tile, []).append(tile)
-        return list(places.values())
+            return self._patches[patches].astype(np.float32)
+        tiles = np.concatenate([unpack_tiles(self._tiles[n], self._patches[n]) for n in patches])
+        places = self._place_of_tile[np.isin(self._owners, patches)]
+        members = (np.unique(places)[:, None] == places).astype(np.float32)
+        return members @ tiles / members.sum(axis=1, keepdims=True)
 
 
 def read_patches(connection: Connection, collage_id: int) -> list[Patch]:

@@ -222,7 +222,7 @@ def mean_within(connection: Connection, collage_id: int, level: int, box: Box) -
     if coded:
         vectors = coded.vectors(rows, chosen)
     else:
-        vectors = collage.vectors(range(len(collage.sizes)))[chosen]
+        vectors = collage.vectors(np.arange(len(collage.sizes)))[chosen]
     return np.average(vectors, axis=0, weights=overlaps[chosen]).astype(np.float32)
 
 
