@@ -54,7 +54,7 @@ def breast_archive():
 STUDIES = {
     "Lung, tumour against normal": (lung_archive, "finding", [*RATIOS[1:], None]),
     "Lung, adenocarcinoma against squamous": (lung_archive, "carcinoma", [*RATIOS[1:], None]),
-    "Breast, benign against malignant": (breast_archive, "behaviour", [64, None]),
+    "Breast, benign against malignant": (breast_archive, "behaviour", [*RATIOS[:3], None]),
 }
 
 if __name__ == "__main__":

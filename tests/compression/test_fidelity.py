@@ -117,7 +117,7 @@ def test_levels_for_browsing_are_stored_within_a_third_of_the_source(tmp_path):
         assert zarr.open_group(store, mode="r")["1/index"].shape == (1, 3, 2)
 
 
-def test_what_the_former_model_made_still_counts(tmp_path):
+def test_what_the_first_release_made_still_counts(tmp_path):
     assert_pixels(load_codec().decode((RELEASED / "compact.stream").read_bytes()), "compact")
     shutil.copy(RELEASED / "corrected.vaez", tmp_path)
     report = compress_slides(RELEASED / "corrected.tiff", tmp_path, ratio=64, mpp=0.75)

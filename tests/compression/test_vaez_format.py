@@ -84,7 +84,6 @@ def test_lost_weights_are_replaced_by_the_same_installed_ones(compressed, tmp_pa
 
 def test_a_flipped_bit_in_weights_that_nobody_has_is_mended(compressed, tmp_path, monkeypatch):
     monkeypatch.setattr(catalogue, "SHIPPED_WEIGHTS", tmp_path / "absent")
-    monkeypatch.setattr(catalogue, "FORMER_WEIGHTS", {})
     data = bytearray(compressed.path.read_bytes())
     for name, place in (("one.vaez", 300_000), ("two.vaez", 400_000)):
         data[place] ^= 16

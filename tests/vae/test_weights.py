@@ -17,7 +17,7 @@ def test_a_model_is_offered_by_name_and_reloaded_when_it_changes(fresh_home):
     assert load_codec("ours").digest != load_codec().digest
     trained_path("ours").write_bytes(SHIPPED_WEIGHTS.read_bytes())
     assert load_codec("ours").digest == load_codec().digest
-    with pytest.raises(ModelError, match=r"one of: shipped, shipped-0\.1, ours"):
+    with pytest.raises(ModelError, match="one of: shipped, ours"):
         find_model("narrow")
 
 

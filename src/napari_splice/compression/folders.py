@@ -26,7 +26,7 @@ from napari_splice.slide.finding import Paths, as_paths, slide_files
 from napari_splice.slide.suffixes import bare_name
 from napari_splice.slide.vaez.container import is_intact, read_header
 from napari_splice.slide.vaez.header import SUFFIX
-from napari_splice.vae.catalogue import digests_of
+from napari_splice.vae import model_header
 
 
 @dataclass
@@ -64,7 +64,7 @@ def compress_slides(
     `mpp` serves those that state no plausible µm/px. A rerun does only what is left.
     """
     goal = Goal.of(ratio, fidelity, smallest)
-    weights, digests = compact_weights(model), digests_of(model)
+    weights, digest = compact_weights(model), model_header(model).digest
     folder = Path(folder).resolve()
     if folder.is_file() or folder.suffix.lower() == SUFFIX:
         raise OutputError(f"Several slides need a folder, and {folder} names a file.")
@@ -76,7 +76,7 @@ def compress_slides(
         progress("Checking slides", number, len(files))
         try:
             with open_slide(path, fallback_mpp=mpp) as slide:
-                if not overwrite and _is_done(out, slide, goal, digests):
+                if not overwrite and _is_done(out, slide, goal, digest):
                     _refuse_outdated(out, slide)
                     report.unchanged.append(out)
                     continue
@@ -103,8 +103,8 @@ def compress_slides(
     return report
 
 
-def _is_done(out: Path, slide: Slide, goal: Goal, digests: list[str]) -> bool:
-    if (copy := copy_at(out)) is None or copy.source != slide.identity or copy.model not in digests:
+def _is_done(out: Path, slide: Slide, goal: Goal, digest: str) -> bool:
+    if (copy := copy_at(out)) is None or copy.source != slide.identity or copy.model != digest:
         return False
     return read_header(out).fidelity == goal.fidelity and goal.ratio in (None, copy.ratio)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import lru_cache, partial
+from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO
 
@@ -13,8 +13,6 @@ from napari_splice.vae.codec.compact import CompactCodec
 from napari_splice.vae.codec.paper import PaperCodec
 
 SHIPPED_WEIGHTS = Path(__file__).with_name("shipped.safetensors")
-FORMER_WEIGHTS = {"shipped-0.1": Path(__file__).with_name("shipped-0.1.safetensors")}
-"""What earlier releases shipped. A bare stream names its model, but does not hold it."""
 
 
 def trained_path(name: str) -> Path:
@@ -28,7 +26,7 @@ def trained_models() -> dict[str, Path]:
 
 def find_model(model: str | Path | None) -> Path:
     """The weights of a trained model's name, of a path, or of None or "shipped"."""
-    known = {"shipped": SHIPPED_WEIGHTS, **FORMER_WEIGHTS, **trained_models()}
+    known = {"shipped": SHIPPED_WEIGHTS, **trained_models()}
     path = known.get(str(model or "shipped"), Path(model or "").expanduser())
     if not path.is_file():
         raise ModelError(
@@ -43,12 +41,6 @@ def model_header(model: str | Path | None = None) -> WeightsHeader:
         return read_header(file, file.name)
 
 
-def digests_of(model: str | Path | None) -> list[str]:
-    """A model's digest and, for the shipped one, those of the models that it has replaced."""
-    former = FORMER_WEIGHTS.values() if find_model(model) == SHIPPED_WEIGHTS else ()
-    return [model_header(one).digest for one in (model, *former)]
-
-
 def read_model(model: str | Path | None = None) -> bytes:
     model_header(model)  # Another program's weights may be gigabytes.
     with _opened(find_model(model)) as file:
@@ -57,7 +49,7 @@ def read_model(model: str | Path | None = None) -> bytes:
 
 def installed_weights(digest: str) -> Weights | None:
     """The shipped or trained model that has this digest, if there is one."""
-    for path in (SHIPPED_WEIGHTS, *FORMER_WEIGHTS.values(), *trained_models().values()):
+    for path in (SHIPPED_WEIGHTS, *trained_models().values()):
         with suppress(ModelError):
             if model_header(path).digest == digest:
                 return read_weights(read_model(path), str(path))
@@ -81,11 +73,7 @@ def load_codec(model: str | Path | None = None) -> CompactCodec | PaperCodec:
 
 @lru_cache(maxsize=3)
 def _load(path: Path, modified: int) -> CompactCodec | PaperCodec:
-    codec = codec_of(read_weights(read_model(path), str(path)))
-    if isinstance(codec, CompactCodec) and path == SHIPPED_WEIGHTS.resolve():
-        for former in FORMER_WEIGHTS.values():
-            codec.predecessors[model_header(former).digest] = partial(load_codec, former)
-    return codec
+    return codec_of(read_weights(read_model(path), str(path)))
 
 
 def codec_of(weights: Weights) -> CompactCodec | PaperCodec:

@@ -4,7 +4,7 @@ import itertools
 import math
 import struct
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,7 +27,6 @@ from napari_splice.vae.codec.stream import (
     DAMAGED,
     HEADER_BYTES,
     Stream,
-    is_made_by,
     read_stream,
     write_stream,
 )
@@ -61,8 +60,6 @@ class CompactCodec:
     def __init__(self, weights: Weights) -> None:
         self.digest = weights.header.digest
         self.pieces = PieceCodec(weights)
-        self.predecessors: dict[str, Callable[[], Any]] = {}
-        """By digest, the models whose streams this one is expected to decode too."""
 
     def encode(self, rgb: Pixels, budget: int, progress: Progress = silent) -> bytes:
         """Code an (H, W, 3) image in at most `budget` bytes, or in the fewest if it cannot be."""
@@ -99,9 +96,6 @@ class CompactCodec:
         return streams[reach_fidelity(measure, fidelity, least_quality(fidelity, [rgb]))]
 
     def decode(self, data: bytes, progress: Progress = silent) -> Pixels:
-        for digest, load in self.predecessors.items():
-            if digest != self.digest and is_made_by(data, digest):
-                return load().decode(data, progress)
         height, width, quality, payload = read_stream(data, self.digest)
         if not payload or payload[0] not in (0, CORRECTION_BYTES) or len(payload) <= payload[0]:
             raise StreamError(DAMAGED)

@@ -43,9 +43,5 @@ def read_stream(data: bytes, digest: str) -> Stream:
     return Stream(height, width, quality, body[_FIELDS.size :])
 
 
-def is_made_by(data: bytes, digest: str) -> bool:
-    return data[1:4] == _tag(digest)
-
-
 def _tag(digest: str) -> bytes:
     return bytes.fromhex(digest)[:3]
