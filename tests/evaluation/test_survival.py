@@ -98,6 +98,7 @@ def test_no_ratio_is_supported_beyond_a_failure():
     assert verdict(None).sentence == "In tests, this quality changed no automatic diagnosis."
     assert "128:1 changed 10 in 100" in verdict(256).sentence
     assert "this quality changed 3 in 100" in verdict(64).sentence
+    assert Support([first, Study("c", {32: 0.9})]).verdict(None).supported is False
     untested = Support([Study("b", {256: 1})]).verdict
     assert untested(512).supported is untested(None).supported is None
 

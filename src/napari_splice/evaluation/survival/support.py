@@ -29,10 +29,12 @@ class Study(NamedTuple):
     def evidence(self, ratio: float | None) -> tuple[float, float] | None:
         """The least share up to the next ratio that was tested, and where it was found.
 
-        A failure holds beyond all ratios that were tested.
+        A failure holds beyond all ratios that were tested. One at the mildest also speaks against
+        a default that was not tested.
         """
         if ratio is None:
-            return (self.same[DEFAULT], DEFAULT) if DEFAULT in self.same else None
+            share = self.same[mildest := min(self.same)]
+            return (share, mildest) if mildest == DEFAULT or share < LEAST_SAME else None
         tested = [one for one in self.same if one != DEFAULT]
         last = min((one for one in tested if one >= ratio), default=math.inf)
         least = min(((self.same[one], one) for one in tested if one <= last), default=(1, 0))
