@@ -22,20 +22,32 @@ def main() -> None:
     canvas = dock.parts.canvas
 
     def save(name: str) -> None:
+        for _ in range(2):  # napari decides which tiles it needs only when it draws.
+            launch.settle(canvas)
+            canvas.window.grab()
         launch.settle(canvas)
         assert canvas.window.grab().save(str(IMAGES / f"{name}.jpg"), quality=90)
 
+    search, matches = dock.similar.model, dock.similar.matches
+    search.clear()
     dock.setCurrentWidget(dock.collage)
     save("collage")
+    dock.collage.layers.passes.set_visible(False)
+    dock.collage.layers.patches.set_visible(False)
+    collage = dock.collage.model.collage
+    field = collage.boxes[collage.shares.argmax()]
+    turn = np.linspace(0, 2 * np.pi, 60, endpoint=False)
+    loop = (0.24 + 0.02 * np.sin(3 * turn)) * np.array([np.cos(turn), np.sin(turn)])
     dock.setCurrentWidget(dock.similar)
-    dock.similar.gallery.cards[0].pairs[0].click()
+    search.find([field[:2] + (loop.T + 0.5) * field.width])
+    launch.settle(canvas)
+    matches.step(1)
     save("match")
+    search.clear()
     dock.setCurrentWidget(dock.reconstruction)
     dock.reconstruction.panes.take_region(dock.collage.model.collage.boxes[0])
     save("reconstruction")
     dock.parts.panes.close()
-    dock.collage.layers.passes.set_visible(False)
-    dock.collage.layers.patches.set_visible(False)
     canvas.go_to()
     dock.setCurrentWidget(dock.latent_map)
     mapped = dock.latent_map.model
