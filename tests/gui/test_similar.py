@@ -319,7 +319,7 @@ def test_a_pasted_image_is_a_query_and_a_moved_match_says_so(window, lab, tmp_pa
     assert "Offline" in card.corner and card.inset.marks[0].region == card.match.pairs[0].match_box
     window.click(card)
     (pane,) = window.parts.panes.panes
-    assert "Offline" in pane.caption and window.pixels(pane.widget).std() > 10
+    assert "Offline" in pane.caption and pixels_of(window.parts.finding.match_pane.marks).std() > 10
     assert "moved or is offline" in text_of(part)
 
 

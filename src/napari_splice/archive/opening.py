@@ -36,7 +36,10 @@ def open_case(database: Database, case: Case) -> Slide:
         case = cases.read_case(connection, case.id)
         identity = cases.read_identity(connection, case.id)
     if is_missing(case.location):
-        raise SlideError(f"{case.path} has moved or is offline. Relink the archive to find it.")
+        raise SlideError(
+            f"{case.path} has moved or is offline. If it has moved, use “Find moved slides” or "
+            "relink."
+        )
     return open_indexed(case.path, identity, case.mpp)
 
 

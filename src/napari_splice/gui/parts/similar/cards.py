@@ -62,11 +62,11 @@ class Card(QWidget):
     def _paint_picture(self, painter: QPainter) -> None:
         painter.fillRect(self.frame, QColor(128, 128, 128, 60))
         if self.scene is not None:
-            self.scene.paint(painter, QRectF(self.frame))
+            self.scene.fill(painter, QRectF(self.frame))
         if self.inset is not None:
             inset = QRect(self.frame.topLeft(), _INSET)
             inset.moveRight(self.frame.right())
-            self.inset.paint(painter, QRectF(inset))
+            self.inset.fill(painter, QRectF(inset))
             painter.setPen(QColor("grey"))
             painter.drawRect(inset.adjusted(0, 0, -1, -1))
         if self.corner:

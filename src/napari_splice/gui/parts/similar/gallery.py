@@ -25,7 +25,7 @@ from napari_splice.gui.parts.similar.scenes import (
 from napari_splice.gui.widgets.controls import Text
 from napari_splice.slide import Box
 
-_SCROLL_BAR = 8
+_SCROLL_BAR = 12
 _STYLE = f"""
 QScrollArea {{ padding: 0; }}
 QScrollBar:horizontal {{ height: {_SCROLL_BAR}px; margin: 0; border: none; }}
@@ -95,7 +95,7 @@ class Gallery(QWidget):
         self._fill()
 
     def sizeHint(self) -> QSize:
-        return self.own.size() + QSize(0, _SCROLL_BAR + 2)
+        return self.own.size() + QSize(0, _SCROLL_BAR + 4)
 
     @property
     def cards(self) -> list[MatchCard]:

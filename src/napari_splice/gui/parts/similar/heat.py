@@ -20,7 +20,7 @@ _STOPS = np.linspace(0, 1, len(_COLOURS))
 _SHADES = np.column_stack(
     [np.interp(np.linspace(0, 1, 256), _STOPS, channel) for channel in _COLOURS.T]
 ).astype(np.uint8)
-_OPACITY_BY_CELL = (40, 200), (1, 0.35)
+_OPACITY_BY_CELL = (25, 110), (1, 0.25)
 """As the cells grow on the screen, in pixels, the colours fade so that the stain shows."""
 
 

@@ -2,7 +2,6 @@
 
 from functools import partial
 
-from napari.layers import Image
 from qtpy.QtCore import QObject, QSize
 
 from napari_splice.archive import Match, Pair
@@ -16,7 +15,7 @@ from napari_splice.gui.models.archive import ArchiveModel, diagnosis_of
 from napari_splice.gui.models.matches import MatchesModel
 from napari_splice.gui.models.task import Task
 from napari_splice.gui.parts.similar.heat import Heat
-from napari_splice.gui.parts.similar.scenes import Fields, field_around
+from napari_splice.gui.parts.similar.scenes import Fields, Scene, field_around
 from napari_splice.progress import Progress
 from napari_splice.slide import Box, Slide
 
@@ -109,11 +108,10 @@ class MatchPane(QObject):
             Box(*(round(value * match.case.mpp / frame.step) for value in each))
             for each in (box, pair.match_box)
         )
-        placement = frame.placement(box.width / pixels.shape[1], box.x, box.y)
         pane.link(False)
-        pane.show_layers([Image(pixels, rgb=True, interpolation2d="linear", **placement)])
+        pane.show_layers([])
         pane.go_to(box)
-        self.marks.draw([Mark(hit)])
+        self.marks.draw([Scene(pixels, box, [Mark(hit)])])
 
     def _notice_closing(self) -> None:
         self.own_heat.allow(self._sides.owner in (None, self))

@@ -23,18 +23,24 @@ class Scene:
     def __init__(self, pixels: Pixels, box: Box, marks: Sequence[Mark] = ()) -> None:
         self.picture, self.box, self.marks = pixmap(pixels), box, marks
 
-    def paint(self, painter: QPainter, frame: QRectF) -> None:
+    def paint(self, painter: QPainter, to_screen: QTransform) -> None:
+        painter.save()
+        painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
+        painter.setTransform(to_screen, combine=True)
+        painter.drawPixmap(QRectF(*self.box), self.picture, QRectF(self.picture.rect()))
+        painter.restore()
+        for mark in self.marks:
+            mark.paint(painter, to_screen)
+
+    def fill(self, painter: QPainter, frame: QRectF) -> None:
         box = QRectF(*self.box)
         scale = min(frame.width() / box.width(), frame.height() / box.height())
         shift = frame.center() - box.center() * scale
         to_screen = QTransform(scale, 0, 0, scale, shift.x(), shift.y())
         painter.save()
         painter.setClipRect(frame, Qt.ClipOperation.IntersectClip)
-        painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
         painter.fillRect(frame, _GLASS)
-        painter.drawPixmap(to_screen.mapRect(box), self.picture, QRectF(self.picture.rect()))
-        for mark in self.marks:
-            mark.paint(painter, to_screen)
+        self.paint(painter, to_screen)
         painter.restore()
 
 
