@@ -14,7 +14,7 @@ from qtpy.QtWidgets import QApplication, QFileDialog
 
 from napari_splice.annotation import Annotation, SavedAnnotations, read_annotations
 from napari_splice.errors import OutputError
-from napari_splice.gui.parts import figure as module
+from napari_splice.gui.parts.annotations import figure as module
 from napari_splice.gui.parts.annotations import files
 from napari_splice.slide import open_slide
 from napari_splice.slide.source import Lossy

@@ -1,1 +1,1 @@
-"""Measuring and annotating in the window: tools, layers, labels and the list."""
+"""Measuring and annotating in the window: tools, layers, labels, the list and the figure."""

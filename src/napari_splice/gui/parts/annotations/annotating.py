@@ -9,13 +9,13 @@ from napari_splice.gui.canvas import private
 from napari_splice.gui.canvas.canvas import Canvas
 from napari_splice.gui.canvas.pane import Pane
 from napari_splice.gui.models.annotations import AnnotationModel
+from napari_splice.gui.parts.annotations.figure import FigureButton
 from napari_splice.gui.parts.annotations.files import AnnotationFiles
 from napari_splice.gui.parts.annotations.labels import Labels
 from napari_splice.gui.parts.annotations.layer import AnnotationLayer
 from napari_splice.gui.parts.annotations.listing import AnnotationList
 from napari_splice.gui.parts.annotations.tools import EDITING_KEYS, Selecting, drawing_tools
 from napari_splice.gui.parts.annotations.user_layers import UserLayers
-from napari_splice.gui.parts.figure import FigureButton
 
 _FIRST_TOOL, _FIGURE = 10, 50  # Places in the bar.
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import shapely
+from numpy.typing import NDArray
 from qtpy.QtCore import QEvent, QObject, QPointF, QRectF, Qt
 from qtpy.QtGui import QColor, QFont, QFontMetricsF, QPainter, QPaintEvent, QPen, QPolygonF
 from qtpy.QtWidgets import QWidget
@@ -167,8 +168,8 @@ def _anchors(annotation: Annotation) -> Vertices:
     return xy[:: -1 if annotation.arrowhead == "<" else 1 + len(xy) // (3 * _ANCHORS)]
 
 
-def _inside(screen: Vertices, view: View) -> Vertices:
-    return ((screen >= 0) & (screen <= view.size)).all(axis=1)
+def _inside(screen: Vertices, view: View) -> NDArray[np.intp]:
+    return np.flatnonzero(((screen >= 0) & (screen <= view.size)).all(axis=1))
 
 
 def _spot(annotation: Annotation, screen: Vertices, view: View) -> tuple[Vertices, Vertices] | None:

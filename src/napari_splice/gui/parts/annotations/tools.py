@@ -130,7 +130,7 @@ class RulerTool(DrawingTool):
 
 class ArrowTool(RulerTool):
     def make(self, points: list[Vertices], selected: list[Annotation]) -> Annotation:
-        return Annotation.arrow(*points)
+        return Annotation.arrow(points[0], points[-1])
 
 
 class PointTool(DrawingTool):

@@ -239,7 +239,8 @@ def _pixels(panel: Panel, scale: float) -> NDArray[np.uint8]:
     if panel.layers is None:
         return pixels
     on_black, on_white = (cv2.resize(on, size, interpolation=cv2.INTER_AREA) for on in panel.layers)
-    return cv2.add(on_black, cv2.multiply(cv2.subtract(on_white, on_black), pixels, scale=1 / 255))
+    through = cv2.multiply(cv2.subtract(on_white, on_black), pixels, scale=1 / 255)
+    return np.asarray(cv2.add(on_black, through), np.uint8)
 
 
 def _finish(painter: QPainter, panel: Panel, place: QRectF) -> None:
