@@ -94,11 +94,21 @@ def originals(tmp_path_factory):
     tifffile.imwrite(folder / "deep", image * np.uint16(257), compression="lzw", ome=True)
     for kind in ("PNG", "JPEG"):
         Image.fromarray(image).save(folder / kind, kind)
+    with tifffile.TiffWriter(folder / "regions", ome=True) as tiff:
+        for region in (image, picture(100, 75, 1)):
+            tiff.write(region, tile=(64, 64), metadata={"PhysicalSizeX": 1, "PhysicalSizeY": 2})
+    with tifffile.TiffWriter(folder / "pages") as tiff:
+        for page in (image, image[::-1], image[::2, ::2]):
+            tiff.write(page, extratags=[(274, "H", 1, 6, False)], metadata=None)
     return sorted(folder.iterdir())
 
 
 @settings(max_examples=200)
-@given(st.integers(0, 4), st.dictionaries(st.integers(4, 300), st.integers(0, 255), max_size=3))
+@given(
+    st.integers(0, 6),
+    # An OME description is at the file's end.
+    st.dictionaries(st.integers(4, 300) | st.integers(-900, -1), st.integers(0, 255), max_size=3),
+)
 def test_damaged_header_opens_or_is_refused_but_never_crashes(originals, kind, changes):
     content = bytearray(originals[kind].read_bytes())
     for position, value in changes.items():

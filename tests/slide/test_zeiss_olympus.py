@@ -67,6 +67,13 @@ def test_czi_shows_all_scenes_on_glass(tmp_path, factors, deep):
         assert (slide.brightfield, slide.damaged) == (True, [])
 
 
+def test_uncompressed_czi_needs_no_extra(tmp_path, monkeypatch):
+    monkeypatch.setattr("napari_splice.extras.is_installed", lambda _: False)
+    path = write_czi(tmp_path / "a.czi", {(0, 0): A, (0, 600): B}, jpeg_xr=False)
+    with open_slide(path) as slide:
+        assert error(slide.read(0, 0, 1152, 512), A) == error(slide.read(0, 600, 384, 256), B) == 0
+
+
 def test_fluorescent_czi_takes_its_stated_colour(tmp_path):
     pytest.importorskip("pylibCZIrw")
     channel = "<ContrastMethod>Fluorescence</ContrastMethod><Color>#FF00FF00</Color>"

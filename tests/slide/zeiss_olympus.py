@@ -20,8 +20,8 @@ def _tiles(image, factors):
 
 
 def _segment(name, body):
-    body += bytes(-len(body) % 32)
-    return struct.pack("<16sqq", name, len(body), len(body)) + body
+    padded = body + bytes(-len(body) % 32)
+    return struct.pack("<16sqq", name, len(padded), len(body)) + padded
 
 
 def _jpeg_xr(tile):
@@ -59,6 +59,7 @@ def write_czi(path, scenes, *, jpeg_xr=True, factors=(1, 2), left_out=(), channe
     width, height = (corners + [i.shape[1::-1] for i in scenes.values()]).max(0) - corners.min(0)
     xml = f"""<ImageDocument><Metadata><Information><Image>
         <SizeX>{width}</SizeX><SizeY>{height}</SizeY><SizeS>{len(scenes)}</SizeS><SizeC>1</SizeC>
+        <PixelType>{["Gray8", "Gray16", "", "Bgr24", "Bgr48"][kind]}</PixelType>
         <Dimensions><Channels><Channel Id="Channel:0" Name="A">{channel}</Channel></Channels>
         </Dimensions></Image><Instrument><Objectives><Objective Id="Objective:1">
         <NominalMagnification>20</NominalMagnification></Objective></Objectives></Instrument>
@@ -66,10 +67,12 @@ def write_czi(path, scenes, *, jpeg_xr=True, factors=(1, 2), left_out=(), channe
         <Distance Id="Y"><Value>2.2E-07</Value></Distance></Items></Scaling>
         </Metadata></ImageDocument>""".encode()
     listing = _segment(b"ZISRAWDIRECTORY", struct.pack("<i124x", len(entries)) + b"".join(entries))
-    places = 544 + len(data), 544 + len(data) + len(listing)
-    header = struct.pack("<ii8x16s16siqqiq", 1, 0, b"a" * 16, b"a" * 16, 0, *places, 0, 0)
     metadata = _segment(b"ZISRAWMETADATA", struct.pack("<ii248x", len(xml), 0) + xml)
-    path.write_bytes(_segment(b"ZISRAWFILE", header.ljust(512, b"\0")) + data + listing + metadata)
+    parts = [data, listing, metadata, _segment(b"ZISRAWATTDIR", bytes(256))]
+    starts = (544 + np.cumsum([len(part) for part in parts[:3]])).tolist()
+    guid = b"a" * 16
+    header = struct.pack("<ii8x16s16siqqiq", 1, 0, guid, guid, 0, *starts[:2], 0, starts[2])
+    path.write_bytes(_segment(b"ZISRAWFILE", header.ljust(512, b"\0")) + b"".join(parts))
     return path
 
 

@@ -4,7 +4,6 @@ import os
 import re
 import shutil
 import tempfile
-import warnings
 import weakref
 from contextlib import suppress
 from pathlib import Path
@@ -29,19 +28,16 @@ _SEARCHED = 2**18
 
 def read_series(file: SlideFile, parts: list[Path], crowded: bool) -> Source:
     """A folder is `crowded` if it holds other slides, all of which OpenSlide would parse."""
-    with warnings.catch_warnings(action="ignore"):  # pydicom warns of every malformed value.
-        headers = {path: _header(path) for path in parts}
-        paths = {id(data): path for path, (data, _) in headers.items()}
-        regions = [
-            [paths[id(data)] for data in region]
-            for region in pyramids(data for data, _ in headers.values())
-        ]
-        kinds = {path: flavour(data) for path, (data, _) in headers.items()}
-        ycbcr = {
-            matrix_size(data)
-            for path, (data, end) in headers.items()
-            if _hides_ycbcr(path, data, end)
-        }
+    headers = {path: _header(path) for path in parts}
+    paths = {id(data): path for path, (data, _) in headers.items()}
+    regions = [
+        [paths[id(data)] for data in region]
+        for region in pyramids(data for data, _ in headers.values())
+    ]
+    kinds = {path: flavour(data) for path, (data, _) in headers.items()}
+    ycbcr = {
+        matrix_size(data) for path, (data, end) in headers.items() if _hides_ycbcr(path, data, end)
+    }
     if len(regions) < 2:
         path = (_set_apart(file, parts) if crowded else None) or file.require_local()
         sources = [read_with_openslide(file, "dicom", path, ycbcr)]

@@ -116,6 +116,9 @@ def read_with_openslide(
     slide = handle.current()
     refuse_absurd_size(file.name, *slide.dimensions)
     properties = dict(slide.properties)
+    if properties.get("zeiss.Information.Image.PixelType") == "Bgr48":
+        # OpenSlide keeps the upper byte, which leaves a camera's 12 or 14 bits nearly black.
+        raise SlideError(f"{file.name} has 16 bits a colour, which OpenSlide shows too dark.")
     levels = []
     for index, size in enumerate(slide.level_dimensions):
         tile = [_number(properties, f"level[{index}].tile-{side}") for side in ("width", "height")]
