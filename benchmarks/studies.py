@@ -1,7 +1,10 @@
 """The VAE paper's studies: normalisation, latent size, batch size, entropy, colour and photographs.
+Then what each departure from its recipe is worth.
 
-The defaults take about a quarter of an hour of one core. The paper's size, for a GPU, is
---channels 64 --patches 30000 --epochs 50 --learning-rate 0.0001 --photographs CIFAR-10's folder.
+    python benchmarks/studies.py FIELDS
+
+FIELDS is what `fields_40x.py` wrote. The defaults take a few minutes of one core. The paper's size,
+for a GPU, is --channels 64 --patches 30000 --epochs 50 --photographs CIFAR-10's folder.
 """
 
 import argparse
@@ -11,7 +14,8 @@ import numpy as np
 import skimage
 import sklearn
 import torch
-from measure import DATA, print_table
+from measure import print_table
+from paper_vae import PCA
 from PIL import Image
 from skimage.measure import shannon_entropy
 
@@ -23,6 +27,8 @@ from napari_splice.training.paper_task import PaperTask
 from napari_splice.training.sampling import Samples, sample_slides
 from napari_splice.vae import psnr
 from napari_splice.vae.networks import TrainablePaperVAE
+from napari_splice.vae.networks.paper import KL_WEIGHT, PUBLISHED_KL_WEIGHT
+from napari_splice.vae.paper import STRIDE
 
 SIDE = 32  # As in the paper's comparison with CIFAR-10.
 BUNDLED = [
@@ -35,9 +41,9 @@ BUNDLED = [
 ]
 
 
-def tissue(count):
+def tissue(fields, count):
     sampling = PaperTask.sampling._replace(side=SIDE, total=count * 5 // 4)
-    return sample_slides([DATA / "training"], sampling, 0)[:2]
+    return sample_slides([fields / "training"], sampling, 0)[:2]
 
 
 def photographs(files, count):
@@ -75,20 +81,26 @@ def by_entropy(parts, high):
     return [part[: len(part) // 2] for part in ordered]
 
 
-def study(parts, size, *, latent_size=16, batch_size=128, normalised=True, seed=0):
+def study(parts, size, *, latent_size=16, batch_size=128, seed=0, without=()):
     """Every run sees as many patches, without early stopping."""
     torch.manual_seed(seed)
     device = best_device()
-    network = TrainablePaperVAE(latent_size, channels=size.channels, side=SIDE).to(device)
-    settings = TrainingSettings(batch_size=batch_size, learning_rate=size.learning_rate, seed=seed)
+    stride = 1 if "network" in without else STRIDE
+    network = TrainablePaperVAE(latent_size, 18, size.channels, SIDE, stride).to(device)
+    network.published = "Muon" in without
+    network.kl_weight = PUBLISHED_KL_WEIGHT if "low KL" in without else KL_WEIGHT
+    steps = size.epochs * size.patches // batch_size
+    settings = TrainingSettings(steps=steps, batch_size=batch_size, seed=seed)
     task = PaperTask(network, Samples(*parts, ""), settings)
     task.initialise()
+    normalised = "normalisation" not in without
     if not normalised:  # Pixels from 0 to 1.
         network.mean[:], network.deviation[:] = 0, 255
     optimiser = task.optimiser()
-    for step in range(size.epochs * size.patches // batch_size):
+    for step in range(steps):
+        optimiser.param_groups[0]["lr"] = task.learning_rate(step)
         optimiser.zero_grad()
-        network(task.draw(step, 0, None)[0].to(device)).backward()
+        task.loss((task.draw(step, 0, None)[0].to(device),), step)[0].backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), task.clip)
         optimiser.step()
     network.eval()
@@ -96,14 +108,16 @@ def study(parts, size, *, latent_size=16, batch_size=128, normalised=True, seed=
         batches = task.validation[0].to(device).split(256)
         loss = np.average([network(b).item() for b in batches], weights=list(map(len, batches)))
         kept = np.concatenate([to_pixels(task.illustrate(batch)) for batch in batches])
-    fidelity = psnr(np.vstack(parts[1]), np.vstack(kept))
-    entropy = np.mean([shannon_entropy(patch) for patch in parts[1]])
-    return f"{entropy:.2f}", f"{loss:.3f}" if normalised else "another scale", f"{fidelity:.1f} dB"
+    held = np.stack(parts[1])
+    linear = PCA(parts[0][:5000], latent_size).reconstruct(held, latent_size)
+    fidelities = (f"{psnr(np.vstack(held), np.vstack(it)):.2f} dB" for it in (kept, linear))
+    entropy = np.mean([shannon_entropy(patch) for patch in held[::10]])
+    return f"{entropy:.2f}", f"{loss:.3f}" if normalised else "another scale", *fidelities
 
 
 def main(size):
     torch.set_flush_denormal(True)
-    slides = tissue(size.patches)
+    slides = tissue(size.fields, size.patches)
     files = find_slides([size.photographs]) if size.photographs else BUNDLED
     photos = photographs(files, size.patches)
     print(
@@ -112,7 +126,7 @@ def main(size):
     runs = {
         "Tissue: latent size 16, batch 128": (slides, {}),
         "the same, another seed": (slides, {"seed": 1}),
-        "not normalised": (slides, {"normalised": False}),
+        "not normalised": (slides, {"without": ["normalisation"]}),
         **{f"latent size {n}": (slides, {"latent_size": n}) for n in (2, 64)},
         **{f"batch {n}": (slides, {"batch_size": n}) for n in (32, 512)},
         "in grey": (grey(slides), {}),
@@ -120,18 +134,23 @@ def main(size):
         "of high entropy": (by_entropy(photos, high=True), {}),
         "of low entropy": (by_entropy(photos, high=False), {}),
         "all, in grey": (grey(photos), {}),
+        "Tissue: the paper's KL weight": (slides, {"without": ["low KL"]}),
+        "the paper's Adam": (slides, {"without": ["Muon"]}),
+        "the network of 0.1.0": (slides, {"without": ["network"]}),
     }
+    chosen = [list(runs)[number - 1] for number in size.runs] if size.runs else runs
     print_table(
-        ["Run", "Entropy (bits)", "Validation loss", "PSNR"],
-        ((name, *study(parts, size, **changes)) for name, (parts, changes) in runs.items()),
+        ["Run", "Entropy (bits)", "Validation loss", "PSNR", "PCA"],
+        ((name, *study(runs[name][0], size, **runs[name][1])) for name in chosen),
     )
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("fields", type=Path)
+    parser.add_argument("--runs", type=int, nargs="+", help="only these rows, counted from 1")
     parser.add_argument("--photographs", type=Path, help="a folder of everyday images")
     parser.add_argument("--channels", type=int, default=8, help="the ResNet's width")
     parser.add_argument("--patches", type=int, default=6000, help="to train on, of each kind")
-    parser.add_argument("--epochs", type=int, default=8)
-    parser.add_argument("--learning-rate", type=float, default=0.002)
+    parser.add_argument("--epochs", type=int, default=3)
     main(parser.parse_args())

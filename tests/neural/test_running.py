@@ -26,6 +26,8 @@ def noise(*shape):
         ("Compact", {"width": 1}),
         ("Compact", {"width": 3}),
         ("Paper", {"latent_size": 5, "depth": 18, "channels": 3}),
+        ("Paper", {"latent_size": 5, "depth": 18, "channels": 3, "stride": 4}),
+        ("Paper", {"latent_size": 2, "depth": 50, "channels": 1, "stride": 4}),
         ("Paper", {"latent_size": 1, "depth": 50, "channels": 1}),
     ],
 )

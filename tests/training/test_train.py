@@ -105,7 +105,7 @@ def test_the_papers_vae_stops_early_and_keeps_its_best(slides, tmp_path, monkeyp
     def scripted_loss(self, images, step):
         if self.network.training:
             return loss(self, images, step)
-        biases.append(self.network.get_submodule("decoder.3").bias.clone())
+        biases.append(self.network.get_submodule("decoder.0").bias.clone())
         return None, torch.tensor(next(scripted))
 
     monkeypatch.setattr(PaperTask, "loss", scripted_loss)
@@ -113,11 +113,19 @@ def test_the_papers_vae_stops_early_and_keeps_its_best(slides, tmp_path, monkeyp
     trained = train([slides], tmp_path / "paper", settings)
     assert (trained.steps, trained.loss) == (7, 3)
     network = load_trainable("paper")
-    assert torch.equal(network.get_submodule("decoder.3").bias, biases[2])
+    assert torch.equal(network.get_submodule("decoder.0").bias, biases[2])
     assert network.mean.min() > 50 and network.deviation.min() > 5
     assert ns.reconstruct(tissue(), model="paper").ratio == pytest.approx(384, rel=0.01)
     with pytest.raises(SettingError, match="beyond 381:1"):
         ns.reconstruct(tissue(), model="paper", ratio=512)
+
+
+def test_the_published_recipe_is_another_training(slides, tmp_path):
+    settings = TrainingSettings("resnet18", channels=2, batch_size=2, patches=3, steps=1)
+    train([slides], tmp_path / "paper", replace(settings, as_published=True))
+    assert load_trainable("paper").kl_weight == 0.1
+    with pytest.raises(TrainingError, match="differs in its recipe"):
+        train([slides], tmp_path / "paper", settings)
 
 
 def test_too_few_patches_are_refused(slides, tmp_path):

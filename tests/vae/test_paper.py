@@ -22,13 +22,14 @@ def test_the_encoder_is_a_resnet_with_a_small_stem(depth, published):
     assert trunk == published - 64 * 3 * (7 * 7 - 3 * 3)
 
 
-def test_the_loss_is_z_scored_error_and_a_tenth_of_the_mean_divergence(monkeypatch):
-    network = TrainablePaperVAE(8)
+@pytest.mark.parametrize(("stride", "weight"), [(1, 0.1), (4, 0.01)])
+def test_the_loss_is_z_scored_error_and_the_weighted_mean_divergence(monkeypatch, stride, weight):
+    network = TrainablePaperVAE(8, channels=4, stride=stride)
     network.deviation = torch.full((3, 1, 1), 10.0)
     patches = torch.zeros(2, 3, 64, 64)
     monkeypatch.setattr(network.vae, "encode", lambda _: torch.tensor([[2.0] * 8 + [0.0] * 8] * 2))
     monkeypatch.setattr(network.vae, "decode", lambda _: patches + 30)
-    assert network(patches).item() == pytest.approx(3**2 + 0.1 * 2**2 / 2)
+    assert network(patches).item() == pytest.approx(3**2 + weight * 2**2 / 2)
 
 
 def test_a_region_is_tiled_and_stitched(tmp_path):

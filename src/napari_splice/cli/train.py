@@ -43,6 +43,9 @@ def train(
     channels: Annotated[
         int | None, typer.Option(help="ResNets: 64 is the paper's width; 8 suits a CPU.")
     ] = None,
+    as_published: Annotated[
+        bool, typer.Option("--as-published", help="ResNets: the paper's own, far slower, recipe.")
+    ] = False,
     teacher: Annotated[
         str | None, typer.Option(metavar="ENCODER", help="Encoder: which to learn from (dino-s16).")
     ] = None,
@@ -75,6 +78,8 @@ def train(
         raise typer.BadParameter("A fine-tuned model keeps its shape.", param_hint="--fine-tune")
     if ({latent_size, channels} if compact else {width}) != {None}:
         raise typer.BadParameter("--latent-size and --channels are for ResNets, --width is not.")
+    if as_published and (compact or encoder):
+        raise typer.BadParameter("It is for ResNets.", param_hint="--as-published")
     usual = training.TrainingSettings()
     settings = training.TrainingSettings(
         architecture=str(architecture or usual.architecture),
@@ -91,6 +96,7 @@ def train(
         accelerator=accelerator.value,
         teacher=teacher,
         mpp=mpp,
+        as_published=as_published,
     )
     note(f"Loss curves and samples will be kept up to date in {out}.")
     with progress_bar() as progress:

@@ -17,12 +17,13 @@ from napari_splice.progress import Progress, silent
 from napari_splice.training.sampling import sample_slides
 from napari_splice.training.settings import TrainingSettings
 from napari_splice.vae.catalogue import trained_path
+from napari_splice.vae.paper import STRIDE
 
 if TYPE_CHECKING:
     from napari_splice.training.tasks import TrainingTask
     from napari_splice.vae.networks import TrainableVAE
 
-_MAY_CHANGE_ON_RESUMING = ("steps", "learning_rate", "accelerator", "devices")
+_MAY_CHANGE_ON_RESUMING = ("steps", "learning_rate", "accelerator", "devices", "as_published")
 _USUAL = TrainingSettings()
 
 
@@ -59,7 +60,7 @@ def train(
     task, digest = (_encoder_task if encoder else _vae_task)(map(Path, slides), settings, progress)
     origin = {
         name: str(value)
-        for name, value in {**asdict(settings), "slides": digest}.items()
+        for name, value in {**asdict(settings), "slides": digest, "recipe": task.recipe}.items()
         if name not in _MAY_CHANGE_ON_RESUMING
     }
     if checkpoint is None:
@@ -142,4 +143,5 @@ def _first_vae(settings: TrainingSettings) -> "TrainableVAE":
     if settings.architecture == "compact":
         return TrainableCompactVAE(settings.width)
     depth = 18 if settings.architecture == "resnet18" else 50
-    return TrainablePaperVAE(settings.latent_size, depth, settings.channels)
+    stride = 1 if settings.as_published else STRIDE
+    return TrainablePaperVAE(settings.latent_size, depth, settings.channels, stride=stride)

@@ -15,6 +15,7 @@ class TrainingSettings:
 
     `start` names a model to fine-tune, whose shape then holds. `width` applies to the compact
     VAE, `latent_size` and `channels` to the paper's. `batch_size` is for each of the `devices`.
+    `as_published` trains the paper's with its own optimiser and KL weight, which needs a GPU.
 
     The architecture "encoder" is the one that searches. It learns from the encoder `teacher`, at
     up to `patches` places on each slide. `mpp` serves the slides that state no µm/px.
@@ -34,6 +35,7 @@ class TrainingSettings:
     accelerator: str = "auto"
     teacher: str | None = None
     mpp: float | None = None
+    as_published: bool = False
 
     def __post_init__(self) -> None:
         if self.architecture not in ARCHITECTURES:

@@ -22,6 +22,8 @@ class TrainingTask(ABC):
 
     network: Any
     """A torch module with `save(path)`."""
+    recipe: str | None = None
+    """What a resumed run must share with its start, besides the settings."""
     steps: int
     round_steps: int
     validation: Batch

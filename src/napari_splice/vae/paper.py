@@ -1,8 +1,10 @@
 """The VAE of Nasr et al. (2023): a ResNet that turns each 64 px patch into one latent vector."""
 
 from napari_splice.neural import Layers, Tensor
+from napari_splice.neural.layers import Layer
 
 PATCH = 64
+STRIDE = 4
 # Blocks in each stage, and how much a block widens its output.
 _DEPTHS = {18: ((2, 2, 2, 2), 1), 50: ((3, 4, 6, 3), 4)}
 
@@ -50,7 +52,9 @@ class _Residual:
 class PaperVAE:
     """Patches are `side` px square, in grey levels; the z-score is stored with the weights.
 
-    `channels` is the width of the first stage. The defaults are the paper's.
+    `channels` is the width of the first stage; the paper's is 64. With a `stride` of 4 the stem
+    shrinks a patch as ResNet's own does, and the latents are taken from the whole last map, which
+    stays 4 × 4. With 1 they are taken from that map's mean, which hides where a nucleus lies.
     """
 
     def __init__(
@@ -60,6 +64,7 @@ class PaperVAE:
         depth: int = 18,
         channels: int = 64,
         side: int = PATCH,
+        stride: int = 1,
     ) -> None:
         counts, widening = _DEPTHS[depth]
 
@@ -77,20 +82,39 @@ class PaperVAE:
         widths = channels, 2 * channels, 4 * channels, 8 * channels
         deepest = widths[-1] * widening
         self.latent_size, self._layers = latent_size, layers
-        self._seed_shape = deepest, side // 16, side // 16
         self._to_scores, self._from_scores = layers.standardise(3)
-        self._stem = _Convolution(layers, "encoder.0", 3, channels, 3)
-        self._down = stages("encoder.2", channels, widths, (1, 0.5, 0.5, 0.5))
-        self._to_latent = layers.linear("encoder.5", deepest, 2 * latent_size)
-        self._to_seed = layers.linear("decoder.0", latent_size, deepest * (side // 16) ** 2)
-        self._up = stages("decoder.2", deepest, (*widths[2::-1], channels), (2, 2, 2, 2))
-        self._to_rgb = layers.conv("decoder.3", channels * widening, 3, 3)
+        self._pooled = stride == 1
+        down: tuple[float, ...]
+        if self._pooled:
+            self._stem: Layer = _Convolution(layers, "encoder.0", 3, channels, 3)
+            last, down, up = side // 16, (1, 0.5, 0.5, 0.5), (2, 2, 2, 2)
+        else:
+            conv = layers.conv(
+                "encoder.0.0", 3, channels, 2 * stride, stride, stride // 2, bias=False
+            )
+            norm = layers.batch_norm("encoder.0.1", channels)
+            self._stem = lambda images: norm(conv(images))
+            last, down, up = side // stride // 4, (1, 0.5, 0.5, 1), (1, 2, 2, 1)
+        self._seed_shape = deepest, last, last
+        self._seed_size = deepest * last**2
+        self._down = stages("encoder.2", channels, widths, down)
+        features = deepest if self._pooled else self._seed_size
+        self._to_latent = layers.linear("encoder.5", features, 2 * latent_size)
+        self._to_seed = layers.linear("decoder.0", latent_size, self._seed_size)
+        self._up = stages("decoder.2", deepest, (*widths[2::-1], channels), up)
+        self._to_rgb = (
+            layers.conv("decoder.3", channels * widening, 3, 3)
+            if self._pooled
+            else layers.transposed_conv("decoder.3", channels * widening, 3, 2 * stride, stride)
+        )
 
     def encode(self, patches: Tensor) -> Tensor:
         """A row for each patch: the means of its latents, then their log-variances."""
         features = self._layers.relu(self._stem(self._to_scores(patches)))
         for block in self._down:
             features = block(features)
+        if not self._pooled:
+            return self._to_latent(self._layers.reshape(features, -1, self._seed_size))
         return self._to_latent(self._layers.mean_pool(features))
 
     def decode(self, latents: Tensor) -> Tensor:

@@ -35,6 +35,8 @@ class Muon(torch.optim.Optimizer):
 def _orthogonal(wide: Tensor) -> Tensor:
     """Five Newton–Schulz steps, with the authors' coefficients."""
     wide = wide / (wide.norm() + 1e-7)
+    if len(wide) == 1:
+        return 0.7 * wide  # What the steps make of a bias, at a fraction of their cost.
     for _ in range(5):
         gram = wide @ wide.T
         wide = 3.4445 * wide + (2.0315 * gram @ gram - 4.775 * gram) @ wide
