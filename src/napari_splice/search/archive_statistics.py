@@ -192,4 +192,5 @@ def _trials(slides: list[int], found: list[Ranked]) -> Trials:
 def _trimmed(slide: Signature) -> Signature:
     """Bounds the work on an archive that keeps whole lattices."""
     some = slice(None, None, 1 + (len(slide.vectors) - 1) // _PATCHES_A_SLIDE)
-    return Signature(*(rows[some] for rows in slide))
+    barcodes, vectors, shares, tiles, lengths = slide
+    return Signature(barcodes[some], vectors[some], shares[some], tiles[some], lengths[some])

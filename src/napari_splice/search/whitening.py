@@ -36,7 +36,7 @@ class Whitening(NamedTuple):
     def lengths(self, centred: Floats) -> Floats:
         """The lengths that `apply` would give, for half the work. Never zero."""
         lost = np.square(centred @ self.axes) @ (self.losses * (2 - self.losses))
-        return np.sqrt(np.maximum(np.vecdot(centred, centred) - lost, 1e-24))
+        return np.sqrt(np.maximum(np.vecdot(centred, centred) - lost, 1e-24), dtype=np.float32)
 
     def project(self, signature: Signature) -> Signature:
         """The signature with unit vectors in the archive's space, and without its tiles."""

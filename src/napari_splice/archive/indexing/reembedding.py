@@ -6,7 +6,6 @@ written to until every slide is embedded, so that its release can still open it 
 """
 
 from contextlib import closing
-from pathlib import Path
 
 from napari_splice.archive.indexing.jobs import (
     Embedded,
@@ -26,7 +25,7 @@ from napari_splice.batch import Failure, slide_by_slide
 from napari_splice.cluster import Workers
 from napari_splice.embedding import Recipe, portable_weights
 from napari_splice.errors import ArchiveError
-from napari_splice.location import as_location
+from napari_splice.location import Location, as_location
 from napari_splice.progress import Progress
 
 _KEPT = (
@@ -93,7 +92,7 @@ def _embed_format_1(
     return failed
 
 
-def _switch_if_ready(database: Database, recipe_id: int) -> list[tuple[Path, str]]:
+def _switch_if_ready(database: Database, recipe_id: int) -> list[tuple[Location, str]]:
     """The slides that lack a collage under the new recipe. With none, it takes over."""
     with database.writing() as connection:
         _require_recipe(database, connection, recipe_id)

@@ -47,7 +47,8 @@ class PackedLevel(NamedTuple):
         cls, cells: Cells, codes: NDArray[np.uint8], sizes: Indices, centres: NDArray[np.uint8]
     ) -> "PackedLevel":
         rows = np.hstack([cells.astype("<u2", order="C").view(np.uint8), codes])
-        checks = np.array([zlib.crc32(part) for part in np.split(rows, sizes.cumsum()[:-1])], "<u4")
+        groups = np.split(rows, sizes.cumsum()[:-1])
+        checks = np.array([zlib.crc32(group.tobytes()) for group in groups], "<u4")
         return cls(*(part.tobytes() for part in (sizes.astype("<u2"), checks, centres, rows)))
 
 
@@ -183,8 +184,8 @@ class ArchivePlaces:
             row_id = self._row_ids[slide] or 0
             with connection.blobopen("tile_codes", "codes", row_id, readonly=True) as codes:
                 for group in own:
-                    start = int(self._first_rows[group]) * width
-                    parts.append(codes[start : start + int(self.groups.sizes[group]) * width])
+                    codes.seek(min(int(self._first_rows[group]) * width, len(codes)))
+                    parts.append(codes.read(int(self.groups.sizes[group]) * width))
                     if zlib.crc32(parts[-1]) != self._checks[group]:
                         case_id = case_of_collage(connection, self._collage_ids[slide])
                         raise damage(connection, case_id)
