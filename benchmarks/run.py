@@ -9,7 +9,6 @@ from pathlib import Path
 
 SECTIONS = {
     "Features": ["features.py"],
-    "Browsing": ["viewer.py"],
     "Annotating": ["annotations.py"],
     "Reading": ["reading.py"],
     "Collage": ["collage.py"],

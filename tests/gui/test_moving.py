@@ -58,7 +58,7 @@ def test_a_turned_and_mirrored_slide_follows_mouse_keys_and_tools(window, tmp_pa
     assert tuple(window.pixels()[height // 4, width // 2 + 60]) == QUARTERS[500, 400]
     for key in (Qt.Key.Key_BracketLeft, Qt.Key.Key_BracketLeft, Qt.Key.Key_F):
         window.press(key)
-    assert canvas.moving.turn.text() == "-60°, mirrored"
+    assert canvas.moving.turn.text() == "-60°" and "mirrored" in pane.power.text()
     assert_quarters(window)
 
     target = window.on_screen(900, 700)

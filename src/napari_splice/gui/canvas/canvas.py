@@ -272,6 +272,7 @@ class Canvas(QObject):
         self._stepped_to = None
         self.main.set_shown(shown)
         self.notice.say("")
+        self.viewer.help = self.tools.current.hint
         for other in self.slides:
             if other is not shown and other.layer.visible:
                 other.layer.visible = False

@@ -130,5 +130,4 @@ class MovingControls(QObject):
             if self.degrees.value() != degrees:
                 self.degrees.setValue(degrees)
         self.mirror.setChecked(view.mirrored)
-        state = [f"{degrees}°"] * bool(degrees) + ["mirrored"] * view.mirrored
-        self.turn.setText(", ".join(state).capitalize() or "Turn")
+        self.turn.setText(f"{degrees}°" if degrees and filled else "Turn")

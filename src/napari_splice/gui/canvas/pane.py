@@ -46,6 +46,7 @@ class Pane(QObject):
         self.anonymous_title = ""
         """For a figure: words that identify no patient. Set it after each change of slide."""
         self.slide_changed.connect(lambda: setattr(self, "anonymous_title", ""))
+        self._among_others = False
         self.remembers = False
         """Whether its slide is to open again where the user leaves it here."""
         self.title = Title()
@@ -56,6 +57,7 @@ class Pane(QObject):
         self._saving = timer(self, _SAVED_AFTER, self.remember)
         self._waiting = timer(self, _SLOW_AFTER, self._show_loading)
         self.view_changed.connect(self._on_view)
+        self.slide_changed.connect(self._show_power)
         self.own_layers: WeakSet[Layer] = WeakSet()  # Slides, and all that lies on them.
         self._turning = private.Turning(widget)
         self._discarded: list[Layer] = []
@@ -159,6 +161,7 @@ class Pane(QObject):
         """For the pane's owner, which emits `slide_changed` once it has placed the view."""
         if shown is not None and shown is not self.shown:
             shown.pictured.connect(self.map_changed)
+            shown.reading_changed.connect(self._show_loading)
         self.shown, self._fitted = shown, None
         self.title.fallback = shown.slide.name if shown else ""
         self.title.update()
@@ -192,7 +195,8 @@ class Pane(QObject):
 
     def mark(self, *, active: bool, among_others: bool) -> None:
         """Each of several panes shows its magnification, and the one in use is underlined."""
-        self.power.setVisible(among_others)
+        self._among_others = among_others
+        self._show_power()
         self._line.setStyleSheet(f"background: {ACCENT};" * (active and among_others))
 
     def share_units(self, frame: Frame) -> None:
@@ -246,11 +250,16 @@ class Pane(QObject):
         rows.insertWidget(1, self._line)
 
     def _on_view(self) -> None:
-        self.power.setText(f"{self.magnification_text}{', mirrored' * self.view.mirrored} ")
+        self._show_power()
         for clock in (self._dwelling, self._waiting):
             if not clock.isActive():
                 clock.start()
         self._saving.start()
+
+    def _show_power(self) -> None:
+        words = [self.magnification_text] * self._among_others + ["mirrored"] * self.view.mirrored
+        self.power.setText(", ".join(words) + " ")
+        self.power.setVisible(bool(words) and (self._among_others or self.shown is not None))
 
     def _is_loading(self) -> bool:
         return self.shown is not None and self.shown.stream.task.running

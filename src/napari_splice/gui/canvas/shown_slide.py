@@ -31,6 +31,7 @@ class ShownSlide(QObject):
 
     prepared = Signal()
     pictured = Signal()
+    reading_changed = Signal()
 
     def __init__(self, stream: Stream, frame: Frame, notice: Notice, surface: QWidget) -> None:
         super().__init__(stream.parent())
@@ -46,6 +47,7 @@ class ShownSlide(QObject):
         notice.follow(self.preparing)
         # It is the layer list's tooltip, which would render a file name as HTML.
         layer.get_source_str = lambda: literal(str(self.slide.path))
+        layer.help = ""  # napari's names a key that magnifies here.
         self.unreadable = False
         self._damaged = 0
         self.stream.sliced.connect(self._on_slice)
@@ -121,6 +123,7 @@ class ShownSlide(QObject):
         self.badge.setVisible(self.layer.visible)
 
     def _pass_on_error(self) -> None:
+        self.reading_changed.emit()
         if self.stream.task.error:
             self.unreadable = True
             self._notice.say(self.stream.task.error)

@@ -242,7 +242,7 @@ class CollagePart(Part):
         if self.editor.mask.visible:
             return "Green is tissue. Orange was left out as pen, edges or dust."
         if self.model.survey is not None and self.model.survey.tissue.dropped.any():
-            return "Pen, edges or dust were left out. Tick Tissue to see where."
+            return "Pen, edges or dust were left out. Tick Tissue to see."
         return ""
 
     def _summarise(self) -> str:
