@@ -54,8 +54,9 @@ class Downloads(Generic[_Name]):
 
     def lacking(self, names: Iterable[_Name]) -> list[_Name]:
         """Those that are neither at hand nor on their way."""
+        wanted = list(dict.fromkeys(names))  # Outside the lock, since naming them may take a read.
         with _LOCK:
-            wanted = [name for name in dict.fromkeys(names) if not self._is_known(name)]
+            wanted = [name for name in wanted if not self._is_known(name)]
         if wanted and self._stored:
             kept = DISK_CACHE.among(str(self._stored), map(str, wanted))
             wanted = [name for name in wanted if str(name) not in kept]
