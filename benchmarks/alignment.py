@@ -2,7 +2,7 @@
 
     python benchmarks/alignment.py [ATLAS] [--overlays OUT.png]
 
-ATLAS is the folder that atlas.py wrote. Without it only the serial sections are measured.
+It measures the serial sections, or whole slides from ATLAS, the folder that atlas.py wrote.
 """
 
 import argparse
@@ -105,10 +105,10 @@ def serial_sections(folder: Path) -> None:
         terms = np.column_stack([marks[one], np.ones(len(marks[one]))])
         floors.append(error(Alignment(np.linalg.lstsq(terms, turn.apply(marks[other]))[0].T)))
         for name, method in METHODS.items():
-            start = time.process_time()
+            start = time.perf_counter()
             with open_slide(source / f"{one}.jpg") as a, open_slide(path) as b:
                 found = method(a, b)
-            runs[name].append((error(found), found.reliable, time.process_time() - start))
+            runs[name].append((error(found), found.reliable, time.perf_counter() - start))
     print(f"{len(floors)} pairs of serial sections, at random angles, every other one mirrored.")
     print(f"Fitted to the landmarks: median {np.median(floors):.2%}, worst {max(floors):.2%}.")
     rows = []
@@ -117,7 +117,7 @@ def serial_sections(folder: Path) -> None:
         shown = f"{np.median(errors):.2%}", f"{errors.max():.2%}", (errors < 0.01).sum()
         wrongly = int(sure[errors > 0.02].sum())
         rows.append((name, *shown, int(sure.sum()), wrongly, f"{np.median(seconds):.2f}"))
-    columns = "Median error", "Worst", "Under 1%", "Sure", "Sure, over 2%", "CPU seconds"
+    columns = "Median error", "Worst", "Under 1%", "Sure", "Sure, over 2%", "Seconds"
     print_table(("Method", *columns), rows)
 
 
@@ -149,10 +149,10 @@ def whole_slides(atlas: Path, overlays: Path | None) -> None:
     pictures = []
     for one, other in related + unrelated:
         for name, method in METHODS.items():
-            start = time.process_time()
+            start = time.perf_counter()
             with open_slide(one) as a, open_slide(other) as b:
                 found = method(a, b)
-                seconds[name].append(time.process_time() - start)
+                seconds[name].append(time.perf_counter() - start)
                 sure[name].append(found.reliable)
                 if method is align and ((one, other) in related or found.reliable):
                     title = f"{other.stem[-26:]}: {'sure' if found.reliable else 'not sure'}"
@@ -173,7 +173,8 @@ if __name__ == "__main__":
     parser.add_argument("atlas", nargs="?", type=Path)
     parser.add_argument("--overlays", type=Path)
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        serial_sections(Path(scratch))
     if options.atlas:
         whole_slides(options.atlas, options.overlays)
+    else:
+        with tempfile.TemporaryDirectory() as scratch:
+            serial_sections(Path(scratch))

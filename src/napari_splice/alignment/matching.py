@@ -1,6 +1,7 @@
 """Improving a placement, and gathering the evidence for it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -16,6 +17,7 @@ _AGREEING = 2.0
 _LONGEST = 1280
 
 _STRETCH = 1.08
+_MOST_SAMPLES = 30_000  # OpenCV remaps rows of up to 32,766.
 
 
 @dataclass(frozen=True)
@@ -46,34 +48,48 @@ class Pair:
 
     def settled(self, guess: Alignment) -> tuple[float, Alignment]:
         """The placement near `guess` at which the planes correlate best, and that correlation."""
-        fixed = self._detail_a
-        down, across = np.gradient(fixed)
-        rows, columns = np.nonzero(np.hypot(down, across) > 0.02)
-        if len(rows) < _SQUARE:
+        points, terms, stride = self._samples
+        if len(points) < _SQUARE:
             return 0, guess
-        down, across, values = (plane[rows, columns] for plane in (down, across, fixed))
-        middle = np.array([columns.mean(), rows.mean()])
-        x, y = columns - middle[0], rows - middle[1]
-        # How each pixel changes with each number of the matrix.
-        slopes = [slope * place for slope in (across, down) for place in (x, y, 1)]
-        terms = np.column_stack([values, *slopes]).astype(np.float32)
         start, change = self._between_planes(guess), Alignment.of()
-        to_b = start
+        to_b, middle = start, points.mean(axis=0)
         for _ in range(8):
-            laid = self._laid(to_b)[rows, columns]
+            laid = self._values_at(to_b.apply(points))
             shared = terms[laid != 0]
             if len(shared) < _SQUARE:
                 break
             normal = (shared.T @ shared).astype(float)
-            gain, *move = np.linalg.lstsq(normal, shared.T @ laid[laid != 0])[0]
+            gain, *move = np.linalg.lstsq(normal, laid @ terms)[0]
             if gain < 0.05:
                 break
             step = Alignment(np.eye(2, 3) - np.reshape(move, (2, 3)) / gain)
             change = _plausible(step.then(change))
             to_b = _about(middle, change).then(start)
-        energy = np.linalg.norm(fixed) * np.linalg.norm(self._detail_b) / to_b.scale
-        correlation = np.vdot(fixed, self._laid(to_b)) / (energy + 1e-9)
-        return float(correlation), self._between_slides(to_b)
+        product = stride * terms[:, 0] @ self._values_at(to_b.apply(points))
+        return float(product * to_b.scale / self._energy), self._between_slides(to_b)
+
+    @cached_property
+    def _samples(self) -> tuple[Floats, Floats, int]:
+        """Points with detail, and how many pixels each stands for.
+
+        With each comes its value, and how that changes with each number of the matrix.
+        """
+        down, across = np.gradient(np.pad(self._detail_a, (0, 1)))
+        found = np.argwhere(np.hypot(down, across)[:-1, :-1] > 0.02)
+        stride = len(found) // _MOST_SAMPLES + 1
+        points = found[::stride, ::-1].astype(float)
+        at = tuple(found[::stride].T)
+        x, y = (points - points.sum(axis=0) / max(1, len(points))).T
+        slopes = [slope[at] * place for slope in (across, down) for place in (x, y, 1)]
+        return points, np.column_stack([self._detail_a[at], *slopes]).astype(np.float32), stride
+
+    @cached_property
+    def _energy(self) -> float:
+        return float(np.linalg.norm(self._detail_a) * np.linalg.norm(self._detail_b)) + 1e-9
+
+    def _values_at(self, points: Floats) -> Floats:
+        x, y = points.T.astype(np.float32, order="C")[:, None]
+        return np.asarray(cv2.remap(self._detail_b, x, y, cv2.INTER_LINEAR)[0], np.float32)
 
     def squares(self, guess: Alignment) -> Squares:
         to_b = self._between_planes(guess)
@@ -89,7 +105,10 @@ class Pair:
 
     def _offsets(self, to_b: Alignment, corners: NDArray[np.intp]) -> Floats:
         """How far each square must move to fit best; NaN if that is out of reach."""
-        laid = self._laid(to_b, _REACH)
+        size = np.add(self._detail_a.shape[::-1], 2 * _REACH).tolist()
+        matrix = Alignment.of(shift=(-_REACH, -_REACH)).then(to_b).matrix
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        laid = cv2.warpAffine(self._detail_b, matrix, size, flags=flags)
         offsets = np.full((len(corners), 2), np.nan)
         window = _SQUARE + 2 * _REACH
         for index, (x, y) in enumerate(corners.tolist()):
@@ -99,13 +118,6 @@ class Pair:
             if best > 0 and min(at) > 0 and max(at) < 2 * _REACH:
                 offsets[index] = np.subtract(at, _REACH)
         return offsets
-
-    def _laid(self, to_b: Alignment, margin: int = 0) -> Floats:
-        """The second plane on the pixels of the first."""
-        size = np.add(self._detail_a.shape[::-1], 2 * margin).tolist()
-        matrix = Alignment.of(shift=(-margin, -margin)).then(to_b).matrix
-        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        return np.asarray(cv2.warpAffine(self._detail_b, matrix, size, flags=flags), np.float32)
 
     def _between_planes(self, slides: Alignment) -> Alignment:
         return self._a.placement.then(slides).then(self._b.placement.inverse())

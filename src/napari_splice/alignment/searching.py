@@ -5,6 +5,7 @@ The thresholds lie above what unrelated slides reach: see benchmarks/alignment.p
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from napari_splice.alignment.matching import Pair, Squares
 from napari_splice.alignment.section import Section
 from napari_splice.alignment.transform import Alignment
 from napari_splice.progress import Progress
+from napari_splice.threads import for_each
 
 _STAGE = "Aligning"
 _SMALLEST_PIXELS = 12
@@ -78,7 +80,9 @@ def _is_placeable(section: Section) -> bool:
 
 
 def _best_guesses(a: Section, b: Section, scales: Sequence[float]) -> list[Alignment]:
-    found = [scored for scale in scales for scored in guesses(a, b, scale)]
+    by_scale: dict[float, list[tuple[float, Alignment]]] = {scale: [] for scale in scales}
+    for_each(lambda scale: by_scale[scale].extend(guesses(a, b, scale)), scales)
+    found = chain.from_iterable(by_scale.values())
     return [guess for _, guess in sorted(found, key=lambda scored: -scored[0])[:8]]
 
 
@@ -113,9 +117,12 @@ def _rounds(a: Section, b: Section, scale: float | None) -> Iterator[list[float]
     yield [likely]
     if abs(np.log(by_area / likely)) > np.log(_SCALE_STEP) / 2:
         yield [by_area]
-    yield [likely * factor for factor in _SCALES]
-    if scale is None and not 0.5 < (by_length := b.length / a.length) < 2:
-        yield [by_length * _SCALE_STEP**power for power in range(-2, 3)]
+    if scale is not None:
+        yield [scale / 2, scale * 2]  # Some scanners say 20× of a scan at 40×.
+        return
+    yield _SCALES
+    if not 0.5 < (by_length := b.length / a.length) < 2:
+        yield [by_length * _SCALE_STEP**power for power in (-1, 0, 1)]
 
 
 def _stands_out(winner: Candidate, others: Sequence[Candidate]) -> bool:
