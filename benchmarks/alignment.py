@@ -34,7 +34,7 @@ SAME_BLOCK = [
     ("helicobacterpylori", "HE", "IHC"), ("helicobacterpylori", "HE", "giemsa"),
     ("helicobacterpylori", "HE", "warthinstarry"), ("metaplasia", "HE", "trypsin"),
 ]  # fmt: skip
-UNRELATED_PAIRS = 40
+UNRELATED_PAIRS = 30
 _PEER_INLIERS = 15
 
 
@@ -144,11 +144,12 @@ def whole_slides(atlas: Path, overlays: Path | None) -> None:
     ]
     related = [(paths[case, one], paths[case, other]) for case, one, other in SAME_BLOCK]
     unrelated = random.Random(0).sample(alike, UNRELATED_PAIRS)
-    sure = {name: [] for name in METHODS}
-    seconds = {name: [] for name in METHODS}
+    methods = {name: METHODS[name] for name in ("Align", "ORB")}  # ORB is the better peer.
+    sure = {name: [] for name in methods}
+    seconds = {name: [] for name in methods}
     pictures = []
     for one, other in related + unrelated:
-        for name, method in METHODS.items():
+        for name, method in methods.items():
             start = time.perf_counter()
             with open_slide(one) as a, open_slide(other) as b:
                 found = method(a, b)

@@ -18,6 +18,7 @@ from napari_splice.patching import (
 from napari_splice.slide import open_slide
 from tests.patching.scenes import PENS
 from tests.patching.slides import MPP, drawn, opened, rectangle, two_pieces
+from tests.slide.samples import write_pyramid
 
 PURPLE_PIECE = [rectangle(700, 200, 400, 400)]
 
@@ -141,3 +142,33 @@ def test_damaged_bytes_are_refused_or_harmless():
         for damaged in (data[:place], flipped):
             with suppress(AnnotationError):
                 assert Corrections.from_bytes(damaged).digest == original.digest
+
+
+def store_as_the_first_release_did(home, slide, corrections):
+    path = home / "data" / "tissue" / f"{slide.former_identity}.npz"
+    path.parent.mkdir(parents=True)
+    path.write_bytes(corrections.to_bytes())
+
+
+def test_corrections_from_before_a_slide_was_turned_upright_turn_with_it(tmp_path, fresh_home):
+    path = write_pyramid(tmp_path / "a.tif", two_pieces(), extratags=[(274, "H", 1, 6, False)])
+    painted = np.zeros((5, 9), bool)
+    painted[2, 6:8] = painted[1, 1] = True
+    with open_slide(path, MPP) as slide:
+        former = Corrections(painted, 128, (np.array(PURPLE_PIECE[0], float),))
+        store_as_the_first_release_did(fresh_home, slide, former)
+        assert cells(slide) == [[6, 2], [7, 2]]
+        save_region(slide, [])
+        assert cells(slide) == [[1, 3], [6, 2], [7, 2]]
+        clear_corrections(slide)
+        assert len(cells(slide)) == 16
+
+
+def test_a_mask_painted_on_the_largest_region_hides_no_other(data, fresh_home):
+    with open_slide(data / "odd-files" / "two-regions.ome.tif") as slide:
+        largest, other = slide.regions
+        erased = np.zeros((largest.height // 16, largest.width // 16), bool)
+        store_as_the_first_release_did(fresh_home, slide, Corrections(erased, 16))
+        on_largest, on_other = survey(slide).tissue.coverage([largest, other])
+    assert on_largest < 0.05
+    assert on_other > 0.5

@@ -1,8 +1,9 @@
-"""One look at a slide at 0.625×, which gives its tissue and its lattice."""
+"""A slide's tissue and lattice, from an overview at 0.625× and a few closer looks."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -30,6 +31,8 @@ class Survey:
 
 # A search surveys the slide whose collage the window has just drawn.
 _latest: WeakKeyDictionary[Slide, tuple[object, Survey]] = WeakKeyDictionary()
+# Each region that is drawn on a slide has a survey of its own, of the same tissue.
+_latest_tissue: WeakKeyDictionary[Slide, tuple[object, Tissue]] = WeakKeyDictionary()
 
 
 def survey(
@@ -73,7 +76,8 @@ def _survey(
 ) -> Survey:
     downsample = size / FIELD_PIXELS
     overview = _read_overview(slide, size, progress)
-    tissue = _find_tissue(slide, overview, downsample, mpp, corrections)
+    found = _detected(slide, overview, downsample, mpp, corrections.mask is None, progress)
+    tissue = _corrected(slide, found, corrections)
     lattice = lay_lattice(overview, tissue, slide.size, size)
     if not lattice.boxes:
         raise NoTissueError(_why_no_tissue(slide, tissue, corrections))
@@ -93,12 +97,25 @@ def _read_overview(slide: Slide, size: int, progress: Progress) -> Rgb:
     return np.concatenate(bands)
 
 
-def _find_tissue(
-    slide: Slide, overview: Rgb, downsample: float, mpp: float, corrections: Corrections
+def _detected(
+    slide: Slide, overview: Rgb, downsample: float, mpp: float, check: bool, progress: Progress
 ) -> Tissue:
+    """With `check`, doubtful places are looked at closely, which a painted mask makes needless."""
+    from napari_splice.patching.tissue.checking import checked
+
+    conditions = mpp, downsample, check, len(slide.damaged)
+    if (latest := _latest_tissue.get(slide)) and latest[0] == conditions:
+        return latest[1]
     if downsample < 1:  # Enlarging an image that is coarser than 0.625× would blur its grain.
         overview, downsample = slide.read(0, 0, *slide.size), 1
     found = detect(overview, mpp * downsample, downsample)
+    if check:
+        found = checked(slide, mpp, overview, downsample, found, partial(progress, _STAGE, 0, 0))
+    _latest_tissue[slide] = conditions, found
+    return found
+
+
+def _corrected(slide: Slide, found: Tissue, corrections: Corrections) -> Tissue:
     mask, downsample = found.mask, found.downsample
     if corrections.mask is not None:
         mask = resample(corrections.mask, corrections.downsample, mask.shape, downsample)

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import math
 import threading
 import zipfile
 import zlib
@@ -16,7 +17,8 @@ from numpy.typing import ArrayLike
 
 from napari_splice.errors import AnnotationError, refuse_newer
 from napari_splice.files import data_folder, writing
-from napari_splice.patching.raster import Mask, Polygon
+from napari_splice.patching.raster import Mask, Polygon, resample
+from napari_splice.patching.tissue.detection import tissue_mask
 from napari_splice.slide import Slide
 
 VERSION = 1
@@ -93,7 +95,10 @@ def save_region(slide: Slide, polygons: Sequence[ArrayLike]) -> None:
 def clear_corrections(slide: Slide) -> None:
     """Forget the slide's painted mask and drawn region."""
     with _lock:
-        _path(slide).unlink(missing_ok=True)
+        if slide.former_identity:
+            _store(slide, Corrections())  # Or those from before would come back.
+        else:
+            _path(slide.identity).unlink(missing_ok=True)
 
 
 def corrections_digest(slide: Slide) -> str:
@@ -110,20 +115,47 @@ def as_region(polygons: Sequence[ArrayLike]) -> tuple[Polygon, ...]:
 
 
 def load_corrections(slide: Slide) -> Corrections:
-    path = _path(slide)
+    if own := _read(slide.identity, slide):
+        return own
+    former = slide.former_identity and _read(slide.former_identity, slide)
+    return _from_stored_pixels(former, slide) if former else Corrections()
+
+
+def _read(identity: str, slide: Slide) -> Corrections | None:
+    path = _path(identity)
     subject = f"The record of the corrections to {slide.name}, {path},"
     try:
         return Corrections.from_bytes(path.read_bytes(), subject)
     except FileNotFoundError:
-        return Corrections()
+        return None
     except OSError as error:
         raise AnnotationError(f"{subject} cannot be read: {error.strerror}.") from error
 
 
+def _from_stored_pixels(former: Corrections, slide: Slide) -> Corrections:
+    """Release 0.1.0 showed only a file's largest image, and neither turned nor stretched it."""
+    linear, shift = slide.to_stored[:, :2], slide.to_stored[:, 2]
+    region = tuple(np.linalg.solve(linear, (polygon - shift).T).T for polygon in former.region)
+    if former.mask is None:
+        return Corrections(region=region)
+    step = former.downsample
+    shape = tuple(math.ceil(side / step) for side in slide.size[::-1])
+    centres = (np.indices(shape)[::-1].T + 0.5) * step
+    x, y = np.floor((centres @ linear.T + shift) / step).astype(np.intp).T
+    height, width = former.mask.shape
+    mask = former.mask[y.clip(0, height - 1), x.clip(0, width - 1)]
+    if len(slide.regions) > 1:  # The user never saw the others, so their tissue is as detected.
+        rgb, coarse = slide.overview(2 * max(shape))
+        detected = tissue_mask(rgb, slide.require_analysable() * coarse)
+        painted = (x >= 0) & (x < width) & (y >= 0) & (y < height)
+        mask = np.where(painted, mask, resample(detected, coarse, shape, step))
+    return Corrections(mask, step, region)
+
+
 def _store(slide: Slide, corrections: Corrections) -> None:
-    with writing(_path(slide), overwrite=True) as partial:
+    with writing(_path(slide.identity), overwrite=True) as partial:
         partial.write_bytes(corrections.to_bytes())
 
 
-def _path(slide: Slide) -> Path:
-    return data_folder("tissue") / f"{slide.identity}.npz"
+def _path(identity: str) -> Path:
+    return data_folder("tissue") / f"{identity}.npz"

@@ -75,7 +75,7 @@ def detect(rgb: Rgb, mpp: float, downsample: float = 1) -> Tissue:
     """The tissue in an overview of `mpp` µm, or `downsample` level-0 pixels, to the pixel."""
     # OpenCV takes a fifth of a second to import, which commands without tissue need not pay.
     from napari_splice.patching.tissue.appearance import Appearance, find_unscanned, reduced
-    from napari_splice.patching.tissue.pen import find_pen
+    from napari_splice.patching.tissue.pen import edge_shadow, find_pen
     from napari_splice.patching.tissue.section import find_section
 
     side = max(rgb.shape[:2])
@@ -90,4 +90,5 @@ def detect(rgb: Rgb, mpp: float, downsample: float = 1) -> Tissue:
     pen = find_pen(image)
     tissue = find_section(image, pen, finer) & ~unscanned
     dropped = pen | (image.absorption > 15) & ~tissue
-    return Tissue(tissue, dropped, pen, downsample * step, tuple(image.glass))
+    spoiled = pen & ~edge_shadow(image, pen) if pen.any() and not small else pen
+    return Tissue(tissue, dropped, spoiled, downsample * step, tuple(image.glass))

@@ -44,6 +44,18 @@ def find_pen(image: Appearance) -> Mask:
     return grown(finder.with_blends(pen), finder.radius)
 
 
+def edge_shadow(image: Appearance, pen: Mask) -> Mask:
+    """What passed for pen, but is the slide's edge darkening the rim of the scan."""
+    rim = np.ones_like(pen)
+    width = image.pixels(600)
+    rim[width:-width, width:-width] = False
+    pieces = Pieces(pen)
+    grey = pieces.fraction(image.chroma < 0.3 * image.absorption + 10) > 0.7
+    # Black pen is opaque in places, and a shadow is not.
+    faint = pieces.fraction(image.absorption > _STRONG) < 0.05
+    return pieces.where((pieces.fraction(rim) > 0.9) & grey & faint)
+
+
 class _InkFinder:
     """What speaks for pen in each pixel, and the kinds of ink that it adds up to."""
 
