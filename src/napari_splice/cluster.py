@@ -15,6 +15,7 @@ from typing import Any, Protocol, TypeVar
 
 from napari_splice.errors import ClusterError, SettingError, SpliceError
 from napari_splice.extras import require_extra
+from napari_splice.location import Location
 from napari_splice.progress import Progress
 from napari_splice.threads import thread_count
 
@@ -25,7 +26,7 @@ _POLL_SECONDS = 0.25
 
 class Job(Protocol):
     @property
-    def path(self) -> Path: ...
+    def path(self) -> Location: ...
 
 
 _Job = TypeVar("_Job", bound=Job)
