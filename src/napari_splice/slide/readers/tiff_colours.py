@@ -30,7 +30,7 @@ class TiffColours:
         self._channels = None
         if count > 1 or metadata.fluorescence:
             stated = metadata.colours, metadata.fluorescence
-            self._channels = Channels(count, page.dtype, lambda: self._sample, *stated)
+            self._channels = Channels(count, np.dtype(page.dtype), lambda: self._sample, *stated)
         self.brightfield = self._channels is None or self._channels.brightfield
         self._ycbcr_planes = False
         self.supported = page.photometric <= PHOTOMETRIC.PALETTE or (

@@ -1,5 +1,6 @@
 """The images in a TIFF file: which pages are the channels and the reductions of each."""
 
+import math
 import re
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -88,7 +89,7 @@ def _photograph(tiff: TiffFile, page: TiffPage) -> str | None:
         return "macro"
     shapes = [each.imagewidth / each.imagelength for each in (page, first)]
     second = page.index == 1 and not page.is_reduced
-    return "thumbnail" if second or np.isclose(*shapes, rtol=0.02) else "label"
+    return "thumbnail" if second or math.isclose(*shapes, rel_tol=0.02) else "label"
 
 
 def _of_series(file: SlideFile, tiff: TiffFile, series: TiffPageSeries) -> list[Image]:
@@ -111,7 +112,8 @@ def _stacks(file: SlideFile, series: TiffPageSeries) -> list[list[Plane]]:
             moved = np.moveaxis(indices, position, -1)
             indices = moved.reshape(*moved.shape[:-2], -1)
         elif axis in "CSZT":
-            indices = indices.take(indices.shape[position] // 2 if axis == "Z" else 0, position)
+            chosen = indices.shape[position] // 2 if axis == "Z" else 0
+            indices = np.asarray(indices.take(chosen, position))
     stacks = [[series[i] for i in row] for row in indices.reshape(-1, indices.shape[-1]).tolist()]
     if any(page is None for stack in stacks for page in stack):
         raise file.truncated()
