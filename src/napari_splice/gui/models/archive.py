@@ -222,7 +222,7 @@ class ArchiveModel(QObject):
                 slides, report = counted(len(done.failed), "slide"), self.report
                 summary = f"{report.summary} The tiles of {slides} could not be indexed."
                 details = f"{in_groups(done.failed)}\n\n{report.details}"
-                self._tell(report._replace(summary=summary.strip(), details=details.strip()))
+                self._tell(Report(summary.strip(), details.strip(), *report[2:]))
             if done.tiled:
                 self._reload()
 

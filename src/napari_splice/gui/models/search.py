@@ -63,7 +63,8 @@ class SearchModel(QObject):
         if patient and self.history.only_patient:
             where = {**options.where, "patient": patient}
             options, patient = replace(options, where=where, one_a_patient=False), None
-        return replace(options, patient=patient, **(self.question or Question())._asdict())
+        region, like, unlike = self.question or Question()
+        return replace(options, patient=patient, region=region, like=like, unlike=unlike)
 
     def find(self, region: Region | None = None) -> None:
         """Search with the whole slide, or with a region of it."""

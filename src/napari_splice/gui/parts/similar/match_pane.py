@@ -110,7 +110,7 @@ class MatchPane(QObject):
         )
         pane.link(False)
         pane.show_layers([])
-        pane.go_to(box._replace(height=round(box.height * 1.25)))  # Clear of the scale bar.
+        pane.go_to(Box(*box[:3], round(box.height * 1.25)))  # Clear of the scale bar.
         self.marks.draw([Scene(pixels, box, [Mark(hit)])])
 
     def _notice_closing(self) -> None:
