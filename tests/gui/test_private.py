@@ -43,6 +43,7 @@ def private_names(path):
             names.add(node.attr)
         elif isinstance(node, ast.ImportFrom):
             names.update(node.module.split("."), (alias.name for alias in node.names))
+    names -= {"_asdict", "_replace"}  # Public, on a named tuple.
     return {name for name in names if name.startswith("_") and not name.endswith("__")}
 
 
