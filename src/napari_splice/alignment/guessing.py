@@ -54,6 +54,7 @@ def _turned_over(a: Section, b: Section, scale: float) -> list[tuple[float, Alig
     peaks = (scores >= np.roll(scores, 1, axis=1)) & (scores >= np.roll(scores, -1, axis=1))
     to_plane = a.placement.inverse()
     return [
-        (float(scores[at]), to_plane.then(placements[at]).then(b.placement))
-        for at in map(tuple, np.argwhere(peaks).tolist())
+        (float(scores[at]), to_plane.then(turn).then(b.placement))
+        for at, turn in placements.items()
+        if peaks[at]
     ]

@@ -80,7 +80,7 @@ class Pair:
         points = found[::stride, ::-1].astype(float)
         at = tuple(found[::stride].T)
         x, y = (points - points.sum(axis=0) / max(1, len(points))).T
-        slopes = [slope[at] * place for slope in (across, down) for place in (x, y, 1)]
+        slopes = [np.asarray(slope)[at] * place for slope in (across, down) for place in (x, y, 1)]
         return points, np.column_stack([self._detail_a[at], *slopes]).astype(np.float32), stride
 
     @cached_property
@@ -95,7 +95,8 @@ class Pair:
         to_b = self._between_planes(guess)
         size = self._detail_a.shape[::-1]
         flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
-        shared = self._a.tissue & cv2.warpAffine(self._b.tissue, to_b.matrix, size, flags=flags)
+        laid = cv2.warpAffine(self._b.tissue, to_b.matrix, size, flags=flags)
+        shared = cv2.bitwise_and(self._a.tissue, laid)
         half = _SQUARE // 2
         filled = cv2.boxFilter(shared, cv2.CV_32F, (_SQUARE, _SQUARE))
         corners = np.argwhere(filled[half:-half:_SQUARE, half:-half:_SQUARE] > 0.25)[:, ::-1]

@@ -66,11 +66,11 @@ class Section:
         factor = self.step / step
         # OpenCV refuses to make a plane with no rows.
         margin = math.ceil(1 / factor) if min(self.density.shape) * factor < 1 else 0
-        density = np.pad(self.density, (0, margin))
+        padded = np.pad(self.density, (0, margin))
         kind = cv2.INTER_AREA if factor < 1 else cv2.INTER_LINEAR
-        density = cv2.resize(density, None, fx=factor, fy=factor, interpolation=kind)
+        density = cv2.resize(padded, None, fx=factor, fy=factor, interpolation=kind)
         to_own = Alignment.of(1 / factor, shift=np.full(2, (1 / factor - 1) / 2))
-        return type(self)(density, to_own.then(self.placement))
+        return type(self)(np.asarray(density, np.float32), to_own.then(self.placement))
 
     def piece_near(self, point: Floats) -> Self:
         """Only the piece of tissue that is nearest to a level-0 x, y."""

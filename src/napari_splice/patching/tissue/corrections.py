@@ -135,7 +135,7 @@ def _read(identity: str, slide: Slide) -> Corrections | None:
 def _from_stored_pixels(former: Corrections, slide: Slide) -> Corrections:
     """Release 0.1.0 showed only a file's largest image, and neither turned nor stretched it."""
     linear, shift = slide.to_stored[:, :2], slide.to_stored[:, 2]
-    region = tuple(np.linalg.solve(linear, (polygon - shift).T).T for polygon in former.region)
+    region = as_region([np.linalg.solve(linear, (each - shift).T).T for each in former.region])
     if former.mask is None:
         return Corrections(region=region)
     step = former.downsample

@@ -66,7 +66,8 @@ def read_light(slide: Slide, box: Box, downsample: float, glass: Sequence[int]) 
     x, y = (round(edge / downsample) * round(downsample) for edge in box[:2])
     rgb: Rgb = slide.read(x, y, box.width, box.height, downsample=downsample)
     kind = cv2.INTER_AREA if len(rgb) > SIDE else cv2.INTER_LINEAR
-    return cv2.resize(rgb, (SIDE, SIDE), interpolation=kind) / np.array(glass, np.float32)
+    square = np.asarray(cv2.resize(rgb, (SIDE, SIDE), interpolation=kind), np.float32)
+    return square / np.array(glass, np.float32)
 
 
 def features(light: Floats) -> Floats:
