@@ -67,7 +67,8 @@ def read_light(slide: Slide, box: Box, downsample: float, glass: Sequence[int]) 
     rgb: Rgb = slide.read(x, y, box.width, box.height, downsample=downsample)
     kind = cv2.INTER_AREA if len(rgb) > SIDE else cv2.INTER_LINEAR
     square = np.asarray(cv2.resize(rgb, (SIDE, SIDE), interpolation=kind), np.float32)
-    return square / np.array(glass, np.float32)
+    square /= np.array(glass, np.float32)
+    return square
 
 
 def features(light: Floats) -> Floats:
