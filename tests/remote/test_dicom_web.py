@@ -1,5 +1,6 @@
 """Against Orthanc."""
 
+import json
 from functools import partial
 
 import imagecodecs
@@ -7,6 +8,7 @@ import numpy as np
 import pydicom
 import pytest
 
+from napari_splice.archive import index_slides
 from napari_splice.errors import SlideError
 from napari_splice.slide import find_slides, open_slide
 from tests.remote.checks import settle
@@ -146,3 +148,31 @@ def test_refusing_or_vanished_server_leaves_no_damage(orthanc, studies, tmp_path
         settle()
         orthanc.start()
         assert np.array_equal(whole(slide), IMAGE) and not slide.damaged
+
+
+@pytest.mark.parametrize("pages", [[[1, 2, 3]] * 4, [[1, 2], None, [3], []]])
+def test_listing_ends_whether_or_not_the_server_heeds_the_offset(troubled, tmp_path, pages):
+    listing = tmp_path / "studies/1.2/series"
+    listing.parent.mkdir(parents=True)
+    asked = []
+
+    def answer(request):
+        asked.append(request)
+        page = pages[int(request[0].partition("offset=")[2][0])]
+        series = [{"0020000E": {"vr": "UI", "Value": [f"1.2.{n}"]}} for n in page]
+        (tmp_path / request[0][1:]).write_text(json.dumps(series))
+        return 400 if len(asked) > 3 else None
+
+    troubled.trouble = answer
+    found = find_slides([f"{troubled.url}/studies/1.2"])
+    assert [url.name for url in found] == ["1.2.1", "1.2.2", "1.2.3"]
+
+
+def test_slide_counts_as_a_rescan_of_its_files(orthanc, studies, data, tmp_path, encoder):
+    folder = data / "slides/cmu-1-small-region-dicom"
+    orthanc.store(folder.iterdir())
+    study = pydicom.dcmread(next(folder.iterdir())).StudyInstanceUID
+    both = [folder, f"{studies}/{study}"]
+    report = index_slides(both, tmp_path / "a.splice", encoder=encoder, colour="as scanned")
+    assert len(report.added) == 2
+    assert any("same glass" in problem for problem in report.problems), report.problems

@@ -40,14 +40,18 @@ class DicomWeb:
         """The series of slide microscopy at this address."""
         if self.series:
             return [self._url]
-        found = self._ask(
-            lambda: self._client.search_for_series(
-                self._study, search_filters={"Modality": "SM"}, get_remaining=True
-            )
-        )
+        found: dict[Url, None] = {}
+        # A server of static files gives the same list at every offset, and never an empty one.
+        while not set(page := self._ask(lambda: self._page(len(found)))) <= found.keys():
+            found |= dict.fromkeys(page)
+        return list(found)
+
+    def _page(self, offset: int) -> list[Url]:
         return [
             self._root / f"studies/{self._study or it[_STUDY]['Value'][0]}/series/{uid}"
-            for it in found
+            for it in self._client.search_for_series(
+                self._study, offset=offset, search_filters={"Modality": "SM"}
+            )
             for uid in it[_SERIES]["Value"]
         ]
 
