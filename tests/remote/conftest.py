@@ -46,6 +46,7 @@ def nginx(tmp_path):
         location /private/ {{ alias {root}/; auth_basic lab; auth_basic_user_file users; }}
         location /signed/ {{ alias {root}/; if ($arg_Signature != SECRETSEAL) {{ return 403; }} }}
         location ~ ^/moved/(.*) {{ return 302 http://localhost:OTHER_PORT/$1; }}
+        location ~ ^/chosen/(.*) {{ try_files /$arg_n/$1 =404; }}
         location = /get {{ try_files /$arg_n.tif =404; }}
     """
     with Nginx(tmp_path, root, locations) as server:

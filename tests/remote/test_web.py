@@ -240,3 +240,12 @@ def test_https_needs_a_trusted_certificate_and_is_never_left(tmp_path, monkeypat
         with pytest.raises(SlideError, match="away from https"):
             open_slide(f"https://127.0.0.1:{port}/plain/a.svs")
     web._certificates.cache_clear()
+
+
+def test_folders_that_only_their_query_tells_apart_share_no_cached_tile(nginx):
+    images = [picture(200, 200, seed=seed) for seed in range(2)]
+    for number, image in enumerate(images):
+        (nginx.root / str(number)).mkdir()
+        os.utime(write_deep_zoom(nginx.root / f"{number}/a.dzi", image), (1e9, 1e9))
+        with open_slide(f"{nginx.url}/chosen/a.dzi?n={number}") as slide:
+            assert np.array_equal(slide.read(0, 0, 200, 200), image)

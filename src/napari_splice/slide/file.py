@@ -157,7 +157,8 @@ class SlideFile(ABC):
 
     def _key(self, name: str) -> object:
         # Place and time tell apart files, and versions of one, that agree in every sample.
-        return self.digest, str(self.path), self.changed, name, _READING
+        place = self.path.signed if isinstance(self.path, Url) else str(self.path)
+        return self.digest, place, self.changed, name, _READING
 
     def require_open(self) -> None:
         if self.closed:

@@ -13,7 +13,9 @@ class Folder:
 
     def __init__(self, root: Location, description: SlideFile) -> None:
         self._root, self._description = root, description
-        version = (str(root), description.size, description.changed)
+        # Only a hash of this is stored. A query that is kept secret may still choose the slide.
+        place = root.signed if isinstance(root, Url) else str(root)
+        version = (place, description.size, description.changed)
         self._downloads: Downloads[tuple[str, Span | None]] = Downloads(
             version if description.changed else None, lambda names: [self._fetch(*names[0])]
         )
