@@ -90,7 +90,10 @@ def test_slides_that_only_a_secret_tells_apart_get_no_others_diagnosis(
 
 def test_slide_is_compressed_from_a_server_and_its_copy_streamed(nginx, lab):
     url = f"{nginx.url}/signed/pink 0.svs{SEAL}"
-    run("compress", url, f"{nginx.url}/signed/brown.dzi{SEAL}", "--out", nginx.root / "copies")
+    folder = f"{nginx.url}/signed/brown.dzi{SEAL}"
+    said = run("compress", url, folder, "--out", nginx.root / "copies").output
+    assert "pink 0.vaez saves" in said and "brown.vaez takes" in said  # Of unknown size.
+    assert "brown.vaez is no smaller" not in said and "Together" not in said
     assert {path.name for path in (nginx.root / "copies").iterdir()} == {
         "pink 0.vaez",
         "brown.vaez",

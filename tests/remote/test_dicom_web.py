@@ -65,6 +65,7 @@ def test_real_slide_has_the_pixels_of_its_files(orthanc, studies, data):
     (url,) = find_slides([f"{studies}/{study}"])
     with open_slide(url) as remote, open_slide(folder) as local:
         assert (remote.size, remote.stored_sizes) == (local.size, local.stored_sizes)
+        assert remote.file_bytes is None
         assert remote.mpp == pytest.approx(local.mpp)
         assert error(whole(remote), whole(local)) < 0.1
         assert error(remote.label(), local.label()) < 1

@@ -99,9 +99,9 @@ def compress(
     else:
         for written in report.written:
             say(written.summary)
-        if len(report.written) > 1:
+        if len(report.written) > 1 and all(written.source_size for written in report.written):
             after = sum(written.size for written in report.written)
-            before = sum(written.source_size for written in report.written)
+            before = sum(written.source_size or 0 for written in report.written)
             say(f"Together they take {in_bytes(after)}, and their originals {in_bytes(before)}.")
         counts = len(report.written), len(report.unchanged), len(report.failed)
         say("{:,} written, {:,} unchanged, {:,} failed.".format(*counts))

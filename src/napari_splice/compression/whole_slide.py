@@ -46,7 +46,8 @@ class Compressed:
     tissue_ratio: float
     """Of the tissue alone, against the level-0 tiles that hold it."""
     asked_ratio: float | None
-    source_size: int
+    source_size: int | None
+    """None if its server does not tell."""
     psnr: float
     """On the tissue of a sample of the tiles, as read back from the file."""
     worst: list[TileFidelity]
@@ -57,19 +58,21 @@ class Compressed:
 
     @property
     def summary(self) -> str:
+        kept = f"Tissue keeps {self.psnr:.1f} dB, at {self.tissue_ratio:.0f}:1 against raw pixels."
+        if self.source_size is None:
+            return f"{self.path.name} takes {in_bytes(self.size)}. {kept}"
         share = self.size / self.source_size
         saving = f"saves {math.floor(100 * (1 - share))}%" if share < 1 else "saves nothing"
         return (
             f"{self.path.name} {saving}: it takes {in_bytes(self.size)}, and the original "
-            f"{in_bytes(self.source_size)}. Tissue keeps {self.psnr:.1f} dB, "
-            f"at {self.tissue_ratio:.0f}:1 against raw pixels."
+            f"{in_bytes(self.source_size)}. {kept}"
         )
 
     @property
     def remarks(self) -> list[str]:
         name, tiles = self.path.name, counted(len(self.damaged), "tile")
         ratio, fidelity = self.asked_ratio or 0, self.asked_fidelity or 0
-        larger = self.size >= self.source_size
+        larger = self.size >= (self.source_size or math.inf)
         remarks = {
             f"{name} is no smaller than its source: keep the source.": larger,
             f"The tissue of {name} does not reach {ratio:g}:1.": self.tissue_ratio < 0.9 * ratio,
@@ -158,7 +161,7 @@ def write_compressed(
             tissue_ratio = float(3 * areas.sum() / lengths[areas > 0].sum())
             if_quick = len(decoder) + lengths.sum() * _QUICK_GROWTH
             if_quick += 3 * areas.sum() / _QUICK_JPEG_RATIO
-            quick = not goal.smallest and if_quick <= slide.file_bytes * _MOST_OF_SOURCE
+            quick = not goal.smallest and if_quick <= (slide.file_bytes or 0) * _MOST_OF_SOURCE
             downsamples, quality = level_downsamples(slide.size, quick=quick), tuning.quality
             for downsample in downsamples[1:]:
                 coder = TileCoder(slide, codec, downsample)

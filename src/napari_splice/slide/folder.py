@@ -36,10 +36,11 @@ class Folder:
     def release(self) -> None:
         self._downloads.cancel()
 
-    def size(self) -> int:
-        """Of all its files; 0 on a server, where that would take a request for each."""
-        files = self._root.rglob("*") if isinstance(self._root, Path) else ()
-        return sum(file.stat().st_size for file in files if file.is_file())
+    def size(self) -> int | None:
+        """Of all its files; None on a server, where that would take a request for each."""
+        if isinstance(self._root, Url):
+            return None
+        return sum(file.stat().st_size for file in self._root.rglob("*") if file.is_file())
 
     def _fetch(self, name: str, span: Span | None) -> bytes:
         assert isinstance(self._root, Url)

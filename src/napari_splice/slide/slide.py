@@ -122,11 +122,12 @@ class Slide:
         return self._source.former_identity
 
     @property
-    def file_bytes(self) -> int:
-        """The size of all its files."""
+    def file_bytes(self) -> int | None:
+        """The size of all its files. A server does not tell that of a folder or a DICOM series."""
         source = self._source
         listed = {part.path: part.size for part in (source.file, *source.parts)}
-        return sum(listed.values()) + source.other_bytes()
+        others = source.other_bytes()
+        return None if others is None else sum(listed.values()) + others
 
     @property
     def mpp(self) -> float | None:

@@ -75,7 +75,7 @@ class Source:
 
     `spacing` is a pixel's width and height in µm, plausible or not. `signature` is whatever tells
     this slide from others beyond a sample of the file's bytes; without one, only all of them do.
-    `parts` are its further files, and `other_bytes` the size of those too many to list.
+    `parts` are its further files, and `other_bytes` the size of those too many to list, if known.
     `damaged` is what it knows to be lost, and `warm_up` does now what the first close look would
     wait for. `to_stored` takes level-0 x and y to those of the file's own pixels, and `regions`
     are where its images lie if it has several.
@@ -96,7 +96,7 @@ class Source:
     damaged: Sequence[Box] = ()
     warm_up: Callable[[], object] = lambda: None
     release: Callable[[], None] | None = None
-    other_bytes: Callable[[], int] = lambda: 0
+    other_bytes: Callable[[], int | None] = lambda: 0
     to_stored: NDArray[np.float64] = field(default_factory=lambda: np.eye(2, 3))
     regions: Sequence[Box] = ()
     path: Location = field(init=False)

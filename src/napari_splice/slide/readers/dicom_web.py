@@ -89,6 +89,7 @@ def read(file: SlideFile) -> Source | None:
             f"{file.path} is not a whole-slide image: it may be a radiology image or a report."
         )
     source = side_by_side([_region(file, list(map(plane, levels))) for levels in found])
+    source.other_bytes = lambda: None
     photographs = {flavour(dataset): dataset for dataset, _ in described}
     if label := photographs.get("LABEL") or photographs.get("OVERVIEW"):
         source.label = lambda: plane(label).whole()
