@@ -1,6 +1,7 @@
 """Remote slides through the commands."""
 
 import json
+import os
 
 import pytest
 from typer.testing import CliRunner
@@ -101,3 +102,10 @@ def test_slide_is_compressed_from_a_server_and_its_copy_streamed(nginx, lab):
     assert_same(f"{nginx.url}/copies/brown.vaez", nginx.root / "copies/brown.vaez")
     with open_slide(nginx.root / "brown.dzi") as slide:
         assert slide.identity in run("info", f"{nginx.url}/copies/brown.vaez{SEAL}").stdout
+    copy = nginx.root / "copies/brown.vaez"
+    data = bytearray(copy.read_bytes())
+    data[data.index(b"0/tiles/c/0") + 100] ^= 1
+    copy.write_bytes(data)
+    os.utime(copy, (1e9, 1e9))
+    url, out = f"{nginx.url}/signed/copies/brown.vaez{SEAL}", nginx.root / "a.ome.tif"
+    assert "of brown.vaez could not" in run("decompress", url, "--out", out, status=1).output

@@ -10,8 +10,10 @@ import pytest
 import tifffile
 
 from napari_splice.errors import SlideError
+from napari_splice.progress import silent
 from napari_splice.remote import downloads, requesting, web
 from napari_splice.slide import Box, open_slide
+from napari_splice.slide.traversing import cell_by_cell
 from tests.remote.checks import assert_same, settle
 from tests.remote.servers import Nginx, free_port, program
 from tests.remote.slides import write_deep_zoom, write_large, write_svs, write_zarr
@@ -249,3 +251,14 @@ def test_folders_that_only_their_query_tells_apart_share_no_cached_tile(nginx):
         os.utime(write_deep_zoom(nginx.root / f"{number}/a.dzi", image), (1e9, 1e9))
         with open_slide(f"{nginx.url}/chosen/a.dzi?n={number}") as slide:
             assert np.array_equal(slide.read(0, 0, 200, 200), image)
+
+
+def test_going_through_a_level_fetches_cells_before_their_turn(nginx):
+    write_deep_zoom(nginx.root / "a.dzi", picture(), side=64)
+    cells = [Box(x, 0, 64, 64) for x in range(0, 640, 64)]
+    with open_slide(f"{nginx.url}/a.dzi") as slide:
+        list(cell_by_cell(slide, lambda _: b"", cells, 1, "", silent))
+        settle()
+        nginx.log()
+        slide.read(0, 0, 640, 64)
+    assert not nginx.log()

@@ -109,7 +109,9 @@ def compress(
 
 
 def decompress(
-    path: Annotated[Path, typer.Argument(metavar="FILE.vaez", help="A compressed slide.")],
+    path: Annotated[
+        str, typer.Argument(metavar="FILE.vaez", help="A compressed slide: a path or a URL.")
+    ],
     out: Annotated[Path, typer.Option(metavar="FILE.ome.tif", help="A new file.")],
     jpeg: Annotated[
         int | None,
@@ -131,7 +133,8 @@ def decompress(
         say(f"Saved {out} ({in_bytes(written.size)}).")
     if written.damaged:
         tiles = counted(len(written.damaged), "tile")
-        note(f"Error: {tiles} of {path.name} could not be read: grey stripes in {out.name}.")
+        name = as_location(path).name
+        note(f"Error: {tiles} of {name} could not be read: grey stripes in {out.name}.")
         raise typer.Exit(1)
 
 

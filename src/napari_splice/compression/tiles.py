@@ -61,7 +61,7 @@ class TileCoder:
         self.grid = level_grid(slide.size, downsample)
         self.cells = self.grid.cells(self.grid.extent)
         self.downsample = downsample
-        self._slide, self._codec = slide, codec
+        self.slide, self._codec = slide, codec
         self._sampled: dict[Box, Prepared] = {}
 
     def code(self, cell: Box, quality: int) -> bytes:
@@ -86,7 +86,7 @@ class TileCoder:
         return Analysed(cell, part, pixels, self._codec.analyse(pixels), glass)
 
     def read(self, cell: Box) -> Pixels:
-        return self._slide.read(*cell.scaled(self.downsample), downsample=self.downsample)
+        return self.slide.read(*cell.scaled(self.downsample), downsample=self.downsample)
 
     def finish(self, tile: Prepared, quality: int) -> bytes:
         return tile if isinstance(tile, bytes) else self.pack(tile, quality).coded

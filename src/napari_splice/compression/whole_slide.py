@@ -21,10 +21,10 @@ from napari_splice.neural import read_weights
 from napari_splice.progress import Progress, silent
 from napari_splice.slide import Box, Slide, open_slide
 from napari_splice.slide.source import Lossy
+from napari_splice.slide.traversing import cell_by_cell
 from napari_splice.slide.vaez.container import Writer, creating
 from napari_splice.slide.vaez.header import COARSEST_VAE_LEVEL, SUFFIX, Header, level_downsamples
 from napari_splice.slide.vaez.model import coarsened, pack_decoder
-from napari_splice.threads import in_order
 from napari_splice.vae.catalogue import model_header, read_model
 from napari_splice.vae.codec.pieces import PieceCodec
 from napari_splice.words import counted, in_bytes
@@ -204,5 +204,6 @@ def _write_level(
     writer: Writer, coder: TileCoder, code: Callable[[Box], bytes], progress: Progress
 ) -> NDArray[np.uint32]:
     stage = "Compressing" if coder.downsample == 1 else "Compressing the low-power views"
-    with closing(in_order(code, coder.cells, stage, progress)) as tiles:
+    tiles = cell_by_cell(coder.slide, code, coder.cells, coder.downsample, stage, progress)
+    with closing(tiles):
         return writer.write_level(coder.grid, tiles)

@@ -12,14 +12,15 @@ import numpy as np
 
 from napari_splice.errors import OutputError, SettingError, SlideError
 from napari_splice.files import remove_leftovers, writing
+from napari_splice.location import Place
 from napari_splice.progress import Progress, silent
 from napari_splice.slide import Box, Slide, open_slide
 from napari_splice.slide.outputs import refuse_output
 from napari_splice.slide.pixels import Pixels
 from napari_splice.slide.readers import vaez
+from napari_splice.slide.traversing import cell_by_cell
 from napari_splice.slide.vaez.first_format import row_by_row
 from napari_splice.slide.vaez.header import STEP, TILE, level_downsamples, level_grid
-from napari_splice.threads import in_order
 
 SUFFIXES = (".ome.tif", ".ome.tiff")
 
@@ -34,7 +35,7 @@ class Decompressed:
 
 
 def decompress(
-    path: str | os.PathLike[str],
+    path: Place,
     out: str | os.PathLike[str],
     *,
     mpp: float | None = None,
@@ -79,8 +80,8 @@ def _write(path: Path, slide: Slide, jpeg: int | None, progress: Progress) -> No
                 layout["resolution"] = (10_000 / slide.mpp / STEP**level,) * 2
                 layout["resolutionunit"] = "centimeter"
             stage = "Writing the low-power views" if level else "Decompressing"
-            cells = grid.cells(grid.extent)
-            with closing(in_order(partial(tile, STEP**level), cells, stage, progress)) as tiles:
+            work, cells = partial(tile, STEP**level), grid.cells(grid.extent)
+            with closing(cell_by_cell(slide, work, cells, STEP**level, stage, progress)) as tiles:
                 tiff.write(
                     tiles,
                     shape=(grid.height, grid.width, 3),
