@@ -9,11 +9,13 @@ from dataclasses import replace
 
 import pytest
 import shapely
+import tifffile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from shapely.geometry import mapping
 from typer.testing import CliRunner
 
+import napari_splice as ns
 from napari_splice.annotation import (
     Annotation,
     OtherSlideError,
@@ -25,6 +27,7 @@ from napari_splice.annotation import (
 )
 from napari_splice.cli import app
 from napari_splice.errors import AnnotationError
+from tests.slide.samples import picture
 
 
 def feature(number, geometry, foreign=None, **properties):
@@ -238,3 +241,18 @@ def test_the_command_adds_once_lists_and_exports(tmp_path, slide, fresh_home):
     front = next(csv.DictReader((tmp_path / "a.csv").read_text("utf-8-sig").splitlines()))
     assert front["name"] == "'=Front <b>"
     assert float(front["area"]) == pytest.approx(8400 * 0.499**2)
+
+
+def test_files_of_a_turned_slide_find_their_place_on_its_copies(tmp_path):
+    source, ours, point = tmp_path / "a.tif", tmp_path / "a.geojson", shapely.Point(10, 20)
+    tifffile.imwrite(source, picture(96, 64), extratags=[(274, "H", 1, 6)])
+    with ns.open_slide(source) as slide:
+        write_annotations(ours, slide, [Annotation(point)])
+    features = json.loads(ours.read_text())["features"]
+    assert features[0]["geometry"]["coordinates"] != [10, 20]
+    ns.compress(source, tmp_path / "a.vaez", ratio=64)
+    ns.decompress(tmp_path / "a.vaez", tmp_path / "a.ome.tif")
+    with ns.open_slide(tmp_path / "a.vaez") as copy:
+        assert read(tmp_path / "qupath.json", json.dumps(features), copy)[0].geometry == point
+    with ns.open_slide(tmp_path / "a.ome.tif") as copy:
+        assert read_annotations(ours, copy)[0].geometry == point

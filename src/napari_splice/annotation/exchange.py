@@ -30,7 +30,8 @@ from napari_splice.slide.outputs import refuse_output
 ANNOTATION_SUFFIXES = (".geojson", ".json", ".xml", ".geojson.gz", ".json.gz", ".geojson.zip")
 MAX_MEGABYTES = 200
 MAX_ANNOTATIONS = 100_000
-_SLIDE_KEY = "slideIdentity"
+_SLIDE_KEY, _FRAME_KEY = "slideIdentity", "slideFrame"
+_Frame = tuple[NDArray[np.float64], qupath.Origin]
 _MALFORMED = (
     *(ValueError, TypeError, LookupError, AttributeError, OverflowError, RuntimeError, EOFError),
     *(SyntaxError, zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, shapely.errors.ShapelyError),
@@ -55,6 +56,7 @@ def write_annotations(
     collection = {
         "type": "FeatureCollection",
         _SLIDE_KEY: slide.identity,
+        _FRAME_KEY: {"toStored": slide.to_stored.tolist(), "origin": origin},
         "features": [qupath.to_feature(each, origin) for each in stored],
     }
     with writing(path, overwrite=overwrite) as partial:
@@ -79,7 +81,7 @@ def read_annotations(
         else:
             features = list(qupath.features(document))
             _refuse_too_many(features, path)
-            found = _from_features(features, path, slide)
+            found = _from_features(features, path, _frame(document, slide))
     if not found:
         raise AnnotationError(f"{path} holds no annotations.")
     _refuse_too_many(found, path)
@@ -101,7 +103,7 @@ def read_region(path: str | os.PathLike[str], slide: Slide) -> list[Vertices]:
         else:
             areas = [f for f in qupath.features(document) if "Polygon" in f["geometry"]["type"]]
             drawn = [area for area in areas if not qupath.is_detection(area)]
-            found = _from_features(drawn or areas, path, slide)
+            found = _from_features(drawn or areas, path, _frame(document, slide))
     outlines = [each for each in found if each.kind == "outline"]
     if not outlines:
         raise AnnotationError(f"{path} holds no area. Draw a rectangle, ellipse or polygon.")
@@ -114,9 +116,18 @@ def _origin(slide: Slide) -> qupath.Origin:
     return x, y
 
 
-def _from_stored(annotations: list[Annotation], slide: Slide) -> list[Annotation]:
+def _frame(document: Any, slide: Slide) -> _Frame:
+    """That in which our own file was written. A slide's decompressed copy may have another."""
+    ours = isinstance(document, dict) and document.get(_SLIDE_KEY) == slide.identity
+    if ours and (stated := document.get(_FRAME_KEY)):
+        x, y = map(int, stated["origin"])
+        return np.array(stated["toStored"], float).reshape(2, 3), (x, y)
+    return slide.to_stored, _origin(slide)
+
+
+def _from_stored(annotations: list[Annotation], to_stored: NDArray[np.float64]) -> list[Annotation]:
     """Other programs count a file's pixels as they are stored, neither turned nor stretched."""
-    return _mapped(annotations, np.linalg.inv([*slide.to_stored, (0, 0, 1)])[:2])
+    return _mapped(annotations, np.linalg.inv([*to_stored, (0, 0, 1)])[:2])
 
 
 def _mapped(annotations: list[Annotation], matrix: NDArray[np.floating]) -> list[Annotation]:
@@ -195,8 +206,8 @@ def _tells_of_another(document: Any, slide: Slide) -> str:
     return ""
 
 
-def _from_features(features: list[qupath.Feature], path: Path, slide: Slide) -> list[Annotation]:
-    found, origin = [], _origin(slide)
+def _from_features(features: list[qupath.Feature], path: Path, frame: _Frame) -> list[Annotation]:
+    found, (to_stored, origin) = [], frame
     for number, feature in enumerate(features, 1):
         try:
             found.append(qupath.from_feature(feature, origin))
@@ -204,7 +215,7 @@ def _from_features(features: list[qupath.Feature], path: Path, slide: Slide) -> 
             continue
         except (AnnotationError, *_MALFORMED) as error:
             raise _malformed(path, f"object {number} has no valid shape or properties") from error
-    return _from_stored(found, slide)
+    return _from_stored(found, to_stored)
 
 
 def _from_xml(root: Any, path: Path, slide: Slide) -> list[Annotation]:
@@ -218,7 +229,7 @@ def _from_xml(root: Any, path: Path, slide: Slide) -> list[Annotation]:
             "this format, and its file does not say how."
         )
     try:
-        return _from_stored(list(readers[root.tag](root)), slide)
+        return _from_stored(list(readers[root.tag](root)), slide.to_stored)
     except AnnotationError as error:
         raise _malformed(path) from error
 

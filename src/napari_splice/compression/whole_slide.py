@@ -179,6 +179,7 @@ def write_compressed(
                 sorted(slide.damaged),
                 goal.fidelity,
                 downsamples,
+                slide.to_stored.tolist(),
             )
             writer.finish(header)
         psnr, worst = check(unfinished, slide, tissue, finest.cells, watched.at_spot, progress)

@@ -53,7 +53,7 @@ class Slide:
 
     `regions` are the file's scanned regions, laid side by side. The 2×3 matrix `to_stored` takes
     level-0 x and y to those of the file's own pixels (of its largest region), which differ if it
-    was turned upright or `resampled`.
+    was turned upright or `resampled`. A `.vaez` copy has its original's.
     """
 
     def __init__(
@@ -74,7 +74,7 @@ class Slide:
         self._extent = Box(0, 0, *self.size)
         self.bounds = (source.bounds and source.bounds.intersection(self._extent)) or self._extent
         self.regions = list(source.regions) or [self.bounds]
-        self.to_stored = source.to_stored
+        self.to_stored = source.to_stored if source.to_original is None else source.to_original
         self.resampled = source.resampled
         self.fingerprint = source.fingerprint  # Like `identity`, but quick, and of this very file.
         self.brightfield = source.brightfield

@@ -78,7 +78,7 @@ class Source:
     `parts` are its further files, and `other_bytes` the size of those too many to list, if known.
     `damaged` is what it knows to be lost, and `warm_up` does now what the first close look would
     wait for. `to_stored` takes level-0 x and y to those of the file's own pixels, and `regions`
-    are where its images lie if it has several.
+    are where its images lie if it has several. `to_original` is `to_stored` of a copy's original.
     """
 
     file: SlideFile
@@ -99,6 +99,7 @@ class Source:
     other_bytes: Callable[[], int | None] = lambda: 0
     to_stored: NDArray[np.float64] = field(default_factory=lambda: np.eye(2, 3))
     regions: Sequence[Box] = ()
+    to_original: NDArray[np.float64] | None = None
     path: Location = field(init=False)
 
     def __post_init__(self) -> None:

@@ -3,6 +3,8 @@
 from functools import partial
 from zipfile import BadZipFile, ZipFile
 
+import numpy as np
+
 from napari_splice.slide.file import SlideFile
 from napari_splice.slide.source import Lossy, Source, StoredLevel
 
@@ -47,6 +49,7 @@ def read(file: SlideFile) -> Source | None:
         bounds=header.bounds,
         lossy=Lossy(header.source, header.ratio, header.model),
         damaged=header.damaged,
+        to_original=np.array(header.to_stored),
         warm_up=decoder.warm_up,
         release=decoder.release,
     )

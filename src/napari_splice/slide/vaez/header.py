@@ -6,6 +6,8 @@ import struct
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from napari_splice.slide.box import Box, Grid
 from napari_splice.slide.source import IDENTITY
 from napari_splice.vae.compact import QUALITIES
@@ -49,6 +51,8 @@ class Header:
     fidelity: float | None
     """The PSNR that was asked for, if no ratio was."""
     downsamples: list[int]
+    to_stored: list[list[float]]
+    """The source's, by which annotations that were drawn on its file find their place."""
     version: int = VERSION
 
     def to_attributes(self) -> dict[str, Any]:
@@ -71,6 +75,9 @@ class Header:
         downsamples = level_downsamples((width, height), quick=2 in stored.get("downsamples", ()))
         if stored.get("downsamples", downsamples) != downsamples:
             raise ValueError("its levels do not fit its size")
+        to_stored = np.array(stored.get("to_stored", np.eye(2, 3)), float).reshape(2, 3)
+        if not (np.isfinite(to_stored).all() and np.linalg.det(to_stored[:, :2])):
+            raise ValueError("its frame is out of range")
         extent = Box(0, 0, width, height)
         damaged = (Box(*map(int, box)).intersection(extent) for box in stored["damaged"])
         return cls(
@@ -85,6 +92,7 @@ class Header:
             list(filter(None, damaged)),
             fidelity,
             downsamples,
+            to_stored.tolist(),
             stored["version"],
         )
 
