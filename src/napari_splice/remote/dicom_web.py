@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl
 
@@ -42,7 +43,7 @@ class DicomWeb:
             return [self._url]
         found: dict[Url, None] = {}
         # A server of static files gives the same list at every offset, and never an empty one.
-        while not set(page := self._ask(lambda: self._page(len(found)))) <= found.keys():
+        while not set(page := self._ask(partial(self._page, len(found)))) <= found.keys():
             found |= dict.fromkeys(page)
         return list(found)
 
