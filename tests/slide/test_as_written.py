@@ -1,5 +1,6 @@
 """Files whose tags lie, or leave things open, give the tissue that they hold."""
 
+import hashlib
 import json
 import shutil
 
@@ -140,6 +141,17 @@ def test_colours_as_three_pages(tmp_path, metadata, scale):
                 tiff.write(level, tile=(128, 128), subfiletype=factor - 1, metadata=metadata)
     assert error(read(tmp_path / "a.tif"), RGB) == 0
     assert error(read(tmp_path / "a.tif", downsample=2), shrink(RGB, 2)) < 0.6
+
+
+def test_three_pages_keep_the_identity_of_release_0_1_0(tmp_path):
+    with tifffile.TiffWriter(path := tmp_path / "a.tif") as tiff:
+        for plane in PLANES:
+            tiff.write(plane, tile=(128, 128), compression="zlib", metadata=None)
+    with tifffile.TiffFile(path) as tiff:
+        lengths = np.array(tiff.pages.first.databytecounts, "<i8").tobytes()
+    with open_slide(path) as slide:
+        signed = slide._source.file.digest + hashlib.sha256(lengths).digest()
+        assert slide.identity == slide.fingerprint == hashlib.sha256(signed).hexdigest()[:32]
 
 
 @pytest.mark.parametrize(

@@ -78,7 +78,9 @@ def _source(named: SlideFile, image: Image) -> Source:
     ]
     # A tile that differs almost always compresses to another length.
     compressed = page.compression != COMPRESSION.NONE
-    lengths = hashlib.sha256(resolutions[0].counts.astype("<i8").tobytes()).digest()
+    # Archives know a slide of three joined pages by its first.
+    counts = resolutions[0].counts[: 1 if image.joined else None]
+    lengths = hashlib.sha256(counts.astype("<i8").tobytes()).digest()
     # Whichever file of a set was named, the first plane's gives the identity.
     file, *others = dict.fromkeys([*(plane.file for plane in image.levels[0]), named])
 

@@ -32,6 +32,8 @@ class Image:
     levels: list[list[Plane]]
     metadata: Metadata
     photograph: str | None = None
+    joined: bool = False
+    """Whether the file lists its channels as separate images."""
 
     @property
     def page(self) -> TiffPage:

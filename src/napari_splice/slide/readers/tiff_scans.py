@@ -81,7 +81,8 @@ def _without_stacks(images: list[Image], svs: bool) -> Iterator[Image]:
             yield stack[len(stack) // 2]
         elif len(stack) == 3 and len(first.levels[0]) == first.page.samplesperpixel == 1:
             levels = zip(*(image.levels for image in stack), strict=False)
-            yield replace(first, levels=[[plane for (plane,) in level] for level in levels])
+            planes = [[plane for (plane,) in level] for level in levels]
+            yield replace(first, levels=planes, joined=True)
         elif all(_shows(first.levels[0], other.levels[0], 1) for other in {*stack[1:2], stack[-1]}):
             yield first
         else:
