@@ -35,6 +35,7 @@ class Rescans:
                 pairs = [pair for pair in looks.read_rescans(connection) if own in pair]
                 return [other for pair in pairs for other in pair if other != own]
             here = cases.cases_at(connection, str(canonical(slide.path)))
+            former = cases.find_case(connection, slide.former_identity or "")
         with self._lock:
             look = self._looks.get(slide.identity)
         look = look or Look.of(slide)
@@ -42,7 +43,7 @@ class Rescans:
             self._looks[slide.identity] = look
         # Cases from format 1 have no look yet, but their patches tell a file that was saved again.
         resaved = [i for i in here if i != own and self.has_patches_of(slide, i)]
-        return sorted(i for i in {*self.of_look(look), *resaved} if i != own)
+        return sorted(i for i in {*self.of_look(look), *resaved, former} if i and i != own)
 
     def of_look(self, look: Look) -> list[int]:
         with self._database.reading() as connection, self._lock:

@@ -182,7 +182,7 @@ class Batch:
         self.jobs[job.identity] = job._replace(path=path, succeeds=earlier)
 
     def _succeed_in_new_frame(self, path: Location, former: str, mpp: float | None) -> None:
-        """The case keeps its labels, and its µm/px if pixels kept their size, but not its mask."""
+        """The case keeps its labels, this user's mask, and its µm/px if pixels kept their size."""
         with self.database.reading() as connection:
             stored = read_inputs(connection, former) or CollageInputs()
         archived = archived_calibration(self.database, former)
@@ -192,7 +192,7 @@ class Batch:
             job = self._job(path, slide, slide.identity)
             inputs = CollageInputs.of(slide.with_calibration(calibration), kept)
             self.jobs[job.identity] = job._replace(inputs=inputs, succeeds=former)
-            if stored.corrections:
+            if stored.corrections and not inputs.corrections:
                 self.plan.problems.append(
                     f"{path.name} is now read in another frame, which its painted tissue and "
                     "drawn region do not fit. Correct its tissue again."

@@ -37,13 +37,12 @@ def relink(database: Database, paths: Paths, progress: Progress) -> RelinkReport
     moves: dict[int, Location] = {}
     for number, path in enumerate(files):
         progress("Looking for moved slides", number, len(files))
-        identity = _identity(path)
-        if identity is not None and identity in known:
+        if identity := next((i for i in _identities(path) if i in known), None):
             case_id, location, _ = known[identity]
             present = moves.get(case_id, as_location(location))
             if present == path or holds_original(present, identity):
                 continue
-            if holds_original(path, identity) or _identity(present) != identity:
+            if holds_original(path, identity) or identity not in _identities(present):
                 moves[case_id] = path
     with database.writing() as connection:
         for case_id, path in moves.items():
@@ -55,10 +54,11 @@ def relink(database: Database, paths: Paths, progress: Progress) -> RelinkReport
     )
 
 
-def _identity(path: Location) -> str | None:
+def _identities(path: Location) -> list[str]:
+    """Those by which an archive may know a file."""
     try:
         require_storable(path)
         with open_slide(path) as slide:
-            return slide.identity
+            return [i for i in (slide.identity, slide.former_identity) if i]
     except SpliceError:
-        return None
+        return []
