@@ -143,3 +143,26 @@ def test_several_slides_and_stepping_past_a_bad_file(window, lab, tmp_path):
     window.viewer.open_sample("napari-splice", "synthetic")
     window.settle()
     assert window.pixels().std() > 20
+
+
+def test_a_file_that_was_saved_over_is_shown_as_it_is_now(window, tmp_path):
+    path = tmp_path / "snapshot.tif"
+    for colour in (RED, BLUE):
+        tifffile.imwrite(tmp_path / "new.tif", np.full((512, 512, 3), colour, np.uint8))
+        shutil.copyfile(tmp_path / "new.tif", path)
+        window.parts.opener.open([path])
+        window.settle()
+        assert window.colour_at(256, 256) == pytest.approx(colour, abs=6)
+    assert len(window.canvas.slides) == 1
+
+
+def test_clearing_the_recent_slides_also_forgets_the_one_to_resume(window, tmp_path):
+    window.parts.opener.open([write_halves(tmp_path / "a name.tif", 512)])
+    window.settle()
+    resume = window.parts.resume
+    window.canvas.close(window.canvas.shown)
+    assert resume.last.name == "a name.tif"
+    resume.forget_recent()
+    assert not any(
+        "a name" in file.read_text() for file in resume.session.file.path.parent.iterdir()
+    )

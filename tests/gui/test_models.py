@@ -20,7 +20,9 @@ from napari_splice.gui.models.reconstruction import ReconstructionModel
 from napari_splice.gui.models.search import SearchModel
 from napari_splice.gui.models.search_history import History, Question
 from napari_splice.gui.models.task import running_stages
+from napari_splice.gui.models.tray import TrayModel
 from napari_splice.patching import CollageSettings, select, survey
+from tests.archive.slides import write_image
 
 
 @pytest.fixture
@@ -117,6 +119,24 @@ def test_a_result_follows_its_query_and_its_cases_and_stays_with_its_slide(
     current.set(own)
     settle()
     assert search.result is before and search.query.patient == "somebody"
+
+
+def test_a_file_that_takes_anothers_place_gets_neither_its_search_nor_its_patient(
+    current, archives, settle, tmp_path
+):
+    path, other = tmp_path / "snapshot.png", archives.cases[0]
+    search, tray = SearchModel(current, archives), TrayModel(current, archives)
+    with open_slide(write_image(path, "pink", 1), mpp=0.5) as slide:
+        current.set(slide)
+        archives.add_slide(slide, {"patient": other.patient})
+        search.name_patient("somebody")
+        settle()
+        assert other.path in tray.slides
+    with open_slide(write_image(path, "pink", 2), mpp=0.5) as slide:
+        current.set(slide)
+        settle()
+        assert (search.query.patient, tray.slides) == (None, [path])
+    assert "snapshot" not in json.dumps(search.save()["slides"])
 
 
 def test_examples_are_gone_through_restored_and_never_carried_to_other_cases(

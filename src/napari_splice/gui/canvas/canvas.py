@@ -204,7 +204,7 @@ class Canvas(QObject):
 
     def add(self, slide: Slide, *, replacing: bool = True) -> None:
         """Show `slide`, and own it from now on. Unless `replacing`, the present one stays open."""
-        unreadable = self._showing(slide)
+        outdated = self._showing(slide)
         if not self.admit(slide):
             return
         if replacing and (before := self.shown) is not None:
@@ -216,11 +216,12 @@ class Canvas(QObject):
         else:
             arguments = slide_layer_arguments(slide)
             self.viewer.add_image(slide.padded_levels, visible=False, **arguments)
-        self.close(unreadable)
+        self.close(outdated)
 
     def admit(self, slide: Slide) -> bool:
         """Whether `slide` needs a layer. If it has one, that is shown and `slide` is closed."""
-        if (same := self._showing(slide)) is None or same.unreadable:
+        same = self._showing(slide)
+        if same is None or same.unreadable or same.slide.fingerprint != slide.fingerprint:
             self.main.share_units(Frame(slide.mpp))
             return True
         slide.close()

@@ -22,6 +22,7 @@ from napari_splice.gui.models.task import Task
 from napari_splice.location import canonical
 from napari_splice.progress import Progress
 from napari_splice.slide import Slide, open_slide
+from napari_splice.slide.calibration import Calibration
 from napari_splice.slide.finding import Paths
 from napari_splice.words import counted
 
@@ -107,6 +108,8 @@ class ArchiveModel(QObject):
     """Another archive is open."""
     changed = Signal()
     """The cases are other ones."""
+    recognised = Signal()
+    """The current slide has been looked up by its content."""
     reported = Signal()
     region_cleared = Signal()
     """The current slide no longer has a collage region."""
@@ -120,6 +123,7 @@ class ArchiveModel(QObject):
         self.indexes_tiles, self.lacking_tiles = False, 0
         self._by_id: dict[int, Case] = {}
         self._by_location: dict[str, list[Case]] = {}
+        self._looked_up: tuple[str, int | None] = "", None  # A fingerprint, and its case.
         self.report = Report()
         self.opening, self.working, self.loading = Task(self), Task(self), Task(self)
         self.tiling = Task(self)
@@ -164,7 +168,11 @@ class ArchiveModel(QObject):
 
     def patients_cases(self, slide: Slide) -> list[Case]:
         """The slide's own case and its patient's others; none if it is not in the archive."""
-        return self._by_location.get(str(canonical(slide.path)), [])
+        cases = self._by_location.get(str(canonical(slide.path)), [])
+        fingerprint, own = self._looked_up
+        # Another patient's slide may have taken the place of the file that was indexed.
+        replaced = fingerprint == slide.fingerprint and own not in [case.id for case in cases]
+        return [] if replaced else cases
 
     def start_atlas(self) -> None:
         """Open the starter archive, and add what it lacks of the Pathology Atlas's cases."""
@@ -336,10 +344,21 @@ class ArchiveModel(QObject):
 
     def _calibrate(self) -> None:
         self._calibrating.reset()
-        if (archive := self.archive) and (slide := self._current.slide) is not None:
-            self._calibrating.start(
-                "Reading the scale", lambda _: archive.calibration_of(slide), self._current.use
-            )
+        archive, slide = self.archive, self._current.slide
+        if archive is None or slide is None:
+            return
+
+        def take(found: tuple[Calibration, Case | None]) -> None:
+            calibration, case = found
+            self._looked_up = slide.fingerprint, case.id if case else None
+            self.recognised.emit()
+            self._current.use(calibration)
+
+        self._calibrating.start(
+            "Reading the scale",
+            lambda _: (archive.calibration_of(slide), archive.case_of(slide)),
+            take,
+        )
 
     def _reload(self) -> None:
         if (archive := self.archive) is not None:

@@ -15,7 +15,6 @@ from napari_splice.gui.models.archive import ArchiveModel
 from napari_splice.gui.models.current import CurrentSlide
 from napari_splice.gui.models.search_history import History, Question
 from napari_splice.gui.models.task import Task
-from napari_splice.location import canonical
 from napari_splice.progress import Progress
 from napari_splice.slide import Slide
 
@@ -162,7 +161,7 @@ class SearchModel(QObject):
     def _follow_slide(self) -> None:
         history = History()
         if (slide := self._current.slide) is not None:
-            key = f"{slide.size[0]}x{slide.size[1]} {canonical(slide.path)}"
+            key = slide.fingerprint  # Another patient's picture may be saved under the same name.
             history = self._histories[key] = self._histories.pop(key, history)
         self._paused &= history is self.history
         self.history = history

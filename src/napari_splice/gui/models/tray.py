@@ -48,6 +48,7 @@ class TrayModel(QObject):
         self._awaited: deque[Location] = deque(maxlen=_THUMBNAILS_AWAITED)
         current.changed.connect(self._follow)
         archives.changed.connect(self._list_patient)
+        archives.recognised.connect(self._check_patient)
         self._follow()
 
     @property
@@ -115,6 +116,11 @@ class TrayModel(QObject):
         if not (self._settled and self.slides):
             self.group = next((group for group in Group if self.groups[group]), Group.FOLDER)
         self.changed.emit()
+
+    def _check_patient(self) -> None:
+        slide = self._current.slide
+        if slide and bool(self._archives.patients_cases(slide)) != bool(self.cases):
+            self._list_patient()
 
     def _read_thumbnail(self) -> None:
         if self._awaited:

@@ -62,6 +62,8 @@ class Resume(QObject):
 
     def forget_recent(self) -> None:
         self.session.forget_recent()
+        if self._canvas.shown is None:  # Resume names the last slide too.
+            self.session.file.write({})
         self.changed.emit()
 
     @property
