@@ -1,12 +1,15 @@
 """A click among millions of tiles, beside faiss at the same recall.
 
-Usage: python benchmarks/many_tiles.py REAL.splice MILLIONS [--faiss] [--keep]
+Usage: python benchmarks/many_tiles.py REAL.splice MILLIONS [--faiss] [--no-recall] [--keep]
 
 The large archive is made from a real one's codes. Each of its slides takes groups of tiles from
 one real slide. Their centres are moved together by a mixture of the differences between real
 slides, and each by a mixture of the differences within that slide. A group's members keep their
 real differences from the centre, or get the opposite ones. Queries are tiles of a real slide that
 is not used. The archive takes 145 MB for a million tiles, and is deleted unless `--keep` is given.
+
+Recall is against an exact scan of those codes. faiss gets eight bits a number, as rounding them to
+four a second time keeps it under 80%, and reads ever more lists until it has our recall.
 """
 
 import argparse
@@ -87,10 +90,11 @@ def generate(path, real, sources, slides):
 
 
 def blocks(index, space):
-    """Every tile of the archive, in order, as unit vectors in its space."""
-    for first in range(0, len(index.groups.sizes), 256):
-        groups = np.arange(first, min(first + 256, len(index.groups.sizes)))
-        yield unit(space.apply(index.read(groups)))
+    """Every tile of the archive, in order, less the centre of its space."""
+    for first in range(0, len(index.groups.sizes), 32):
+        block = index.read(np.arange(first, min(first + 32, len(index.groups.sizes))))
+        block -= space.centre
+        yield block
 
 
 def new_faiss(index, space):
@@ -102,7 +106,7 @@ def new_faiss(index, space):
             np.concatenate([index.read(g)[::32] for g in np.array_split(np.sort(groups), 100)])
         )
     )
-    peer = faiss.index_factory(256, f"IVF{LISTS},SQ4", faiss.METRIC_INNER_PRODUCT)
+    peer = faiss.index_factory(256, f"IVF{LISTS},SQ8", faiss.METRIC_INNER_PRODUCT)
     peer.train(sample)
     return peer
 
@@ -113,15 +117,16 @@ def lookups(view, queries, with_faiss):
     queries, everyone = unit(space.apply(queries)), np.ones(len(view), bool)
     peer = new_faiss(index, space) if with_faiss else None
     best, rows, start = np.full((QUERIES, 10), -2.0), np.zeros((QUERIES, 10), int), 0
+    damped = space.damp(queries)
     for block in blocks(index, space):
-        cosines = queries @ block.T
+        cosines = damped @ block.T / space.lengths(block)
         for q in np.flatnonzero(cosines.max(axis=1) > best.min(axis=1)):
             joined = np.r_[best[q], cosines[q]]
             kept = np.argpartition(-joined, 10)[:10]
             best[q], rows[q] = joined[kept], np.r_[rows[q], start : start + len(block)][kept]
         start += len(block)
         if peer:
-            peer.add(block)
+            peer.add(unit(space.damp(block)))
     firsts = index.groups.sizes.cumsum(dtype=int) - index.groups.sizes
 
     def ours(query):
@@ -129,19 +134,23 @@ def lookups(view, queries, with_faiss):
         groups, members, _ = index.nearest(space, query, found, 10)
         return firsts[groups] + members
 
-    def measured(name, find):
+    def measured(find):
         times, right = [], 0
         for query, truth in zip(queries, rows, strict=True):
             start = time.perf_counter()
             right += np.isin(find(query), truth).sum()
             times.append(time.perf_counter() - start)
-        return name, f"{right / rows.size:.0%}", f"{np.median(times):.3f}", ""
+        return right / rows.size, np.median(times)
 
-    yield measured(f"Ours, ten best of {start:,}", ours)
-    for probes in (4, 16, 64) if peer else ():
-        peer.nprobe = probes
-        name = f"faiss IVF{LISTS},SQ4 in memory, {probes} lists"
-        yield measured(name, lambda query: peer.search(query[None], 10)[1][0])
+    wanted, taken = measured(ours)
+    yield f"Ours, ten best of {start:,}", f"{wanted:.1%}", f"{taken:.3f}", ""
+    for probes in 2 ** np.arange(4, LISTS.bit_length()) if peer else ():
+        peer.nprobe = int(probes)
+        recall, taken = measured(lambda query: peer.search(query[None], 10)[1][0])
+        name, held = f"faiss IVF{LISTS},SQ8, {probes} lists", start * (peer.code_size + 8)
+        yield name, f"{recall:.1%}", f"{taken:.3f}", f"{held / 1e6:.0f}"
+        if recall >= wanted:
+            break
 
 
 def main(options):
@@ -163,9 +172,10 @@ def main(options):
         added = f"{(process.memory_info().rss - before) / 1e6:.0f}"
     yield "A whole search, the first", "", f"{first:.2f}", ""
     yield "A whole search, to the vote", "", f"{np.median(others):.3f}", added
-    with archive._snapshots.current() as view:
-        queries = np.stack([result.patches[0].vector for result in results])
-        yield from lookups(view, queries, options.faiss)
+    if not options.no_recall:
+        with archive._snapshots.current() as view:
+            queries = np.stack([result.patches[0].vector for result in results])
+            yield from lookups(view, queries, options.faiss)
     if not options.keep:
         path.unlink()
 
@@ -175,5 +185,6 @@ if __name__ == "__main__":
     parser.add_argument("real", type=Path)
     parser.add_argument("millions", type=int)
     parser.add_argument("--faiss", action="store_true")
+    parser.add_argument("--no-recall", action="store_true")
     parser.add_argument("--keep", action="store_true")
     print_table(["", "Recall", "Seconds", "Memory added, MB"], main(parser.parse_args()))

@@ -6,6 +6,7 @@ ATLAS and the options are as for `retrieval.py`, whose archive this shares.
 """
 
 import argparse
+import hashlib
 import math
 import sqlite3
 import tempfile
@@ -17,15 +18,14 @@ from pathlib import Path
 import numpy as np
 from measure import print_table
 from PIL import Image
-from retrieval import LABS, atlas_table, indexed, out_of, regions, restained
+from retrieval import FOLDER, LABS, atlas_table, indexed, out_of, regions, restained
 
 import napari_splice as ns
 from napari_splice.archive.store.collages import find_collage
 from napari_splice.archive.store.places import CodedPlaces, cells_of
 from napari_splice.embedding import make_recipe
-from napari_splice.embedding.places import PlaceGrid, embed_views, joined, tissue_tiles
+from napari_splice.embedding.places import PlaceGrid, embed_views, joined
 from napari_splice.embedding.vectors import unit
-from napari_splice.patching import survey
 from napari_splice.progress import silent
 from napari_splice.search import PlaceQuery
 
@@ -34,12 +34,13 @@ QUERIES, ROUNDS = 100, 2
 
 
 def tiled(archive):
-    """Each case that has every tile indexed, with those tiles' boxes in their stored order."""
+    """Each case that has every tile indexed, with those tiles' cells and boxes."""
     found = []
     with archive._database.reading() as connection:
         for case in archive.cases():
             if coded := CodedPlaces.find(connection, find_collage(connection, case.id), 0):
-                found.append((case, coded.grid.boxes(cells_of(coded.rows()), 0)))
+                cells = cells_of(coded.rows())
+                found.append((case, cells, coded.grid.boxes(cells, 0)))
     return found
 
 
@@ -58,7 +59,7 @@ def photographs(archive):
     about its middle: the two centres are no farther apart than half of the photograph's width."""
     random, answers = np.random.default_rng(0), {size: [] for size in SIZES}
     with tempfile.TemporaryDirectory() as folder:
-        for case, boxes in tiled(archive):
+        for case, _, boxes in tiled(archive):
             with archive.open_case(case) as slide:
                 for size in SIZES * PHOTOGRAPHS:
                     x, y, side, _ = random.choice(boxes)
@@ -81,16 +82,25 @@ def found_at(archive, path, case, middle, size):
     return best.case == case, best.case == case and apart <= size[0] / 4
 
 
+def unrounded(archive, case, cells):
+    """The boxes of a case's indexed tiles, and the encoder's own vectors, which are kept."""
+    key = hashlib.sha256(cells.tobytes()).hexdigest()[:8]
+    if not (path := FOLDER / f"{archive.path.stem}-{case.path.stem}-{key}.npz").exists():
+        with archive.open_case(case) as slide:
+            recipe = replace(archive.recipe, lower_powers=())
+            cells, vectors = joined(list(embed_views(slide, cells, recipe, "", silent)))[0]
+            np.savez(path, boxes=PlaceGrid.of(slide).boxes(cells, 0), vectors=vectors)
+    with np.load(path) as kept:
+        return kept["boxes"], kept["vectors"]
+
+
 def recall(archive):
     """Against the encoder's own vectors, with the query's patient left out."""
     cases, exact, places = tiled(archive), [], []
-    for case, _ in cases:
-        with archive.open_case(case) as slide:
-            grid, recipe = PlaceGrid.of(slide), replace(archive.recipe, lower_powers=())
-            cells = tissue_tiles(grid, survey(slide).tissue)
-            cells, vectors = joined(list(embed_views(slide, cells, recipe, "", silent)))[0]
+    for case, cells, _ in cases:
+        boxes, vectors = unrounded(archive, case, cells)
         exact.append(vectors)
-        places += [(case.id, *box) for box in grid.boxes(cells, 0).tolist()]
+        places += [(case.id, *box) for box in boxes.tolist()]
     owners, random = np.array([place[0] for place in places]), np.random.default_rng(0)
     recalls = []
     with archive._snapshots.current() as view:
