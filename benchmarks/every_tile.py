@@ -18,6 +18,8 @@ from napari_splice.patching import survey
 
 
 def rows(archive, large, biopsy, paper):
+    if {large.name, biopsy.name} & {case.name for case in archive.cases()}:
+        raise SystemExit("The archive holds one of these slides already.")
     archive.warm_up()
     with archive.open_slide(biopsy) as slide:
         lattice = survey(slide).lattice
@@ -38,6 +40,7 @@ def rows(archive, large, biopsy, paper):
         from archive import papers_way
 
         network = timm.create_model("densenet121.tv_in1k", pretrained=True, num_classes=0).eval()
+        papers_way(biopsy, network, 1)  # Our encoder has run before, too.
         yield "The paper's pipeline, 15 patches", seconds(lambda: papers_way(large, network, 15))
 
 
