@@ -13,7 +13,8 @@ from napari_splice.search import (
     place_index,
 )
 from napari_splice.search.refinement import refined_direction
-from napari_splice.search.windows import Windows
+from napari_splice.search.windows import Windows, even_pose, poses_of
+from napari_splice.slide import Box
 
 FEATURES = 80
 
@@ -74,8 +75,26 @@ def test_a_window_frames_a_lesion_that_lies_across_the_grid():
     lesion = ((cells >= (3, 6)) & (cells < (7, 10))).all(axis=1)
     tiles = np.eye(2, dtype="f4")[lesion.astype(int)]
     windows = Windows(cells, np.array([(4, 4)]), 4)
-    corners, distances = windows.best(tiles[windows.needed], tiles[lesion], tiles[lesion][0], 1)
+    corners, distances = windows.best(tiles[windows.needed], tiles[lesion], even_pose(16, 4), 1)
     assert (corners.tolist(), distances.tolist()) == ([[3, 6]], [0])
+
+
+@pytest.mark.parametrize("change", [np.rot90, np.fliplr, np.flipud, np.asarray])
+def test_a_turned_region_is_told_from_its_own_tiles_in_another_order(change):
+    rng, cells = np.random.default_rng(0), np.indices((8, 20)).reshape(2, -1).T
+    slide = unit(rng.normal(size=(8, 20, FEATURES)).astype("f4"))
+    region = change(slide[2:6, 13:17]).reshape(16, -1)
+    slide[2:6, 2:6] = rng.permutation(region).reshape(4, 4, -1)
+    boxes = [Box(900 + 100 * x, 500 + 100 * y, 100, 100) for y, x in np.ndindex(4, 4)]
+    windows = Windows(cells, np.array([(0, 0), (4, 12)]), 4)
+    tiles = slide.reshape(-1, FEATURES)[windows.needed]
+    corners, _ = windows.best(tiles, region, poses_of(Box(900, 500, 400, 400), boxes, 4), 1)
+    assert corners.tolist() == [[2, 13]]
+
+
+def test_a_region_far_larger_than_a_window_is_compared_as_a_whole():
+    boxes = [Box(x, 0, 100, 100) for x in (0, 3000, 9900)]
+    assert np.array_equal(poses_of(Box(0, 0, 10_000, 100), boxes, 8), even_pose(3, 8))
 
 
 def test_an_unliked_example_takes_away_what_it_shares_with_the_query():

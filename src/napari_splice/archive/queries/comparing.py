@@ -32,12 +32,12 @@ from napari_splice.search import (
     pair_patches,
 )
 from napari_splice.search.refinement import moved_from, pooled, refined_direction
-from napari_splice.search.windows import Windows
+from napari_splice.search.windows import Windows, even_pose, poses_of
 from napari_splice.slide import Box
 
 HITS = 5
-_PLACES_TRIED = 64
-"""Halved at each level: the places of a slide around which the best window is looked for."""
+_PLACES_TRIED = {1: 64, 2: 64, 3: 16}
+"""By level: the places of a slide around which the best window is looked for."""
 
 
 class Hit(NamedTuple):
@@ -119,15 +119,17 @@ class RegionComparison:
             (self._found,) = self._index.search(self._space, asked, labels, slides=shown)
         self.listed = self._found.ranked
         self.sought = Sought(self._space, self._direction[None], level)
-        self._tiles = unit(self._space.apply(self._patch.tile_vectors))
         if query.examples:  # What is looked for is then no longer just these tiles.
-            self._tiles = self._direction[None]
+            self._tiles, self._poses = self._direction[None], even_pose(1, 2**level)
+        else:
+            self._tiles = unit(self._space.apply(self._patch.tile_vectors))
+            self._poses = poses_of(self._patch.box, self._patch.tile_boxes, 2**level)
 
     def hits(self, slide: int, patch_boxes: list[Box]) -> list[Hit]:
         view, level = self._view, self._patch.level
         collage_id = int(view.catalogue.collage_ids[slide])
         tiles = CodedPlaces.find(view.connection, collage_id, 0) if level else None
-        count = _PLACES_TRIED >> level if tiles else HITS
+        count = _PLACES_TRIED[level] if tiles else HITS
         *places, distances = self._index.nearest(
             self._space, self._direction, self._found, count, slide
         )
@@ -146,7 +148,7 @@ class RegionComparison:
         windows = Windows(cells_of(rows), corners, 2**level)
         vectors = tiles.vectors(rows, windows.needed)
         first, distances = windows.best(
-            unit(self._space.apply(vectors)), self._tiles, self._direction, HITS
+            unit(self._space.apply(vectors)), self._tiles, self._poses, HITS
         )
         return tiles.grid.boxes(first / 2**level, level), distances
 
