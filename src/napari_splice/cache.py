@@ -222,7 +222,7 @@ class _Pieces:
                     self.close()
                     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
                     path = folder / "pieces.sqlite"
-                    self._open = folder, sqlite3.connect(path, 1, check_same_thread=False)
+                    self._open = folder, sqlite3.connect(path, timeout=1, check_same_thread=False)
                     self._open[1].executescript(self._SCHEMA)
                 with self._open[1] as database:
                     return list(work(database))

@@ -50,9 +50,13 @@ def keyframe(planes: list[Plane]) -> TiffPage:
     return page
 
 
+class _Tiff(TiffFile):  # type: ignore[misc]
+    is_svs = False  # Else tifffile would tell an SVS's images apart by their order.
+
+
 def open_tiff(file: SlideFile) -> TiffFile:
     """It holds nothing that needs closing, and follows no names of further files."""
-    return TiffFile(file.stream(), name=file.name, _multifile=False, is_svs=False)
+    return _Tiff(file.stream(), name=file.name, _multifile=False)
 
 
 def with_subifds(planes: list[Plane]) -> list[list[Plane]]:
