@@ -170,3 +170,13 @@ def test_a_failed_reembedding_leaves_format_1_and_is_taken_up(old, fresh_home, t
     assert old.reembed(encoder).added == [Path(path)]
     assert not old.recipe.outdated and old.check().damaged == []
     assert not list(fresh_home.glob("cache/reembedding*/*"))
+
+
+def test_removing_a_case_erases_what_a_failed_reembedding_kept(old, fresh_home, tmp_path, encoder):
+    path = shutil.copy(RELEASED / "corrected.tiff", tmp_path)
+    with closing(sqlite3.connect(old.path)) as connection, connection:
+        connection.execute("UPDATE cases SET path = ? WHERE id = 1", (path,))
+    old.reembed(encoder)
+    assert list(fresh_home.glob("cache/reembedding*/*/*"))
+    old.remove([1])
+    assert not list(fresh_home.glob("cache/reembedding*/*"))

@@ -53,6 +53,13 @@ def test_a_new_slide_warns_of_its_patient_until_named(archive, new_slide):
     assert "no slide of patient typo" in archive.search(new_slide, patient="typo").notes[0]
 
 
+def test_a_filter_finds_the_other_slides_of_the_slides_own_patient(archive, collection):
+    result = archive.search(collection / "pink0.png", where={"Patient": "skin-0"})
+    assert [match.case.patient for match in result.matches] == ["skin-0"]
+    assert result.matches[0].case.name != "pink0.png"
+    assert (result.vote, result.notes[0]) == (None, "This slide itself is left out.")
+
+
 def test_naming_another_patient_still_leaves_out_the_slides_own(archive, collection):
     result = archive.search(collection / "pink0.png", patient="skin-1", top=30)
     assert {match.case.patient for match in result.matches}.isdisjoint({"skin-0", "skin-1"})
@@ -155,7 +162,7 @@ def test_a_moved_slide_keeps_its_thumbnails_and_is_relinked(archive, new_slide, 
     moved = path.parent.rename(tmp_path / "new").joinpath("gone.png").rename(tmp_path / "new/b.png")
     (match,) = archive.search(new_slide, where={"site": "gut"}).matches
     assert match.pairs[0].match_thumbnail.mean(axis=(0, 1)) == pytest.approx(colour, abs=3)
-    with pytest.raises(SlideError, match="Relink"):
+    with pytest.raises(SlideError, match="Find moved slides"):
         archive.open_case(match.case)
 
     write_image(path, "pink", 50)  # Another slide takes its place.

@@ -20,6 +20,7 @@ from napari_splice.archive.indexing.planning import Batch, IndexPlan
 from napari_splice.archive.indexing.reembedding import reembed
 from napari_splice.archive.indexing.relinking import RelinkReport, relink
 from napari_splice.archive.indexing.tiling import add_tiles, slides_due
+from napari_splice.archive.indexing.waiting import discard_waiting
 from napari_splice.archive.opening import File, open_case
 from napari_splice.archive.queries.searchable import SearchableArchive
 from napari_splice.archive.spelling import similar_spellings
@@ -293,7 +294,10 @@ class Archive(SearchableArchive):
     def remove(self, case_ids: Iterable[int]) -> list[Case]:
         """Erase cases, all or none. Their slides are not touched."""
         with self._database.writing() as connection:
+            identities = {file.id: each for each, file in cases.read_files(connection).items()}
             removed = cases.remove_cases(connection, case_ids)
+        for case in removed:  # A stopped re-embedding may hold its pictures.
+            discard_waiting(self._database.path, identities[case.id])
         self._snapshots.store_statistics()
         self._database.shrink()
         return removed

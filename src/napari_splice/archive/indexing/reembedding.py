@@ -15,7 +15,7 @@ from napari_splice.archive.indexing.jobs import (
     link_rescans,
     remarks,
 )
-from napari_splice.archive.indexing.waiting import WaitingSlides
+from napari_splice.archive.indexing.waiting import WaitingSlides, discard_waiting
 from napari_splice.archive.rescans import Rescans
 from napari_splice.archive.store import inputs, looks, recipes, soundness
 from napari_splice.archive.store.cases import find_case, read_files
@@ -69,7 +69,7 @@ def reembed(
     if report.failed:
         report.problems.append(_KEPT)
     else:
-        waiting.clear()
+        discard_waiting(database.path)
         _drop_earlier_recipes(database, recipe_id)
     return report
 

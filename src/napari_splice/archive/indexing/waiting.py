@@ -17,15 +17,25 @@ from napari_splice.embedding import Recipe
 from napari_splice.progress import Progress
 from napari_splice.slide import Box
 
-_CAPACITY = 50_000_000_000
+_CAPACITY = 100_000_000
+
+
+def _cache_of(archive: Path, identity: str = "") -> DiskCache:
+    """Each slide has a folder, so that it can be erased whatever recipe it waits for."""
+    name = hashlib.sha256(ascii(str(archive)).encode()).hexdigest()[:16]
+    return DiskCache(f"reembedding-{name}-1/{identity}", _CAPACITY)
+
+
+def discard_waiting(archive: Path, identity: str = "") -> None:
+    """Of one slide, or else of all."""
+    shutil.rmtree(_cache_of(archive, identity).folder, ignore_errors=True)
 
 
 class WaitingSlides:
     """One archive's. A slide that is lost from here is simply embedded again."""
 
     def __init__(self, archive: Path, recipe: Recipe, weights: bytes | None) -> None:
-        name = hashlib.sha256(ascii(str(archive)).encode()).hexdigest()[:16]
-        self._cache = DiskCache(f"reembedding-{name}-1", _CAPACITY)
+        self._archive = archive
         self._recipe, self._weights = recipe, weights
 
     def embed(
@@ -42,19 +52,17 @@ class WaitingSlides:
             yield from embed_jobs(workers, due, self._recipe, self._weights, progress)
 
     def keep(self, job: Job, embedded: Embedded) -> None:
-        if embedded.lossy is None and not self._cache.has(self._key(job)):
+        cache = _cache_of(self._archive, job.identity)
+        if embedded.lossy is None and not cache.has(self._key(job)):
             blobs = *embedded.collage[1:], *embedded.look, embedded.overview.webp
-            self._cache.save(
+            cache.save(
                 self._key(job),
                 numbers=[embedded.collage.patches, embedded.damaged, *embedded.overview.box],
                 **{str(n): np.frombuffer(blob, np.uint8) for n, blob in enumerate(blobs)},
             )
 
-    def clear(self) -> None:
-        shutil.rmtree(self._cache.folder, ignore_errors=True)
-
     def _load(self, job: Job) -> Embedded | None:
-        if not (stored := self._cache.load(self._key(job))):
+        if not (stored := _cache_of(self._archive, job.identity).load(self._key(job))):
             return None
         patches, damaged, *box = stored.pop("numbers").tolist()
         *collage, outline, picture, webp = (blob.tobytes() for blob in stored.values())

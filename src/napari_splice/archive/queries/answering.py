@@ -32,7 +32,7 @@ def answer(
         raise ArchiveError("The archive was given another encoder meanwhile. Search again.")
     column = find_column(view.connection, query.column)
     where = {find_column(view.connection, name): value for name, value in query.where.items()}
-    left_out, patient, notes = _left_out(view, query, found)
+    left_out, patient, notes = _left_out(view, query, found, "patient" in where)
     eligible = view.allowed(where) & ~left_out
     if where:
         notes.append(wording.filter_note(where, int(eligible.sum())))
@@ -165,20 +165,24 @@ def _papers_vote(
 
 
 def _left_out(
-    view: View, query: Query, found: QueryPatches
+    view: View, query: Query, found: QueryPatches, patient_chosen: bool
 ) -> tuple[NDArray[np.bool_], str | None, list[str]]:
     """The slides that may not match, whose they are, and the notes that say so."""
     own = find_case(view.connection, found.identity)
     same_glass = read_cases(view.connection, [*filter(None, [own]), *found.rescans])
     itself = np.isin(view.catalogue.case_ids, [case.id for case in same_glass])
     # A patient who is named leaves out more slides, never fewer.
-    named = filter(None, [query.patient, *(case.patient for case in same_glass)])
+    owners = [] if patient_chosen else [case.patient for case in same_glass]
+    named = filter(None, [query.patient, *owners])
     patients = list({patient_key(patient): patient for patient in named}.values())
     groups = view.labels("patient").groups
-    theirs = np.any([itself, *(view.having("patient", patient) for patient in patients)], axis=0)
-    left_out = np.isin(groups, groups[theirs])
+    having = (view.having("patient", patient) for patient in patients)
+    theirs = np.any([itself & (not patient_chosen), *having], axis=0)
+    left_out = itself | np.isin(groups, groups[theirs])
     others = int((left_out & ~itself).sum())
     notes = [wording.patient_note(" or ".join(patients) or None, others, indexed=bool(same_glass))]
+    if patient_chosen and not patients:
+        notes = ["This slide itself is left out."] if same_glass else []
     if found.rescans:
         numbers = ", ".join(f"case {case_id}" for case_id in found.rescans)
         notes.append(f"Left out as another scan or file of this same slide: {numbers}.")

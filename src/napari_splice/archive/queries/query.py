@@ -35,7 +35,10 @@ class Example:
 
 @dataclass(frozen=True)
 class Query:
-    """Every option of a search. The slide itself and its own patient are always left out."""
+    """Every option of a search.
+
+    The slide itself is always left out, and so is its patient, unless `where` chooses a patient.
+    """
 
     region: Region | None = None
     """A box, or polygons as (n, 2) arrays of x, y, in level-0 pixels. None is the whole slide."""
