@@ -1,6 +1,6 @@
 """Indexing a full-size slide, large archives, and leave-one-out.
 
-    python benchmarks/archive.py [indexing] [scale] [leave-one-out]
+    python benchmarks/archive.py [indexing] [scale] [leave-one-out] [evaluate]
 
 The first run of `scale` writes 3 GB of archives into the cache folder.
 """
@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 from archives import generated_archive
-from measure import median_seconds, print_table, seconds
+from measure import command, median_seconds, print_table, seconds
 from slides import large_slide
 
 from napari_splice.archive import Archive
@@ -197,10 +197,19 @@ def leave_one_out() -> None:
     )
 
 
+def evaluating() -> None:
+    rows = []
+    for slides in (600, 6000):
+        _, taken, peak = command("evaluate", "--archive", generated_archive(slides, pictures=False))
+        rows.append([f"{slides:,}", f"{taken:.1f}", f"{peak / 1e6:.0f}"])
+    print_table(["`evaluate`, slides", "Seconds", "Peak MB"], rows)
+
+
 if __name__ == "__main__":
     if sys.argv[1:2] == ["measure"]:
         measure_archive(sys.argv[2])
     else:
         parts = {"indexing": indexing, "scale": scale, "leave-one-out": leave_one_out}
+        parts["evaluate"] = evaluating
         for part in sys.argv[1:] or parts:
             parts[part]()

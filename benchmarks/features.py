@@ -44,7 +44,7 @@ def commands(path, spot, folder):
         "Open": ("info", path),
         "Collage": ("collage", path),
         "Export for QuPath": ("collage", path, "--out", new(folder, ".geojson")),
-        "Index": ("index", path, "--archive", new(folder, ".splice")),
+        "Index the collage": ("index", path, "--archive", new(folder, ".splice"), "--no-tiles"),
         "Find similar": ("search", path, *archive),
         "Search a region": ("search", path, *archive, "--region", region),
         "Reconstruct": ("reconstruct", path, "--region", f"{spot.x},{spot.y - 768},1024,1024"),
@@ -66,7 +66,7 @@ def calls(path, spot, folder):
         "Open": lambda slide: None,
         "Collage": collage,
         "Export for QuPath": lambda s: export.write_collage(new(folder, ".geojson"), s, collage(s)),
-        "Index": lambda slide: index_slides(path, new(folder, ".splice")),
+        "Index the collage": lambda slide: index_slides(path, new(folder, ".splice"), tiles=False),
         "Find similar": lambda slide: ns.Archive.open(ARCHIVE).search(slide),
         "Search a region": lambda slide: ns.Archive.open(ARCHIVE).search(slide, region=spot),
         "Reconstruct": lambda slide: ns.reconstruct(slide, (spot.x, spot.y - 768, 1024, 1024)),
@@ -122,7 +122,7 @@ def clicks(dock, path, spot, folder):
     if path == SMALL:
         out = new(folder, ".vaez")
         steps["Compress"] = (
-            lambda: recon.whole.model.compress(canvas.current.slide, out, 64, None),
+            lambda: recon.whole.model.compress(canvas.current.slide, out, None, None),
             idle,
         )
     return {name: wait(*step) for name, step in steps.items()}

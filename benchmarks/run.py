@@ -1,4 +1,4 @@
-"""Runs every timing benchmark, and prints the tables of docs/benchmarks.md under its headings.
+"""Runs every timing benchmark that needs no atlas, and prints their tables under headings.
 
 Give some headings' first words to run only those. Needs a display, or `xvfb-run`.
 """
@@ -13,7 +13,7 @@ SECTIONS = {
     "Reading": ["reading.py"],
     "Collage": ["collage.py"],
     "Embedding and indexing": ["encoder.py", "archive.py indexing"],
-    "Searching": ["hamming.py", "archive.py leave-one-out scale", "case_table.py"],
+    "Searching": ["hamming.py", "archive.py leave-one-out scale evaluate", "case_table.py"],
     "Compression": ["compression.py"],
 }
 

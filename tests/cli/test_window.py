@@ -25,8 +25,8 @@ def test_the_demo_without_a_display_saves_a_screenshot_and_prints_the_matches(tm
     with Image.open(tmp_path / "demo-2.png") as picture:
         red, green, _ = np.moveaxis(np.asarray(picture.convert("RGB"), int), -1, 0)
     stained = red - green > 40
-    assert stained[:, 300:900].mean() > 0.05  # The slide.
-    assert stained[:, -350:].mean() > 0.05  # The gallery.
+    assert stained[:500, 300:900].mean() > 0.05  # The slide.
+    assert stained[-220:-80, :900].mean() > 0.3  # The gallery.
 
 
 def test_view_refuses_bad_files_before_it_opens_a_window(tmp_path):

@@ -49,5 +49,5 @@ def test_slides_that_are_offline_are_left_out_and_named(archive, tmp_path):
     comparison = compare(archive, lattice=False)
     assert (len(comparison.failed), len(comparison.trials[0].evaluation.outcomes)) == (16, 8)
     move(archive, range(1, 25))
-    with pytest.raises(ArchiveError, match=r"Too few slides could be read.*Relink"):
+    with pytest.raises(ArchiveError, match=r"Too few slides could be read.*relink"):
         compare(archive)

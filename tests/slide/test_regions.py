@@ -188,13 +188,14 @@ def test_a_case_that_was_indexed_in_the_stored_frame(data, tmp_path, monkeypatch
         index_slides([path], tmp_path / "lab.splice", labels=table)
     with open_slide(path) as slide:
         assert slide.mpp == (0.5 if stretched else 0.4)
-        assert not survey(slide).tissue.digest
+        (region,) = survey(slide).tissue.region  # It is turned with the slide.
+        assert np.ptp(region, axis=0).tolist() == [875 if stretched else 700, 1000]
     with ns.Archive.open(tmp_path / "lab.splice") as archive:
         (before,) = archive.cases()
         with pytest.raises(SlideError, match="Add it to the archive again"):
             archive.open_case(before)
     report = index_slides([path], tmp_path / "lab.splice")
-    assert any("Correct its tissue again" in problem for problem in report.problems)
+    assert not any("Correct its tissue again" in problem for problem in report.problems)
     with ns.Archive.open(tmp_path / "lab.splice") as archive:
         (case,) = archive.cases()
         assert (case.id, case.diagnosis) == (before.id, "naevus")

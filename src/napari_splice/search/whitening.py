@@ -31,7 +31,7 @@ class Whitening(NamedTuple):
         return self.damp(vectors.astype(np.float32) - self.centre)
 
     def damp(self, centred: Floats) -> Floats:
-        return centred - (centred @ self.axes * self.losses) @ self.axes.T
+        return np.subtract(centred, (centred @ self.axes * self.losses) @ self.axes.T)
 
     def lengths(self, centred: Floats) -> Floats:
         """The lengths that `apply` would give, for half the work. Never zero."""

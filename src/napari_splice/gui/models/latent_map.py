@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -19,6 +18,7 @@ from napari_splice.evaluation.latent_map import (
 from napari_splice.gui.models.archive import ArchiveModel
 from napari_splice.gui.models.current import CurrentSlide
 from napari_splice.gui.models.task import Task
+from napari_splice.location import Location
 from napari_splice.slide import Slide, open_slide
 
 Scope = Literal["slide", "archive", "both"]
@@ -45,7 +45,7 @@ class MapModel(QObject):
         self.task, self._measuring = Task(self), Task(self)
         self._current, self._archives = current, archives
         self._drawn: Scope = "slide"
-        self._own: tuple[Path, float | None] | None = None
+        self._own: tuple[Location, float | None] | None = None
         self._relabelled = False
         current.changed.connect(self._follow_slide)
         self._archives.opened.connect(self._forget_archive)

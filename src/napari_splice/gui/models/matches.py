@@ -123,7 +123,7 @@ class MatchesModel(QObject):
         if not (self.mapping and self.can_map and result and result.complete):
             result = None
         self.own_heat.follow(self._current.slide, result)
-        self.match_heat.follow(self.match and self.match.case, result)
+        self.match_heat.follow(self.match.case if self.match else None, result)
 
     def _follow_search(self) -> None:
         search, before = self._search, self._asked

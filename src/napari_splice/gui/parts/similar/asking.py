@@ -49,15 +49,15 @@ class Asking(QObject):
         canvas.tools.add(self.tool, _ORDER_IN_THE_BAR)
         annotations.search_asked.connect(self.with_annotation)
         for key, action, meaning in (
-            (",", lambda: matches.step(-1), "Open the previous match"),
-            (".", lambda: matches.step(1), "Open the next match"),
-            ("L", lambda: matches.mark(matches.match, True), "Find more like the open match"),
-            ("N", lambda: matches.mark(matches.match, False), "Find fewer like the open match"),
-            ("H", lambda: matches.map_like_tissue(not matches.mapping), "Map like tissue"),
-            ("Alt+Left", lambda: search.go(-1), "Go back a search"),
-            ("Alt+Right", lambda: search.go(1), "Go forward a search"),
+            (",", lambda _: matches.step(-1), "Open the previous match"),
+            (".", lambda _: matches.step(1), "Open the next match"),
+            ("L", lambda _: matches.mark(matches.match, True), "Find more like the open match"),
+            ("N", lambda _: matches.mark(matches.match, False), "Find fewer like the open match"),
+            ("H", lambda _: matches.map_like_tissue(not matches.mapping), "Map like tissue"),
+            ("Alt+Left", lambda _: search.go(-1), "Go back a search"),
+            ("Alt+Right", lambda _: search.go(1), "Go forward a search"),
         ):
-            canvas.keys.bind(key, lambda _, action=action: action(), meaning)
+            canvas.keys.bind(key, action, meaning)
 
     @property
     def obstacle(self) -> str:

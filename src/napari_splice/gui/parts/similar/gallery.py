@@ -226,8 +226,10 @@ class Gallery(QWidget):
         pair, shot = self._matches.pair_of(match), self._shots(match)[0]
         region = self._search.question.region if self._search.question else None
         if (pixels := self._pictures.picture(shot)) is not None:
-            boxed = region is None or isinstance(region, Box)
-            marks = outlined(pair.query_box, shot.box) if boxed else [Mark(region)]
+            if region is None or isinstance(region, Box):
+                marks = outlined(pair.query_box, shot.box)
+            else:
+                marks = [Mark(region)]
             card.scene = Scene(pixels, shot.box, marks)
         else:
             card.scene = Scene(pair.query_thumbnail, pair.query_box) if region is None else None

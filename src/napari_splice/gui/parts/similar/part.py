@@ -247,7 +247,6 @@ class SimilarPart(Part):
 
 
 def _notes(result: SearchResult) -> str:
-    scale = (
-        result.scale_um and f"Fields {length_in_words(result.scale_um, 'µm')} across were compared."
-    )
+    side = result.scale_um
+    scale = f"Fields {length_in_words(side, 'µm')} across were compared." if side else None
     return " ".join(filter(None, [scale, *result.notes, "This is for research only."]))

@@ -74,7 +74,7 @@ def outlined(box: Box, field: Box) -> list[Mark]:
 
 def stored_overview(match: Match, pair: Pair) -> Scene | None:
     overview = match.overview
-    return overview and Scene(overview.picture, overview.box, [Mark(pair.match_box)])
+    return Scene(overview.picture, overview.box, [Mark(pair.match_box)]) if overview else None
 
 
 def stored_tissue(pair: Pair) -> Scene:
