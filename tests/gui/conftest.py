@@ -27,6 +27,7 @@ def _own_napari_settings(tmp_path_factory):
 @pytest.fixture
 def window(qtbot, fresh_home, caplog):
     """A real napari window. The test fails on a leaked widget or thread, or a logged error."""
+    gc.freeze()  # Else each of napari's collections walks all that earlier tests have left.
     before = set(QApplication.topLevelWidgets())
     viewer = napari.Viewer()
     viewer.window._qt_window.setGeometry(0, 0, *LAPTOP)
