@@ -94,7 +94,7 @@ class SlideFile(ABC):
 
     def stream(self) -> IO[bytes]:
         """A file object for a parser. It need not be closed."""
-        return BufferedReader(_Stream(self))
+        return BufferedReader(_Stream(self), 8192)  # Python 3.14 would take 128 kB.
 
     def require_local(self) -> Path:
         """The path, for a library that can read nothing else."""
