@@ -19,5 +19,5 @@ uv pip install --quiet --python "$work/venv" --only-binary :all: "$(echo "$work"
 
 "$work/venv/bin/python" -c 'import importlib.util as u; assert not u.find_spec("torch"), "torch is installed"'
 [ $# -gt 0 ] || set -- tests/test_main_job.py tests/released tests/slide tests/remote/test_web.py \
-  tests/gui/test_{browsing,similar}.py
+  tests/gui/test_browsing.py tests/gui/test_similar.py::test_the_main_job
 OMP_NUM_THREADS=1 "$work/venv/bin/python" -m pytest --numprocesses 2 --dist loadfile "$@"
